@@ -1,0 +1,1 @@
+"""Judging and explaining a model. Everything here returns values and prints nothing."""

@@ -1,0 +1,1 @@
+"""The values that every other layer shares, the counting loop and the scorer."""

@@ -1,0 +1,127 @@
+"""Typed rows: what every source yields, and all that counting and scoring ever see."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+CellType: TypeAlias = Literal["level", "number", "date", "text"]
+
+
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a column's cells were read in training.
+
+    Another source may spell its cells differently. `decimal` and `day_first` settle only what that source
+    leaves ambiguous.
+    """
+
+    type: CellType
+    blanks: tuple[str, ...] = ()  # The spellings, such as "?", that mean a blank level or text.
+    decimal: Literal[".", ","] = "."
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Levels as a dictionary: row i holds `labels[codes[i]]`.
+
+    A label has no outer spaces, and None is a blank. A label may stand twice, or be unused.
+    """
+
+    labels: Sequence[str | None]
+    codes: Ints
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Ints) -> "Coded":
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.labels)) > 0
+        return Coded([self.labels[code] for code in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+
+    def totals(self, weights: Floats | None = None) -> dict[str, float]:
+        """The weight of each label that is used. Blanks are left out."""
+        totals: dict[str, float] = {}
+        sums = np.bincount(self.codes, weights, minlength=len(self.labels)).tolist()
+        for label, weight in zip(self.labels, sums, strict=True):
+            if weight and label is not None:
+                totals[label] = totals.get(label, 0) + weight
+        return totals
+
+
+# Numbers are finite float64 with NaN for a blank, and so are dates, as seconds since 1970 on the wall clock.
+# Text is a String series with null for a blank or, for words that came counted, a list of {word, count}.
+Cells: TypeAlias = Floats | Coded | pl.Series
+
+# One cell of one row, typed as above, with None for a blank.
+Cell: TypeAlias = float | str | None
+
+
+@dataclass(frozen=True)
+class Strays:
+    """Cells of a number or date column that held something else, and were read as blanks."""
+
+    count: int
+    examples: tuple[str, ...]
+
+    def __add__(self, other: "Strays") -> "Strays":
+        return Strays(self.count + other.count, tuple(dict.fromkeys(self.examples + other.examples))[:3])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a source, by the names that the plan gives their columns."""
+
+    size: int
+    cells: Mapping[str, Cells]
+    strays: Mapping[str, Strays] = field(default_factory=dict)
+    position: int = 0  # Differs between the batches of a source and repeats between passes, so it can seed.
+    raw: pl.DataFrame | None = None  # The source's own cells, all columns, where they were asked for.
+
+    def numbers(self, column: str) -> Floats:
+        cells = self.cells[column]
+        assert isinstance(cells, np.ndarray)
+        return cells
+
+    def levels(self, column: str) -> Coded:
+        cells = self.cells[column]
+        assert isinstance(cells, Coded)
+        return cells
+
+    def texts(self, column: str) -> pl.Series:
+        cells = self.cells[column]
+        assert isinstance(cells, pl.Series)
+        return cells
+
+    def take(self, rows: Ints) -> "Batch":
+        return Batch(len(rows), {name: cells[rows] for name, cells in self.cells.items()}, {}, self.position)
+
+
+def stack(batches: Sequence[Batch]) -> Batch:
+    """The rows of all the batches, in order."""
+    cells: dict[str, Cells] = {}
+    for name, first in batches[0].cells.items():
+        if isinstance(first, Coded):
+            cells[name] = _stack_levels([batch.levels(name) for batch in batches])
+        elif isinstance(first, pl.Series):
+            cells[name] = pl.concat([batch.texts(name) for batch in batches])
+        else:
+            cells[name] = np.concatenate([batch.numbers(name) for batch in batches])
+    return Batch(sum(batch.size for batch in batches), cells)
+
+
+def _stack_levels(parts: Sequence[Coded]) -> Coded:
+    code_of: dict[str | None, int] = {}
+    codes = [
+        np.array([code_of.setdefault(label, len(code_of)) for label in part.labels], np.int32)[part.codes]
+        for part in parts
+    ]
+    return Coded(list(code_of), np.concatenate(codes))

@@ -1,0 +1,43 @@
+"""The errors that a user can cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TallybayesError(Exception):
+    """Bad data, a bad model or a bad option. The message names the cause and the remedy."""
+
+
+class OptionError(TallybayesError):
+    """An option that is wrong whatever the data is."""
+
+
+class CellError(TallybayesError):
+    """A fault in one cell of a batch. Only the reader knows which row of the source that is."""
+
+    def __init__(self, column: str, index: int, fault: str) -> None:
+        super().__init__(column, index, fault)
+        self.column, self.index, self.fault = column, index, fault
+
+    def __str__(self) -> str:
+        return f"column {self.column!r}: {self.fault}"
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """A few of the names, quoted, for a message."""
+    texts = [str(name) for name in names]
+    shown = ", ".join(repr(text if len(text) <= 40 else text[:39] + "…") for text in texts[:most])
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names, or else lists them."""
+    by_lower = {choice.lower(): choice for choice in known}
+    nearest = get_close_matches(name.lower(), by_lower, n=1)
+    return f"Did you mean {by_lower[nearest[0]]!r}?" if nearest else f"It has {listed(by_lower.values())}."
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    """'1 row', '4,521 rows'."""
+    figure = f"{count:,.0f}" if count == int(count) else f"{count:,.2f}"
+    return f"{figure} {noun if count == 1 else plural or noun + 's'}"

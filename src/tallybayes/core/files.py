@@ -1,0 +1,39 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from tallybayes.core.errors import TallybayesError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block ends without an error."""
+    given = Path(path).expanduser()
+    try:
+        if given.exists() and not given.is_file():
+            # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+            with given.open("wb") as stream:
+                yield stream
+            return
+        target = given.resolve()
+        draft = target.with_name(f".{target.name[:80]}.{secrets.token_hex(4)}.part")
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TallybayesError(f"Cannot write {given}: {error.strerror or error}.") from error

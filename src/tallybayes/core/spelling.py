@@ -1,0 +1,101 @@
+"""When two spellings are one level, one class or one column name."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+
+_NUMBER = re.compile(r"([+-]?)(0|[1-9]\d{0,14})(?:[.,](\d*?)0*)?", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\0")
+
+
+def tidy(spelling: str) -> str:
+    """The spelling without accidents of Unicode form, spacing or number format (1.0 is 1; 01 is not)."""
+    if not spelling.isascii():
+        spelling = unicodedata.normalize("NFKC", spelling).translate(_PUNCTUATION)
+    spelling = " ".join(spelling.split())
+    number = _NUMBER.fullmatch(spelling)
+    # 1.000 may be a thousand, and 1.10 a version or a diagnosis that is not 1.1.
+    if number and not _THOUSANDS.fullmatch(spelling):
+        return number[1] + number[2] if not number[3] else spelling.replace(",", ".")
+    return spelling
+
+
+def fold(spelling: str) -> str:
+    """The tidy spelling without letter case.
+
+    Capital I is the upper case of i in English and of ı in Turkish, so all four letters are one here.
+    """
+    return tidy(spelling).casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+def group_spellings(totals: Mapping[str, float]) -> dict[str, list[str]]:
+    """Each level, named by its commonest spelling, with all of its spellings, commonest first."""
+    alike: dict[str, list[str]] = {}
+    for spelling in sorted(totals, key=lambda spelling: (-totals[spelling], spelling)):
+        alike.setdefault(fold(spelling), []).append(spelling)
+    groups = list(alike.values())
+    if len(groups) < len(totals):
+        case_matters = _case_matters(groups, totals)
+        groups = [part for group in groups for part in _parted(group, case_matters)]
+    return {group[0]: group for group in groups}
+
+
+def _case_matters(groups: list[list[str]], totals: Mapping[str, float]) -> bool:
+    """Whether the column holds symbols, such as the genotypes AA, Aa and aa, in place of words.
+
+    Symbols are short and are written each way often. Case also matters where nothing else tells the levels
+    apart, or where it changes inside a word (AaBb), which is no habit of typing.
+    """
+    for group in groups:
+        common = {tidy(one) for one in group if totals[one] >= 0.05 * totals[group[0]]}
+        if len(common) < 2 or len(group[0]) > 6:
+            continue
+        doubled = re.fullmatch(r"(?:([a-z])\1[/ -]?)+", fold(group[0]))
+        odd_case = any(re.search(r"[a-z][A-Z]", one) for one in common)
+        if doubled or odd_case or (len(groups) == 1 and len(group[0]) <= 2):
+            return True
+    return False
+
+
+def _parted(group: list[str], case_matters: bool) -> list[list[str]]:
+    """Spellings that fold alike, kept apart where they plainly differ in meaning."""
+    if len(group) == 1:
+        return [group]
+    # Kır and Kir are two Turkish words. A spelling with a capital I could be either, so it joins the commoner.
+    parts: dict[str, list[str]] = {}
+    for spelling in group:
+        form = tidy(spelling)
+        if not case_matters:
+            form = form.replace("İ", "i").replace("I", "\0").casefold()
+            form = next((known for known in parts if _same_letters(known, form)), form)
+        parts.setdefault(form, []).append(spelling)
+    return list(parts.values())
+
+
+def _same_letters(one: str, other: str) -> bool:
+    return all({a, b} != {"i", "ı"} for a, b in zip(one, other, strict=False))
+
+
+class Spellings:
+    """Finds which of some named things a spelling means. An exact match wins; an ambiguous one is none."""
+
+    def __init__(self, index_of: Mapping[str, int]) -> None:
+        self._exact = index_of
+        self._loose: list[dict[str, int | None]] = []
+
+    def find(self, spelling: str) -> int | None:
+        index = self._exact.get(spelling)
+        if index is not None:
+            return index
+        if not self._loose:
+            self._loose = [self._by(tidy), self._by(fold)]
+        index = self._loose[0].get(tidy(spelling))
+        return self._loose[1].get(fold(spelling)) if index is None else index
+
+    def _by(self, form: Callable[[str], str]) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for spelling, index in self._exact.items():
+            key = form(spelling)
+            found[key] = index if found.get(key, index) == index else None
+        return found

@@ -1,0 +1,1 @@
+"""Tables and charts, drawn once for the terminal, the notebook, the report and the app."""
