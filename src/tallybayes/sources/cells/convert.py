@@ -1,0 +1,120 @@
+"""From a column of a source, whatever its data type, to the cells of a batch."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Cells, Coded, Floats, Reading, Strays
+from tallybayes.sources.cells.blanks import NO_VALUE
+from tallybayes.sources.cells.dates import parse_dates, seconds
+from tallybayes.sources.cells.numbers import parse_numbers
+from tallybayes.sources.cells.values import plain, spell
+
+
+def convert(cells: pl.Series, reading: Reading) -> tuple[Cells, Strays | None]:
+    if reading.type == "level":
+        return _levels(cells, reading.blanks), None
+    if reading.type == "text":
+        return _texts(cells, reading.blanks), None
+    return _numbers(cells, reading) if reading.type == "number" else _dates(cells, reading)
+
+
+def is_counted_text(dtype: pl.DataType) -> bool:
+    """Whether each cell is a list of words with their counts."""
+    inner = dtype.inner if isinstance(dtype, pl.List) else None
+    return isinstance(inner, pl.Struct) and [field.name for field in inner.fields] == ["word", "count"]
+
+
+def is_moment(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Date | pl.Datetime)
+
+
+def is_quantity(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or isinstance(dtype, pl.Duration)
+
+
+def strings(cells: pl.Series) -> pl.Series:
+    """Any column as strings."""
+    dtype = cells.dtype
+    if isinstance(dtype, pl.String):
+        return cells
+    if dtype.is_integer() or isinstance(dtype, pl.Categorical | pl.Enum | pl.Date | pl.Null):
+        return cells.cast(pl.String)
+    if dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Datetime):
+        coded = _levels(cells, ())
+        return pl.Series(cells.name, coded.labels, pl.String).gather(coded.codes)
+    return pl.Series(cells.name, [spell(plain(value)) for value in cells.to_list()], pl.String)
+
+
+def unread(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """The cells that gave no value, though they are no usual blank."""
+    if values.null_count() == cells.null_count():
+        return cells.clear()
+    failed = cells.filter(values.is_null()).drop_nulls().str.strip_chars()
+    return failed.filter(~failed.str.to_lowercase().is_in(list(NO_VALUE)))
+
+
+def _levels(cells: pl.Series, blanks: Sequence[str]) -> Coded:
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Boolean):
+        return Coded(["False", "True", None], cells.cast(pl.Int32).fill_null(2).to_numpy())
+    respelled = dtype.is_float() or isinstance(dtype, pl.Decimal | pl.Datetime)
+    # A dictionary of this batch's own, so that the work on spellings is done once for each level.
+    categories = pl.Categories.random()
+    coded = (cells.cast(pl.String) if respelled else strings(cells)).cast(pl.Categorical(categories))
+    spellings = categories.to_series().to_list()
+    if respelled:
+        value_of = float if dtype.is_numeric() else datetime.fromisoformat
+        spellings = [spell(plain(value_of(spelling))) or "" for spelling in spellings]
+    missing = {"", *blanks}
+    labels = [None if label in missing else label for label in map(str.strip, spellings)]
+    codes = coded.to_physical()
+    if codes.has_nulls():
+        codes = codes.fill_null(len(labels))
+        labels.append(None)
+    return Coded(labels, codes.to_numpy().view(np.int32))
+
+
+def _texts(cells: pl.Series, blanks: Sequence[str]) -> pl.Series:
+    if is_counted_text(cells.dtype):
+        return cells
+    texts = strings(cells).str.strip_chars()
+    return texts.set(texts.is_in(["", *blanks]), None)
+
+
+def _numbers(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]:
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Float64):
+        return _finite(cells, None)
+    if isinstance(dtype, pl.Duration):
+        return _finite(cells.dt.total_microseconds() / 1e6, None)
+    if dtype.is_numeric() or isinstance(dtype, pl.Boolean):
+        return _finite(cells.cast(pl.Float64), None)
+    written = strings(cells)
+    numbers = parse_numbers(written, reading.decimal)
+    return _finite(numbers, _strays(unread(written, numbers)))
+
+
+def _dates(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]:
+    if is_moment(cells.dtype):
+        return seconds(cells).to_numpy(), None
+    written = strings(cells)
+    dates = parse_dates(written, reading.day_first)
+    return dates.to_numpy(), _strays(unread(written, dates))
+
+
+def _finite(numbers: pl.Series, strays: Strays | None) -> tuple[Floats, Strays | None]:
+    values = numbers.to_numpy()
+    infinite = np.isinf(values)
+    if not infinite.any():
+        return values, strays
+    found = Strays(int(infinite.sum()), tuple(map(str, np.unique(values[infinite]))))
+    return np.where(infinite, np.nan, values), strays + found if strays else found
+
+
+def _strays(cells: pl.Series) -> Strays | None:
+    if cells.is_empty():
+        return None
+    return Strays(len(cells), tuple(cell[:60] for cell in cells.unique(maintain_order=True).head(3)))

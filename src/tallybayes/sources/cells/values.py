@@ -1,0 +1,75 @@
+"""Python's own values, as workbooks, JSON and lists of dicts hold them."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+_NONE = type(None)
+_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
+_DECIMAL_COMMA = re.compile(r"\d,\d")
+
+
+def plain(value: object) -> object:
+    """The value without the types of NumPy and pandas, and None for each of their kinds of missing."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
+    if isinstance(value, np.float32 | np.float16):
+        value = float(str(value))
+    elif isinstance(value, np.generic):
+        value = value.item()
+    elif isinstance(value, Decimal):
+        value = float(value)
+    elif isinstance(value, datetime):
+        return datetime.combine(value.date(), value.time())
+    return None if isinstance(value, float) and value != value else value
+
+
+def spell(value: object) -> str | None:
+    """The one spelling that a plain value has as a level, whatever held it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        if value != value:
+            return None
+        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def series_of(name: str, values: Sequence[Any]) -> tuple[pl.Series, bool]:
+    """The values under the one type that fits them all, and whether numbers had to become strings."""
+    types = set(map(type, values)) - {_NONE}
+    if not (types <= {int, float} or types in ({str}, {bool})):
+        values = [plain(value) for value in values]
+        types = set(map(type, values)) - {_NONE}
+    if types == {int} and any(value and abs(value) >= 2**63 for value in values):
+        return pl.Series(name, [spell(value) for value in values], pl.String), False
+    if types == {int, float}:
+        return pl.Series(name, values, pl.Float64, strict=False), False
+    if types == {date, datetime}:
+        values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
+        types = {datetime}
+    if len(types) == 1 and types <= {str, bool, int, float, date, datetime}:
+        return pl.Series(name, values), False
+    return pl.Series(name, _spell_mixed(values), pl.String), not types.isdisjoint((int, float))
+
+
+def _spell_mixed(values: Sequence[object]) -> list[str | None]:
+    cells = [spell(value) for value in values]
+    if any(isinstance(value, str) and _DECIMAL_COMMA.search(value) for value in values):
+        # Beside the text "1,5", the true number 1.234 would pass for a thousand. 1.2340 cannot.
+        for row, (value, cell) in enumerate(zip(values, cells, strict=True)):
+            if isinstance(value, float) and cell and _THREE_DECIMALS.fullmatch(cell):
+                cells[row] = cell + "0"
+    return cells

@@ -1,0 +1,124 @@
+"""Sources that Polars holds or can scan: data frames, lazy queries and Parquet files."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tallybayes.sources import limits
+from tallybayes.sources.options import ReadOptions
+from tallybayes.sources.pool import in_order
+from tallybayes.sources.source import (
+    Piece,
+    Request,
+    Sample,
+    Source,
+    check_width,
+    detached,
+    reading,
+    sample_of,
+    spread,
+)
+
+
+class FrameSource(Source):
+    """A table in memory."""
+
+    def __init__(
+        self, table: pl.DataFrame, name: str, form: str, options: ReadOptions, paths: Sequence[Path] = ()
+    ) -> None:
+        super().__init__(name, options, paths)
+        check_width(name, table.width)
+        self.columns = tuple(table.columns)
+        self._table, self._form = table, form
+
+    @property
+    def description(self) -> str:
+        return self._form
+
+    def draw(self, size: int) -> Sample:
+        return sample_of(self._table, size)
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        height, step = self._table.height, limits.batch_rows(self._table.width)
+        for start in range(0, height, step):
+            yield Piece(partial(self._table.slice, start, step), min((start + step) / height, 1))
+
+
+class LazySource(Source):
+    """A query that is run anew, as a stream, for each pass."""
+
+    def __init__(
+        self, query: pl.LazyFrame, name: str, form: str, options: ReadOptions, paths: Sequence[Path] = ()
+    ) -> None:
+        super().__init__(name, options, paths)
+        self._query, self._form = query, form
+        with reading(name, form):
+            self.columns = tuple(query.collect_schema())
+        check_width(name, len(self.columns))
+
+    @property
+    def description(self) -> str:
+        return self._form
+
+    @cached_property
+    def _height(self) -> int:
+        return int(self._collect(self._query.select(pl.len())).item())
+
+    def draw(self, size: int) -> Sample:
+        if self._height <= size:
+            return Sample(self._collect(self._query), True)
+        rows, start, parts = spread(self._height, size), 0, []
+        for piece in self.pieces(Request()):
+            cells = piece.load()
+            part = cells[rows.filter(rows.is_between(start, start + cells.height, closed="left")) - start]
+            parts.append(detached(part))
+            start += cells.height
+        return Sample(pl.concat(parts, rechunk=True), False)
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        rows = 0
+        with reading(self.name, self._form):
+            size = limits.batch_rows(len(self.columns))
+            for cells in self._selected(request).collect_batches(chunk_size=size):
+                rows += cells.height
+                yield Piece(cells.clone, min(rows / max(self._height, 1), 1))
+
+    def _selected(self, request: Request) -> pl.LazyFrame:
+        if request.columns is None:
+            return self._query
+        # By position, since Polars takes a name such as * or ^a$ for a pattern.
+        position_of = {column: position for position, column in enumerate(self.columns)}
+        return self._query.select(pl.nth([position_of[column] for column in request.columns]))
+
+    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        with reading(self.name, self._form):
+            return query.collect()
+
+
+class ParquetSource(LazySource):
+    """Read slice by slice. One streaming query would keep the whole file mapped into memory."""
+
+    _WINDOWS = 25
+
+    def __init__(self, file: Path, name: str, options: ReadOptions, paths: Sequence[Path]) -> None:
+        super().__init__(pl.scan_parquet(file, glob=False), name, "Parquet", options, paths)
+
+    def draw(self, size: int) -> Sample:
+        if self._height <= 2 * limits.batch_rows(len(self.columns)):
+            return sample_of(self._collect(self._query), size)
+        count = min(self._WINDOWS, size)
+        length = size // count
+        starts = np.linspace(0, self._height - length, count).astype(int).tolist()
+        windows = in_order(self._collect, (self._query.slice(start, length) for start in starts))
+        return Sample(pl.concat(map(detached, windows), rechunk=True), False)
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        query = self._selected(request)
+        step = 2 * limits.batch_rows(len(self.columns))
+        for start in range(0, self._height, step):
+            yield Piece(
+                partial(self._collect, query.slice(start, step)), min((start + step) / self._height, 1)
+            )

@@ -1,0 +1,89 @@
+"""What delimited text and sheets have in common once their table is found: naming columns, dropping filler."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tallybayes.core.errors import counted
+from tallybayes.sources.layout import Row
+from tallybayes.sources.names import are_numbered, distinct_names, numbered
+
+# In a table this narrow, a row of empty cells is likelier a row to predict than a spacer.
+_NARROW = 3
+
+
+class Grid:
+    """The columns of a table, by their positions in the file."""
+
+    def __init__(self, header: Row | None, used: Sequence[bool], expected: Sequence[str]) -> None:
+        """`used` tells for each position whether any cell under the header was seen to be filled."""
+        self.notes: list[str] = []
+        if header is None:
+            self.positions, self.names = self._unnamed(used, expected)
+            self.headings = dict(zip(self.names, self.names, strict=True))
+        else:
+            padded = [*header, *[""] * (len(used) - len(header))]
+            self.positions = [at for at, heading in enumerate(padded) if heading or used[at]]
+            headings = [padded[at] for at in self.positions]
+            self.names, self.notes = distinct_names(headings)
+            self.headings = dict(zip(self.names, headings, strict=True))
+        self._has_header = header is not None
+        self._keeps_empty_rows = bool(expected) and len(self.names) <= _NARROW
+        self._dropped: dict[tuple[str, int], int] = {}
+
+    def _unnamed(self, used: Sequence[bool], expected: Sequence[str]) -> tuple[list[int], list[str]]:
+        """Only the margins are left out, since a column that goes would renumber the rest."""
+        filled = [at for at, flag in enumerate(used) if flag] or [0]
+        positions = list(range(filled[0], filled[-1] + 1))
+        needed = max(int(name.partition("_")[2]) for name in expected) if are_numbered(expected) else 0
+        if needed and len(used) <= needed + 1:
+            positions = list(range(len(used)))
+        if len(positions) == len(expected) < needed:
+            self.notes.append("There is no header, so the columns were taken for the model's, in its order.")
+            return positions, sorted(expected, key=lambda name: (len(name), name))
+        if not needed:
+            self.notes.append(
+                "There is no header, so the columns are column_1, column_2, … (or use --header)."
+            )
+        return positions, numbered(len(positions))
+
+    def table(self, cells: pl.DataFrame, place: int | None) -> pl.DataFrame:
+        """The named columns of some rows, without filler. `place` tells the pieces apart; None is a sample."""
+        columns = cells.get_columns()
+        table = pl.DataFrame(
+            [columns[at].alias(name) for at, name in zip(self.positions, self.names, strict=True)]
+        )
+        if not self._keeps_empty_rows:
+            table = self._without(table, [""] * table.width, "empty row", place)
+        if self._has_header and table.width > 1:
+            table = self._without(table, list(self.headings.values()), "repeated header", place)
+        return table
+
+    def count(self, what: str, place: int | None, rows: int) -> None:
+        """Records rows that were skipped. A second pass overwrites the first."""
+        if rows and place is not None:
+            self._dropped[what, place] = rows
+
+    def skipped(self) -> list[str]:
+        totals: dict[str, int] = {}
+        for (what, _), rows in list(self._dropped.items()):
+            totals[what] = totals.get(what, 0) + rows
+        return [f"Skipped {counted(rows, what)}." for what, rows in sorted(totals.items())]
+
+    def _without(self, table: pl.DataFrame, row: Row, what: str, place: int | None) -> pl.DataFrame:
+        """Drops the rows that equal `row`. The first column mostly shows that there are none."""
+        found = None
+        for cells, text in zip(table, row, strict=True):
+            if cells.dtype != pl.String:
+                if text or not cells.has_nulls():
+                    return table
+                equal = cells.is_null()
+            else:
+                equal = cells == text if text else (cells.str.strip_chars() == "").fill_null(True)
+            found = equal if found is None else found & equal
+            if not found.any():
+                return table
+        if found is None:
+            return table
+        self.count(what, place, int(found.sum()))
+        return table.filter(~found.fill_null(False))

@@ -1,0 +1,25 @@
+"""The sizes past which data is refused, and the sizes of the parts in which it is read."""
+
+MOST_COLUMNS = 100_000
+MOST_ROW_BYTES = 64 << 20
+MOST_UNPACKED_BYTES = 64 << 30
+# Tables shrink 3 to 100 times when packed. Past this size, one that shrank far more is not a table.
+FREELY_UNPACKED_BYTES = 256 << 20
+MOST_PACKING_RATIO = 500
+# Workbooks and JSON documents are held in memory.
+MOST_DOCUMENT_BYTES = 2 << 30
+MOST_SHEET_CELLS = 200_000_000
+
+BLOCK_BYTES = 8 << 20
+BATCH_CELLS = 2_000_000
+SAMPLE_ROWS = 20_000
+SAMPLE_BYTES = 64 << 20
+FEWEST_ROWS = 1_000
+
+
+def batch_rows(width: int) -> int:
+    return min(max(BATCH_CELLS // max(width, 1), FEWEST_ROWS), 250_000)
+
+
+def sample_rows(width: int) -> int:
+    return min(batch_rows(width), SAMPLE_ROWS)

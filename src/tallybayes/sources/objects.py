@@ -1,0 +1,120 @@
+"""Python's tables as sources. A library is only touched when the user's object came from it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources.cells.convert import strings
+from tallybayes.sources.cells.values import plain, series_of, spell
+from tallybayes.sources.frames import FrameSource, LazySource
+from tallybayes.sources.names import distinct_names, numbered
+from tallybayes.sources.options import ReadOptions
+from tallybayes.sources.source import Source, check_width, reading
+
+_NAME = "the table"
+
+
+def object_source(data: Any, options: ReadOptions) -> Source:
+    if isinstance(data, pl.LazyFrame):
+        return LazySource(data, _NAME, "a Polars query", options)
+    if isinstance(data, pl.DataFrame):
+        return FrameSource(data, _NAME, "a Polars table", options)
+    with reading(_NAME, "a table", TypeError, ValueError, OverflowError):
+        if _is_pandas(data) and data.ndim == 2:
+            columns = [column for _, column in data.items()]
+            source = _from_columns(list(data.columns), columns, "a pandas table", options)
+            # Categories of numbers keep their type, so that labels come back as they were.
+            named = zip(source.columns, columns, strict=True)
+            source.declared = {name: "level" for name, column in named if column.dtype.name == "category"}
+            return source
+        if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not _is_pandas(data):
+            return FrameSource(pl.DataFrame(data), _NAME, "an Arrow table", options)
+        if isinstance(data, Mapping):
+            return _from_columns(list(data), list(data.values()), "a dict of columns", options)
+        if isinstance(data, np.ndarray) and data.dtype.names:
+            names = data.dtype.names
+            return _from_columns(names, [data[name] for name in names], "an array", options)
+        if isinstance(data, np.ndarray) and data.ndim == 2:
+            return _from_columns(numbered(data.shape[1]), list(np.asanyarray(data).T), "an array", options)
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            by_key = columns_of(data)
+            return _from_columns(list(by_key), list(by_key.values()), "a list of dicts", options)
+    raise TallybayesError(
+        f"Cannot read this {type(data).__name__} as a table. Give a path, a Polars, pandas or Arrow table, "
+        "a list of dicts, a dict of columns or a 2-D array."
+    )
+
+
+def columns_of(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    """The values under each key, with None where a record lacks it."""
+    keys = dict.fromkeys(key for record in records for key in record)
+    check_width(_NAME, len(keys))
+    return {key: [record.get(key) for record in records] for key in keys}
+
+
+def _is_pandas(data: object) -> bool:
+    return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__)
+
+
+def _from_columns(keys: Sequence[Any], columns: Sequence[Any], form: str, options: ReadOptions) -> Source:
+    if not keys:
+        raise TallybayesError("The table is empty: it has no columns.")
+    check_width(_NAME, len(keys))
+    names, notes = distinct_names([spell(plain(key)) or "" for key in keys])
+    typed = [_series(name, column) for name, column in zip(names, columns, strict=True)]
+    for cells, _ in typed:
+        if len(cells) != len(typed[0][0]):
+            raise TallybayesError(
+                f"Columns {names[0]!r} and {cells.name!r} differ in length: {len(typed[0][0])} and {len(cells)}."
+            )
+    source = FrameSource(pl.DataFrame([cells for cells, _ in typed]), _NAME, form, options)
+    source.mixed = {cells.name for cells, mixed in typed if mixed}
+    source.note(*notes)
+    return source
+
+
+def _series(name: str, column: Any) -> tuple[pl.Series, bool]:
+    """The column in Polars, and whether it mixed numbers with words."""
+    if isinstance(column, pl.Series):
+        return column.alias(name), False
+    if _is_pandas(column):
+        return _from_pandas(name, column)
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        return _from_numpy(name, column)
+    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
+        raise TallybayesError(
+            f"Column {name!r} is one value, not a list of them. For a single row, give a list with one dict."
+        )
+    return series_of(name, column.to_pylist() if hasattr(column, "to_pylist") else list(column))
+
+
+def _from_numpy(name: str, values: Any) -> tuple[pl.Series, bool]:
+    if values.dtype.kind not in "biufMm" or np.ma.isMaskedArray(values):
+        return series_of(name, values.tolist())
+    if values.dtype.kind in "Mm":
+        values = values.astype(f"{values.dtype.kind}8[us]")
+    return pl.Series(name, np.ascontiguousarray(values, values.dtype.newbyteorder("="))), False
+
+
+def _from_pandas(name: str, column: Any) -> tuple[pl.Series, bool]:
+    """Polars' own conversion needs pyarrow for all but plain numbers, and fails on mixed objects."""
+    dtype = column.dtype
+    if dtype.name == "category":
+        levels, mixed = _from_pandas(name, dtype.categories)
+        codes = pl.Series(column.array.codes).cast(pl.Int64)
+        if not (levels.dtype.is_numeric() or levels.dtype == pl.Boolean):
+            levels = strings(levels).cast(pl.Categorical(pl.Categories.random()))
+        return levels.gather(codes.set(codes < 0, None)), mixed
+    if getattr(dtype, "tz", None):
+        return _from_numpy(name, column.array.tz_localize(None).to_numpy())
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(name, column.to_numpy())
+    if getattr(dtype, "storage", None) == "pyarrow" and hasattr(column, "__arrow_c_stream__"):
+        return pl.Series(name, column.array.__arrow_array__()), False
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        filled = pl.Series(name, column.to_numpy(dtype.numpy_dtype, na_value=0))
+        return filled.set(pl.Series(np.asarray(column.isna())), None), False
+    return series_of(name, column.to_numpy(object, na_value=None).tolist())

@@ -1,0 +1,83 @@
+"""Reading a single value, for a prediction of one row."""
+
+import math
+import re
+from datetime import date, datetime, time, timedelta
+
+import polars as pl
+
+from tallybayes.core.batch import Cell, Reading
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources.cells.blanks import is_blank
+from tallybayes.sources.cells.dates import parse_dates
+from tallybayes.sources.cells.numbers import parse_numbers
+from tallybayes.sources.cells.survey import Survey
+from tallybayes.sources.cells.values import plain, spell
+from tallybayes.sources.guess import is_dotted
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+def read_cell(value: object, reading: Reading, column: str) -> Cell:
+    """The value as a file's cell would be read, or None for a blank."""
+    if reading.type == "number":
+        if type(value) is float:
+            return value if math.isfinite(value) else None
+        return _number(value if type(value) in (int, str) else plain(value), reading, column)
+    if reading.type == "date":
+        return _date(plain(value), reading, column)
+    spelling = value if type(value) is str else spell(plain(value))
+    label = spelling.strip() if spelling else None
+    return label if label and label not in reading.blanks else None
+
+
+def _number(value: object, reading: Reading, column: str) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if not isinstance(value, int | float | str) or (isinstance(value, str) and "_" in value):
+        raise TallybayesError(f"Column {column!r} needs a number, not {value!r:.60}.")
+    try:
+        number = float(value)
+    except OverflowError:
+        return None
+    except ValueError:
+        return _written_number(str(value), reading, column)
+    return number if math.isfinite(number) else None
+
+
+def _written_number(cell: str, reading: Reading, column: str) -> float | None:
+    if is_blank(cell):
+        return None
+    survey = Survey(pl.Series([cell]))
+    number = parse_numbers(survey.cells, survey.decimal or reading.decimal)[0]
+    if number is None:
+        raise TallybayesError(f"Column {column!r} needs a number, not {cell!r:.60}.")
+    doubtful = survey.doubtful_number
+    if doubtful and "," in doubtful and not survey.decimal and reading.decimal == ".":
+        raise TallybayesError(
+            f"Column {column!r}: {cell!r} can be read two ways. "
+            f"Write {doubtful.replace(',', '')} or {doubtful.replace(',', '.')}."
+        )
+    return float(number) if math.isfinite(number) else None
+
+
+def _date(value: object, reading: Reading, column: str) -> float | None:
+    if isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return (moment - _EPOCH).total_seconds()
+    cell = spell(value)
+    if cell is None or is_blank(cell):
+        return None
+    cells = pl.Series([cell])
+    moment = parse_dates(cells, True if is_dotted(cell.strip()) else None)[0]
+    if moment is None and reading.day_first is not None:
+        moment = parse_dates(cells, reading.day_first)[0]
+    if moment is not None:
+        return float(moment)
+    if re.match(r"\s*\d\d?[-/]", cell) and parse_dates(cells, True)[0] is not None:
+        raise TallybayesError(
+            f"Column {column!r}: {cell!r} may have the day or the month first. Write it as year-month-day."
+        )
+    raise TallybayesError(f"Column {column!r} needs a date, such as 2025-04-03, not {value!r:.60}.")

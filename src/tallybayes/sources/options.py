@@ -1,0 +1,35 @@
+"""What a user can say about how data is to be read. An ordinary file needs none of it."""
+
+from dataclasses import dataclass
+
+from tallybayes.core.errors import OptionError
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None leaves a matter to be worked out from the data."""
+
+    sheet: str | int | None = None  # A name, or a position from 1.
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    day_first: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+                raise OptionError(f"--separator takes one character, such as ';', or tab; not {separator!r}.")
+            object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, ".", ","):
+            raise OptionError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise OptionError(
+                    f"--encoding takes a name such as utf-8, utf-16 or cp1254, not {self.encoding!r}."
+                ) from None

@@ -1,0 +1,162 @@
+"""What every kind of data offers: its names, a sample, and its own cells piece by piece."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import CellType
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources import limits
+from tallybayes.sources.cells.survey import Survey
+from tallybayes.sources.options import ReadOptions
+
+LabelType: TypeAlias = Literal["text", "integer", "float", "boolean"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How delimited text is laid out."""
+
+    separator: str = ","
+    line_end: str = "\n"
+    encoding: str = "utf-8"
+    byte_order_mark: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a pass needs. A source may use this to do less work, or give all its cells as they are."""
+
+    columns: Sequence[str] | None = None  # None asks for all.
+    decimals: Mapping[str, str] = field(default_factory=dict)  # The columns that may come as floats.
+
+
+class Piece(NamedTuple):
+    """Some consecutive rows. `load` does the heavy work, and is safe in any thread."""
+
+    load: Callable[[], pl.DataFrame]
+    done: float  # The share of the source that ends with this piece.
+
+
+class Sample(NamedTuple):
+    cells: pl.DataFrame
+    whole: bool
+
+
+class Source(ABC):
+    """A table that can be read any number of times. A new kind needs `draw` and `pieces`."""
+
+    typed = True  # Whether a column's data type is the user's, and not an accident of the format.
+    separator: str | None = None
+    weight_column: str | None = None  # Holds row weights that the format itself marks as such.
+
+    def __init__(self, name: str, options: ReadOptions, paths: Sequence[Path] = ()) -> None:
+        self.name = name
+        self.options = options
+        self.paths = tuple(paths)
+        self.columns: tuple[str, ...] = ()
+        self.headings: dict[str, str] = {}  # What the user wrote, for the columns that were renamed.
+        self.declared: dict[str, CellType] = {}
+        self.mixed: set[str] = set()  # Columns that held both numbers and words, and now hold strings.
+        self._notes: dict[str, None] = {}
+        self._surveys: dict[str, Survey] = {}
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """What was read, such as "delimited text, separator ';', UTF-8"."""
+
+    @abstractmethod
+    def draw(self, size: int) -> Sample:
+        """About `size` rows from all over the source, the same each time."""
+
+    @abstractmethod
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        """All the rows, in order."""
+
+    @cached_property
+    def sample(self) -> Sample:
+        return self.draw(limits.sample_rows(len(self.columns)))
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped, renamed or assumed. The list is complete after one full pass."""
+        return list(self._notes)
+
+    def note(self, *notes: str) -> None:
+        self._notes.update(dict.fromkeys(notes))
+
+    def label_type(self, column: str) -> LabelType | None:
+        dtype = self.sample.cells.get_column(column).dtype
+        if not self.typed or column in self.mixed:
+            return None
+        if dtype == pl.Boolean:
+            return "boolean"
+        return "integer" if dtype.is_integer() else "float" if dtype.is_numeric() else "text"
+
+    def survey(self, column: str) -> Survey:
+        if column not in self._surveys:
+            self._surveys[column] = Survey(self.sample.cells.get_column(column))
+        return self._surveys[column]
+
+    @cached_property
+    def decimals_shown(self) -> set[str]:
+        """The decimal marks that some column of numbers puts beyond doubt."""
+        surveys = map(self.survey, self.columns)
+        return {one.decimal for one in surveys if one.written and one.holds_numbers and one.decimal}
+
+    @cached_property
+    def day_orders_shown(self) -> set[bool]:
+        """The values of `day_first` that some column of dates puts beyond doubt."""
+        surveys = map(self.survey, self.columns)
+        return {order for one in surveys if one.written and one.holds_dates for order in one.day_orders}
+
+
+def check_width(name: str, width: int) -> None:
+    if width > limits.MOST_COLUMNS:
+        raise TallybayesError(
+            f"{name} has {width:,} columns, and the limit is {limits.MOST_COLUMNS:,}. Leave some out."
+        )
+
+
+def spread(height: int, size: int) -> pl.Series:
+    """One row from each of `size` equal stretches. A fixed step would fall in with classes that alternate."""
+    edges = np.arange(size + 1) * height // size
+    return pl.Series(np.random.default_rng(0).integers(edges[:-1], edges[1:]))
+
+
+def sample_of(table: pl.DataFrame, size: int) -> Sample:
+    whole = table.height <= size
+    return Sample(table if whole else table[spread(table.height, size)], whole)
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy of a few rows. Their long strings would otherwise keep the buffers of a whole piece alive."""
+    columns = [
+        pl.Series(cells.name, cells.to_list(), pl.String) if cells.dtype == pl.String else cells
+        for cells in rows
+    ]
+    return pl.DataFrame(columns)
+
+
+@contextmanager
+def reading(name: str, form: str, *faults: type[BaseException]) -> Iterator[None]:
+    """Turns the failures of the system, of Polars and of other readers into one short error."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException, *faults) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise TallybayesError(f"Cannot read {name}: {error.strerror}.") from error
+        cause = str(error).strip().partition("\n")[0][:160].rstrip(".")
+        raise TallybayesError(f"Cannot read {name} as {form}: {cause}.") from error

@@ -1,0 +1,127 @@
+"""A file's bytes, unpacked and ready to be read any number of times."""
+
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources import limits
+from tallybayes.sources.source import reading
+
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_STEP = 1 << 20
+
+
+class Stored:
+    """Bytes on disk. A copy that was made for the purpose is removed with this object, or at exit."""
+
+    def __init__(self, path: Path, name: str, suffix: str, origin: Path | None) -> None:
+        self.path, self.name, self.suffix = path, name, suffix
+        self.paths = (origin,) if origin else ()
+
+    @property
+    def size(self) -> int:
+        with reading(self.name, "a file"):
+            return self.path.stat().st_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        with reading(self.name, "a file"), self.path.open("rb", buffering=0) as file:
+            file.seek(offset)
+            return file.read(size)
+
+    def copy_of(self, chunks: Iterable[bytes], suffix: str | None = None) -> "Stored":
+        """Other bytes under the same name."""
+        handle, path = tempfile.mkstemp(prefix="tallybayes-")
+        copy = Stored(Path(path), self.name, self.suffix if suffix is None else suffix, *self.paths or [None])
+        remove = weakref.finalize(copy, Path(path).unlink, missing_ok=True)
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.writelines(chunks)
+        except BaseException:
+            remove()
+            raise
+        return copy
+
+
+def store(path: Path | None, name: str) -> Stored:
+    """A file, or standard input for None."""
+    with reading(name, "a file"):
+        if path is None:
+            if sys.stdin is None or sys.stdin.isatty():
+                raise TallybayesError("Nothing is piped to standard input. Give a file in place of '-'.")
+            stored = Stored(Path(), name, "", None).copy_of(_chunks(sys.stdin.buffer))
+        else:
+            stored = Stored(path, name, path.suffix.lower(), path)
+            if not path.is_file():
+                # A pipe can be read only once.
+                with path.open("rb") as pipe:
+                    stored = stored.copy_of(_chunks(pipe))
+    return _unpacked(stored)
+
+
+def _chunks(stream: Any) -> Iterator[bytes]:
+    return iter(partial(stream.read, _STEP), b"")
+
+
+def _unpacked(stored: Stored) -> Stored:
+    head = stored.read(0, 10)
+    bzip = head.startswith(b"BZh") and head[4:] in (b"1AY&SY", b"\x17rE8P\x90")
+    if not (bzip or head.startswith((b"\x1f\x8b", b"\xfd7zXZ\0", b"PK\x03\x04"))):
+        return stored
+    import bz2
+    import gzip
+    import lzma
+    import zipfile
+    import zlib
+
+    faults = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+    with reading(stored.name, "a packed file", *faults):
+        if head.startswith(b"PK"):
+            with zipfile.ZipFile(stored.path) as archive:
+                return _from_zip(stored, archive)
+        opener: Any = bz2.open if bzip else gzip.open if head[0] == 0x1F else lzma.open
+        with opener(stored.path) as stream:
+            inner = (
+                Path(stored.name).with_suffix("") if stored.suffix in PACKED_SUFFIXES else Path(stored.name)
+            )
+            return stored.copy_of(_limited(stream, stored), inner.suffix.lower())
+
+
+def _from_zip(stored: Stored, archive: Any) -> Stored:
+    """The one file in an archive. A workbook is an archive too, and stays as it is."""
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not Path(member.filename).name.startswith(".")
+    ]
+    size = sum(member.file_size for member in members)
+    if any(member.filename.startswith(("xl/", "content.xml")) for member in members):
+        _check_unpacked(stored, size, limits.MOST_DOCUMENT_BYTES)
+        return stored
+    if len(members) != 1:
+        raise TallybayesError(f"{stored.name} is an archive of {len(members)} files. Unpack it and name one.")
+    _check_unpacked(stored, size, limits.MOST_UNPACKED_BYTES)
+    with archive.open(members[0]) as stream:
+        return stored.copy_of(_limited(stream, stored), Path(members[0].filename).suffix.lower())
+
+
+def _limited(stream: IO[bytes], packed: Stored) -> Iterator[bytes]:
+    size = 0
+    for chunk in _chunks(stream):
+        size += len(chunk)
+        _check_unpacked(packed, size, limits.MOST_UNPACKED_BYTES)
+        yield chunk
+
+
+def _check_unpacked(packed: Stored, size: int, most: int) -> None:
+    most = min(most, max(limits.FREELY_UNPACKED_BYTES, limits.MOST_PACKING_RATIO * packed.size))
+    if size > most:
+        raise TallybayesError(
+            f"{packed.name} unpacks to more than {most >> 20:,} MB, the limit for a packed file of its size. "
+            "If it is a table, give it as plain CSV."
+        )

@@ -1,0 +1,1 @@
+"""Files of lines: delimited text, ARFF and JSON."""

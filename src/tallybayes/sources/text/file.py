@@ -1,0 +1,173 @@
+"""A text file in any encoding, as blocks of whole lines in UTF-8."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources import limits
+from tallybayes.sources.stored import Stored
+
+_STEP = 1 << 20
+_PEEK = 1 << 12
+_EVIDENCE_BYTES = 100_000
+_WINDOWS = 100
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines in UTF-8, and the offsets in the file between which they lie."""
+
+    text: bytes
+    start: int
+    end: int
+
+
+class TextFile:
+    """Lines end in a line feed byte here. A file in which they do not is first copied into one that does."""
+
+    def __init__(self, stored: Stored, encoding: str | None) -> None:
+        self.name, self.paths, self.suffix = stored.name, stored.paths, stored.suffix
+        self._stored, self._given = stored, encoding
+        head = stored.read(0, 1 << 16)
+        self.has_mark = head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        # UTF-16 and UTF-32 give a zero byte for each plain letter.
+        self._wide = 20 * head.count(0) > len(head) or (self.has_mark and head[0] != codecs.BOM_UTF8[0])
+        if self._wide:
+            self._stored = stored.copy_of(self._recoded())
+            head = self._stored.read(0, 1 << 16)
+        self.line_end = "\r\n" if b"\r\n" in head[: head.find(b"\n") + 1] else "\n"
+        if head.count(b"\r") > 2 * head.count(b"\n"):
+            self._stored = self._stored.copy_of(chunk.replace(b"\r", b"\n") for chunk in self._chunks())
+        self.start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+        self.end = self._stored.size
+        if self.end and self._stored.read(self.end - 1, 1) == b"\x1a":  # The end-of-file mark of DOS.
+            self.end -= 1
+
+    @cached_property
+    def encoding(self) -> str:
+        """Not asked for until a byte outside ASCII turns up, so a large plain file is read only once."""
+        if self._given:
+            return codecs.lookup(self._given).name
+        evidence = self._stored.read(0, _EVIDENCE_BYTES) if self._wide else self._lines_outside_ascii()
+        if not evidence:
+            return "utf-8"
+        import chardet
+
+        found = chardet.detect(evidence, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+        if found["encoding"] is None:
+            raise TallybayesError(
+                f"{self.name} is not a table in a known format. If it is text, name its --encoding."
+            )
+        return codecs.lookup(found["encoding"]).name
+
+    @property
+    def encoding_so_far(self) -> str:
+        """The encoding's name for people, without a search through the file."""
+        name = self.__dict__.get("encoding", "utf-8")
+        return name.removesuffix("-sig").upper() if name.startswith("utf") else name
+
+    def blocks(
+        self, start: int, end: int, size: int, whole_rows: Callable[[bytes], int] = len
+    ) -> Iterator[Block]:
+        """`whole_rows` tells how much of some lines is complete rows, where a row may span lines."""
+        wanted = size
+        while start < end:
+            stop = self.line_after(start + wanted, end)
+            data = self._stored.read(start, stop - start)
+            if len(data) < stop - start:
+                raise TallybayesError(f"{self.name} changed while it was being read. Try again.")
+            length = len(data) if stop == end else whole_rows(data)
+            if length:
+                yield Block(self._utf8(data[:length], start), start, start + length)
+                start, wanted = start + length, size
+            elif (wanted := 2 * len(data)) > 2 * limits.MOST_ROW_BYTES:
+                raise self._too_long(start)
+
+    def windows(self, start: int, end: int, total: int) -> Iterator[Block]:
+        """Short blocks from the first line to the last, of about `total` bytes in all."""
+        size = max(total // _WINDOWS, 1)
+        reached = start
+        for offset in np.linspace(start, end - size, _WINDOWS).astype(int).tolist():
+            first = reached if offset <= reached else self.line_after(offset, end)
+            if first < end:
+                block = next(self.blocks(first, end, size))
+                reached = block.end
+                yield block
+
+    def line_after(self, offset: int, end: int) -> int:
+        """Where the next line starts, from `offset` on."""
+        at, step = offset - 1, _PEEK
+        while at < end - 1:
+            found = self._stored.read(at, step).find(b"\n")
+            if found >= 0:
+                return min(at + found + 1, end)
+            at, step = at + step, min(2 * step, _STEP)
+            if at - offset > limits.MOST_ROW_BYTES:
+                raise self._too_long(offset)
+        return end
+
+    def skip_lines(self, start: int, count: int) -> int:
+        """The offset that lies so many lines after `start`."""
+        while count and start < self.end:
+            data = self._stored.read(start, _STEP)
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            if len(ends) >= count:
+                return start + int(ends[count - 1]) + 1
+            start, count = start + _STEP, count - len(ends)
+        return min(start, self.end)
+
+    def where(self, offset: int, lines_after: int = 0) -> str:
+        """The file and line, for a message."""
+        steps = range(0, offset, _STEP)
+        before = sum(self._stored.read(at, min(_STEP, offset - at)).count(b"\n") for at in steps)
+        return f"{self.name}, line {before + lines_after + 1}"
+
+    def _chunks(self) -> Iterator[bytes]:
+        return (self._stored.read(offset, _STEP) for offset in range(0, self._stored.size, _STEP))
+
+    def _lines_outside_ascii(self) -> bytes:
+        """The only lines that say anything about the encoding, however late they come."""
+        evidence = bytearray()
+        rest = b""
+        for chunk in self._chunks():
+            if chunk.isascii() and rest.isascii():
+                rest = b""
+                continue
+            *lines, rest = (rest + chunk).split(b"\n")
+            evidence += b"".join(line + b"\n" for line in lines if not line.isascii())
+            if len(evidence) + len(rest) > _EVIDENCE_BYTES:
+                break
+        return bytes(evidence if rest.isascii() else evidence + rest)[: 2 * _EVIDENCE_BYTES]
+
+    def _recoded(self) -> Iterator[bytes]:
+        try:
+            for text in codecs.iterdecode(self._chunks(), self.encoding):
+                yield text.encode()
+        except UnicodeError as error:
+            raise self._undecodable(self.name) from error
+
+    def _utf8(self, data: bytes, offset: int) -> bytes:
+        if self._wide or data.isascii():
+            return data
+        try:
+            text = data.decode(self.encoding)
+        except UnicodeDecodeError as error:
+            raise self._undecodable(self.where(offset + error.start)) from error
+        return data if self.encoding.startswith("utf-8") else text.encode()
+
+    def _undecodable(self, where: str) -> TallybayesError:
+        return TallybayesError(f"{where}: this is not {self.encoding} text. Name the right --encoding.")
+
+    def _too_long(self, offset: int) -> TallybayesError:
+        return TallybayesError(
+            f"{self.where(offset)}: the row is longer than the limit of {limits.MOST_ROW_BYTES >> 20} MB. "
+            "Look for a quote that is never closed."
+        )
+
+
+def bytes_to_sample(head: bytes, rows_in_head: int, rows: int) -> int:
+    return max(min(rows * len(head) // max(rows_in_head, 1), limits.SAMPLE_BYTES), 1)

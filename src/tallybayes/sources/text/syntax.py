@@ -1,0 +1,131 @@
+"""Separators and quotes: where the rows and cells of delimited text begin and end."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.core.batch import Ints
+
+_QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
+# Stands in for the separator of a file with one column.
+NO_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """A space as the separator stands for any run of spaces."""
+
+    separator: str
+    quotes: bool = True
+
+    @cached_property
+    def _escaped(self) -> bytes:
+        return re.escape(self.separator.encode())
+
+    @cached_property
+    def _quoted_cell(self) -> re.Pattern[bytes]:
+        """A cell with a quote in it: well quoted, quoted with backslashes, still open, or just text."""
+        ends = self._escaped + rb"\r\n"
+        padding = b"" if self.separator == " " else b" *+"
+        return re.compile(
+            rb'(?<![^%(ends)s])(?:%(pad)s"(?P<good>(?:[^"]++|"")*+)"%(pad)s(?![^%(ends)s])'
+            rb'|%(pad)s"(?P<slashed>(?:[^"\\\n]++|\\.)*+)"%(pad)s(?![^%(ends)s])'
+            rb'|(?P<open>%(pad)s"(?=(?:[^"]++|"")*+\Z)[^%(ends)s]*+)'
+            rb'|[^"%(ends)s]*+"[^%(ends)s]*+)' % {b"ends": ends, b"pad": padding}
+        )
+
+    def has_loose_quotes(self, text: bytes) -> bool:
+        """Whether some cell starts with a quote and goes on after its partner."""
+        cells = self._quoted_cell.finditer(text)
+        return any(cell.lastgroup is None and cell[0].startswith(b'"') for cell in cells)
+
+    def whole_rows(self, lines: bytes) -> int:
+        """The length of the lines, less a last row whose quoted cell goes on beyond them."""
+        if not self.quotes or b'"' not in lines:
+            return len(lines)
+        quotes = _find(lines, _QUOTE)
+        if self._are_regular(lines, quotes):
+            if len(quotes) % 2 == 0:
+                return len(lines)
+            ends = _outside(_find(lines, _LINE_FEED), quotes)
+            return int(ends[-1]) + 1 if len(ends) else 0
+        row_start = after_cell = 0
+        for cell in self._quoted_cell.finditer(lines):
+            row_start = lines.rfind(b"\n", after_cell, cell.start()) + 1 or row_start
+            if cell.lastgroup == "open":
+                return row_start
+            after_cell = cell.end()
+        return len(lines)
+
+    def regular(self, rows: bytes) -> bytes:
+        """The same cells on the same lines, in the strict form that Polars reads rightly."""
+        if self.quotes and b'"' in rows:
+            quotes = _find(rows, _QUOTE)
+            if len(quotes) % 2 or not self._are_regular(rows, quotes):
+                rows = self._quoted_cell.sub(_requoted, rows)
+        if self.separator == " ":
+            rows = re.sub(rb'(?m)("[^"]*")|^ +| +(?= |\r?$)', rb"\1", rows)
+        return rows
+
+    def shape(self, rows: bytes) -> tuple[Ints, Ints]:
+        """For regular rows, the offset after each, and its number of cells. A blank line has none."""
+        ends, separators = _find(rows, _LINE_FEED), _find(rows, ord(self.separator))
+        if self.quotes and b'"' in rows:
+            quotes = _find(rows, _QUOTE)
+            ends, separators = _outside(ends, quotes), _outside(separators, quotes)
+        ends = ends + 1 if rows.endswith(b"\n") or not rows else np.append(ends + 1, len(rows))
+        widths = np.diff(np.searchsorted(separators, ends), prepend=0) + 1
+        for row in np.flatnonzero((widths == 1) & (np.diff(ends, prepend=0) < 40)).tolist():
+            widths[row] = bool(rows[ends[row - 1] if row else 0 : ends[row]].strip())
+        return ends, widths
+
+    def count_separators(self, rows: bytes) -> int:
+        if self.quotes and b'"' in rows:
+            return len(_outside(_find(rows, ord(self.separator)), _find(rows, _QUOTE)))
+        return int(np.count_nonzero(np.frombuffer(rows, np.uint8) == ord(self.separator)))
+
+    def records(self, rows: bytes) -> Iterator[tuple[list[str], int]]:
+        """Each row's cells without outer spaces, and how many lines it takes. This is for a few rows only."""
+        rows = self.regular(rows)
+        start = 0
+        for end in self.shape(rows)[0].tolist():
+            row = rows[start:end].decode(errors="replace")
+            yield self.cells(row), row.count("\n") + (not row.endswith("\n"))
+            start = end
+
+    def cells(self, row: str) -> list[str]:
+        if not self.quotes or '"' not in row:
+            return [cell.strip() for cell in row.split(self.separator)]
+        # The csv module would do, but its limit on a cell's size can only be lifted for the whole process.
+        separator = re.escape(self.separator)
+        cells = re.findall(
+            rf'(?:"((?:[^"]++|"")*+)"\r?\n?|([^{separator}]*)){separator}', row + self.separator
+        )
+        return [(quoted.replace('""', '"') or bare).strip() for quoted, bare in cells]
+
+    def _are_regular(self, rows: bytes, quotes: Ints) -> bool:
+        """Whether quotes only open cells, close them, or stand doubled inside them."""
+        data = np.frombuffer(rows, np.uint8)
+        is_edge = np.zeros(256, bool)
+        is_edge[[ord(self.separator), _QUOTE, _LINE_FEED, _RETURN]] = True
+        before, after = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
+        return bool(is_edge[before].all() and is_edge[after].all())
+
+
+def _find(text: bytes, byte: int) -> Ints:
+    return np.flatnonzero(np.frombuffer(text, np.uint8) == byte)
+
+
+def _outside(positions: Ints, quotes: Ints) -> Ints:
+    outside: Ints = positions[np.searchsorted(quotes, positions) % 2 == 0]
+    return outside
+
+
+def _requoted(cell: re.Match[bytes]) -> bytes:
+    if cell.lastgroup == "good":
+        return b'"' + cell["good"] + b'"'
+    text = cell["slashed"].replace(b'\\"', b'"') if cell.lastgroup == "slashed" else cell[0]
+    return b'"' + text.replace(b'"', b'""') + b'"'
