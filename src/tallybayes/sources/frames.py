@@ -21,6 +21,7 @@ from tallybayes.sources.source import (
     sample_of,
     spread,
 )
+from tallybayes.sources.stored import Stored
 
 
 class FrameSource(Source):
@@ -103,8 +104,10 @@ class ParquetSource(LazySource):
 
     _WINDOWS = 25
 
-    def __init__(self, file: Path, name: str, options: ReadOptions, paths: Sequence[Path]) -> None:
-        super().__init__(pl.scan_parquet(file, glob=False), name, "Parquet", options, paths)
+    def __init__(self, stored: Stored, options: ReadOptions) -> None:
+        self._stored = stored  # A temporary copy lasts as long as this does.
+        query = pl.scan_parquet(stored.path.absolute(), glob=False)
+        super().__init__(query, stored.name, "Parquet", options, stored.paths)
 
     def draw(self, size: int) -> Sample:
         if self._height <= 2 * limits.batch_rows(len(self.columns)):

@@ -1,4 +1,4 @@
-"""What delimited text and sheets have in common once their table is found: naming columns, dropping filler."""
+"""What delimited text and sheets share once their table is found: naming columns, dropping filler."""
 
 from collections.abc import Sequence
 
@@ -48,7 +48,7 @@ class Grid:
         return positions, numbered(len(positions))
 
     def table(self, cells: pl.DataFrame, place: int | None) -> pl.DataFrame:
-        """The named columns of some rows, without filler. `place` tells the pieces apart; None is a sample."""
+        """Some rows, named and without filler. `place` tells the pieces apart; None is a sample."""
         columns = cells.get_columns()
         table = pl.DataFrame(
             [columns[at].alias(name) for at, name in zip(self.positions, self.names, strict=True)]

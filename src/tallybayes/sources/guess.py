@@ -77,7 +77,7 @@ def _check_has_values(source: Source, column: str, wanted: CellType, tolerated: 
     if not values.count() and len(others := unread(survey.cells, values)) > tolerated:
         raise TallybayesError(
             f"{source.name}, column {column!r}: {wanted}s are needed, but it holds "
-            f"{listed(others.unique(maintain_order=True).head(3))}. Check the column, or give it another kind."
+            f"{listed(others.unique(maintain_order=True).head(3))}. Mend it, or give it another kind."
         )
 
 

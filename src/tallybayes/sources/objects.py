@@ -68,7 +68,7 @@ def _from_columns(keys: Sequence[Any], columns: Sequence[Any], form: str, option
     for cells, _ in typed:
         if len(cells) != len(typed[0][0]):
             raise TallybayesError(
-                f"Columns {names[0]!r} and {cells.name!r} differ in length: {len(typed[0][0])} and {len(cells)}."
+                f"Column {names[0]!r} has {len(typed[0][0])} values, but {cells.name!r} has {len(cells)}."
             )
     source = FrameSource(pl.DataFrame([cells for cells, _ in typed]), _NAME, form, options)
     source.mixed = {cells.name for cells, mixed in typed if mixed}

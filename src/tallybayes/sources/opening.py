@@ -1,24 +1,120 @@
 """From whatever the user gave to the source that reads it."""
 
+import glob
 import os
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from tallybayes.core.errors import TallybayesError, suggestion
 from tallybayes.sources.frames import ParquetSource
+from tallybayes.sources.many import ManyFiles
 from tallybayes.sources.objects import object_source
 from tallybayes.sources.options import ReadOptions
-from tallybayes.sources.source import Source
-from tallybayes.sources.stored import store
+from tallybayes.sources.source import Source, reading
+from tallybayes.sources.stored import PACKED_SUFFIXES, store
+from tallybayes.sources.text.arff import ArffSource, is_arff
 from tallybayes.sources.text.delimited import DelimitedSource
 from tallybayes.sources.text.file import TextFile
+from tallybayes.sources.text.json_rows import is_json, json_source
+from tallybayes.sources.workbook import WORKBOOK_STARTS, WORKBOOK_SUFFIXES, WorkbookSource
+
+_NO_OPTIONS = ReadOptions()
+_TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".parquet",
+    ".pq",
+    ".arff",
+    ".jsonl",
+    ".ndjson",
+    *WORKBOOK_SUFFIXES,
+)
+# In a folder these are often notes, so they count only where there is nothing better.
+_POSSIBLE_SUFFIXES = (".json", ".data", ".dat", ".txt", "")
 
 
-def open_source(data: object, options: ReadOptions = ReadOptions(), expected: Sequence[str] = ()) -> Source:  # noqa: B008
+def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Sequence[str] = ()) -> Source:
+    """A file, glob, folder, "-" or Python table as a source.
+
+    `expected` names the columns that a model was trained on. They settle header, sheet and separator.
+    """
     if isinstance(data, Source):
         return data
     if not isinstance(data, str | os.PathLike):
         return object_source(data, options)
-    stored = store(Path(data), Path(data).name)
-    if stored.read(0, 4) == b"PAR1":
-        return ParquetSource(stored.path, stored.name, options, stored.paths)
-    return DelimitedSource(TextFile(stored, options.encoding), options, expected)
+    given = os.fsdecode(data)
+    if data == "-":
+        return _open_file(None, options, expected)
+    with reading(given[:200], "a path", ValueError, RuntimeError):
+        files = _files(given)
+    if len(files) == 1:
+        return _open_file(files[0], options, expected)
+    return ManyFiles(given, files, options, expected, partial(_open_file, in_full=True))
+
+
+def _open_file(
+    path: Path | None, options: ReadOptions, expected: Sequence[str], in_full: bool = False
+) -> Source:
+    """The format is told by content, since names often mislead and standard input has none."""
+    stored = store(path, "standard input" if path is None else str(path) if in_full else path.name)
+    start = stored.read(0, 4)
+    if start == b"PAR1" or stored.suffix == ".parquet":
+        return ParquetSource(stored, options)
+    if start in WORKBOOK_STARTS:
+        return WorkbookSource(stored, options, expected)
+    file = TextFile(stored, options.encoding)
+    if is_arff(file):
+        return ArffSource(file, options)
+    if is_json(file):
+        return json_source(file, options)
+    if re.match(rb"(?i)\s*(<(\?xml|!doctype|html|table)|%PDF-)", file.opening):
+        raise TallybayesError(
+            f"{file.name} is a web page or a document, not a table. Save it as CSV or .xlsx."
+        )
+    return DelimitedSource(file, options, expected)
+
+
+def _files(given: str) -> list[Path]:
+    path = Path(given).expanduser()
+    if given and path.is_dir():
+        return _files_in(path)
+    if given and path.exists():
+        return [path]
+    if "://" in given:
+        raise TallybayesError("Cannot read from a URL. Download the file, and give its path.")
+    if re.search(r"[*?[]", given):
+        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob needs a root)
+        if files := [match for match in matches if match.is_file() and not _is_clutter(match)]:
+            return sorted(files, key=_natural_order)
+        raise TallybayesError(f"No file matches {given}.")
+    advice = suggestion(path.name, (near.name for near in path.parent.glob("*")))
+    raise TallybayesError(
+        f"There is no file {given!r:.200}. {advice if advice.endswith('?') else 'Check the path.'}"
+    )
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = [path for path in folder.iterdir() if path.is_file() and not _is_clutter(path)]
+    for suffixes in (_TABLE_SUFFIXES, *([suffix] for suffix in _POSSIBLE_SUFFIXES)):
+        if tables := [path for path in files if _suffix(path) in suffixes]:
+            return sorted(tables, key=_natural_order)
+    raise TallybayesError(
+        f"The folder {folder} holds no tables. For files further down, give a glob with **."
+    )
+
+
+def _suffix(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() in PACKED_SUFFIXES else path).suffix.lower()
+
+
+def _is_clutter(path: Path) -> bool:
+    """Hidden files, Excel's locks, and markers such as Spark's _SUCCESS."""
+    return path.name.startswith((".", "~$")) or (path.name.startswith("_") and not path.suffix)
+
+
+def _natural_order(path: Path) -> list[str]:
+    """part-2 comes before part-10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]

@@ -104,7 +104,7 @@ class Survey:
 
     @cached_property
     def day_orders(self) -> dict[bool, str]:
-        """For each value of `day_first`, a cell that can be read only so. A few mistyped dates do not count."""
+        """For each value of `day_first`, a cell that can be read only so. A few slips do not count."""
         only = {
             order: self.cells.filter(dates.is_not_null() & self._dates[not order].is_null())
             for order, dates in self._dates.items()

@@ -21,7 +21,7 @@ class BlockParser:
         self._names = [str(position) for position in range(width)]
 
     def parse(self, block: Block, decimals: Mapping[int, str]) -> tuple[pl.DataFrame, int]:
-        """The cells, and the number of blank lines. Columns in `decimals` are floats if all their cells allow."""
+        """The cells, and the number of blank lines. Columns in `decimals` are floats if they can be."""
         rows = self._syntax.regular(block.text)
         marks = set(decimals.values())
         # With decimal commas Polars accepts points too, and would read 1.500 as one and a half.
@@ -92,6 +92,6 @@ class BlockParser:
         if separator == NO_SEPARATOR:
             remedy = "Mend the row"
         return TallybayesError(
-            f"{where}: the row has {counted(width, 'cell')}, but the table has {counted(self.width, 'column')}. "
+            f"{where}: the row has {counted(width, 'cell')}, but the table has {self.width:,}. "
             f"{remedy}, or name the right --separator."
         )

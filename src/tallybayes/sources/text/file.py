@@ -43,6 +43,7 @@ class TextFile:
         if head.count(b"\r") > 2 * head.count(b"\n"):
             self._stored = self._stored.copy_of(chunk.replace(b"\r", b"\n") for chunk in self._chunks())
         self.start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+        self.opening = head[self.start :]  # Enough to tell the format by.
         self.end = self._stored.size
         if self.end and self._stored.read(self.end - 1, 1) == b"\x1a":  # The end-of-file mark of DOS.
             self.end -= 1
@@ -67,7 +68,7 @@ class TextFile:
     @property
     def encoding_so_far(self) -> str:
         """The encoding's name for people, without a search through the file."""
-        name = self.__dict__.get("encoding", "utf-8")
+        name: str = self.__dict__.get("encoding", "utf-8")
         return name.removesuffix("-sig").upper() if name.startswith("utf") else name
 
     def blocks(
@@ -169,5 +170,7 @@ class TextFile:
         )
 
 
-def bytes_to_sample(head: bytes, rows_in_head: int, rows: int) -> int:
-    return max(min(rows * len(head) // max(rows_in_head, 1), limits.SAMPLE_BYTES), 1)
+def bytes_to_sample(head: bytes, rows: int) -> int:
+    """About how many bytes so many lines take, going by the first ones."""
+    per_line = (len(head) + 1) / max(head.count(b"\n"), 1)
+    return int(min(rows * per_line, limits.SAMPLE_BYTES))

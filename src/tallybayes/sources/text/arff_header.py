@@ -1,0 +1,82 @@
+"""The declarations at the top of an ARFF file."""
+
+import re
+from dataclasses import dataclass
+
+from tallybayes.core.batch import CellType
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources.text.file import TextFile
+
+QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+ESCAPES = {"\\\\": "\\", "\\'": "'", '\\"': '"', "\\%": "%", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
+
+_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)")
+_TYPES: dict[str, CellType] = {
+    "numeric": "number",
+    "real": "number",
+    "integer": "number",
+    "string": "text",
+    "date": "date",
+}
+# Java's date patterns, longest first, and what Polars calls them.
+_DATE_FIELDS = {
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
+    "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", ".SSS": "%.f", "a": "%p",
+    "EEEE": "%A", "EEE": "%a",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    type: CellType
+    omitted: str | None  # What a sparse row means by leaving the attribute out.
+    date_format: str | None = None
+
+
+def read_header(file: TextFile) -> tuple[list[Attribute], int]:
+    """The attributes, and the offset at which the data starts."""
+    attributes: list[Attribute] = []
+    for block in file.blocks(file.start, file.end, 1 << 16):
+        for index, raw in enumerate(block.text.decode().split("\n")):
+            line = raw.strip()
+            if line.lower().startswith("@data") and attributes:
+                return attributes, file.skip_lines(block.start, index + 1)
+            if not line or line.lower().startswith(("%", "@relation")):
+                continue
+            attribute = _attribute(line)
+            if attribute is None:
+                raise TallybayesError(
+                    f"{file.where(block.start, index)}: cannot read {line[:60]!r}. An @attribute needs "
+                    "a name and one of numeric, {levels}, string or date."
+                )
+            attributes.append(attribute)
+    raise TallybayesError(f"{file.name} has no @data line. An ARFF file needs one before its rows.")
+
+
+def _attribute(line: str) -> Attribute | None:
+    match = _ATTRIBUTE.match(line)
+    if not match:
+        return None
+    name, declaration = _unquoted(match[1]), match[2]
+    if first_level := re.match(rf"\{{\s*({QUOTED}|[^,}}]*)", declaration):
+        return Attribute(name, "level", _unquoted(first_level[1].strip()))
+    words = re.match(rf"(\w+)\s*({QUOTED}|[^%]*)", declaration)
+    kind = _TYPES.get(words[1].lower()) if words else None
+    if not words or kind is None:
+        return None
+    if kind == "date":
+        return Attribute(name, kind, None, _date_format(_unquoted(words[2].strip())))
+    return Attribute(name, kind, "0" if kind == "number" else None)
+
+
+def _date_format(pattern: str) -> str:
+    fields = "|".join(map(re.escape, _DATE_FIELDS))
+    pattern = pattern or "yyyy-MM-dd'T'HH:mm:ss"
+    return re.sub(rf"'([^']*)'|{fields}", lambda part: _DATE_FIELDS.get(part[0], part[1]), pattern)
+
+
+def _unquoted(text: str) -> str:
+    if not re.fullmatch(QUOTED, text):
+        return text
+    return re.sub(r"\\.", lambda escape: ESCAPES.get(escape[0], escape[0]), text[1:-1])

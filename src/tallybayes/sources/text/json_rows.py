@@ -1,0 +1,166 @@
+"""JSON Lines, and JSON documents that hold a list of records."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.sources import limits
+from tallybayes.sources.cells.values import series_of
+from tallybayes.sources.frames import FrameSource
+from tallybayes.sources.objects import columns_of
+from tallybayes.sources.options import ReadOptions
+from tallybayes.sources.source import Piece, Request, Sample, Source, sample_of
+from tallybayes.sources.text.file import Block, TextFile, bytes_to_sample
+
+Record = dict[str, Any]
+
+
+def is_json(file: TextFile) -> bool:
+    starts_so = re.match(rb'\s*(\[\s*(\{|\]\s*$)|\{\s*("(?:[^"\\]|\\.)*"\s*:|\}))', file.opening)
+    return bool(starts_so) or (file.suffix in (".json", ".jsonl", ".ndjson") and bool(file.opening.strip()))
+
+
+def json_source(file: TextFile, options: ReadOptions) -> Source:
+    if file.opening.lstrip().startswith(b"{") and _starts_with_a_record(file):
+        if file.end > limits.BLOCK_BYTES // 2:
+            return JsonLinesSource(file, options)
+        form = "JSON Lines"
+        records = [
+            record for block in file.blocks(file.start, file.end, file.end) for record in _lines(file, block)
+        ]
+    else:
+        form, records = "JSON", _document(file)
+    table, mixed = _table(records)
+    if not table.width:
+        raise TallybayesError(f"{file.name} is empty: it holds no records with fields.")
+    source = FrameSource(table, file.name, form, options, file.paths)
+    source.mixed = mixed
+    return source
+
+
+class JsonLinesSource(Source):
+    """A file too large to hold. The sample gives the columns and their types."""
+
+    def __init__(self, file: TextFile, options: ReadOptions) -> None:
+        super().__init__(file.name, options, file.paths)
+        self._file = file
+        self._head = next(file.blocks(file.start, file.end, 1 << 17))
+        size = limits.sample_rows(_table(_lines(file, self._head))[0].width)
+        total = bytes_to_sample(self._head.text, size)
+        records = [
+            record for block in file.windows(file.start, file.end, total) for record in _lines(file, block)
+        ]
+        self._table, self.mixed = _table(records)
+        self.columns = tuple(self._table.columns)
+        self._is_flat = set(self.columns) == {key for record in records for key in record} and not any(
+            isinstance(value, list | dict) for record in records[::50] for value in record.values()
+        )
+
+    @property
+    def description(self) -> str:
+        return "JSON Lines"
+
+    def draw(self, size: int) -> Sample:
+        return Sample(sample_of(self._table, size).cells, False)
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        for block in self._file.blocks(self._file.start, self._file.end, limits.BLOCK_BYTES):
+            yield Piece(partial(self._load, block), block.end / self._file.end)
+
+    def _load(self, block: Block) -> pl.DataFrame:
+        cells = None
+        if self._is_flat:
+            with suppress(pl.exceptions.PolarsError):
+                cells = pl.read_ndjson(block.text, infer_schema_length=None)
+        if cells is None or any(dtype.is_nested() for dtype in cells.dtypes):
+            cells = _table(_lines(self._file, block))[0]
+        if late := set(cells.columns).difference(self.columns):
+            self.note(f"Only a few records have {listed(sorted(late))}, which were left out.")
+        absent = pl.Series(dtype=pl.Null).extend_constant(None, cells.height)
+        return pl.DataFrame([cells.get_column(name, default=absent.alias(name)) for name in self.columns])
+
+
+def _starts_with_a_record(file: TextFile) -> bool:
+    """Whether the first line is one row, and not a document's first line or the whole of it."""
+    start = file.start + len(file.opening) - len(file.opening.lstrip())
+    if file.end - start > limits.MOST_ROW_BYTES and file.skip_lines(start, 1) >= file.end:
+        return False
+    try:
+        first = json.loads(next(file.blocks(start, file.end, 1)).text)
+    except (ValueError, RecursionError):
+        return file.suffix in (".jsonl", ".ndjson")
+    return file.skip_lines(start, 2) > file.skip_lines(start, 1) + 2 or _records_in(first) == [first]
+
+
+def _lines(file: TextFile, block: Block) -> list[Record]:
+    records = []
+    for index, line in enumerate(block.text.decode().split("\n")):
+        if line.strip():
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise TallybayesError(
+                    f"{file.where(block.start, index)}: {line.strip()[:40]!r} is not a JSON object. "
+                    "JSON Lines needs a whole one on each line."
+                )
+            records.append(record)
+    return records
+
+
+def _document(file: TextFile) -> list[Record]:
+    if file.end > limits.MOST_DOCUMENT_BYTES:
+        raise TallybayesError(
+            f"{file.name} is over the limit of {limits.MOST_DOCUMENT_BYTES >> 30} GB for one JSON document. "
+            "Save it as JSON Lines."
+        )
+    text = b"".join(block.text for block in file.blocks(file.start, file.end, file.end))
+    try:
+        records = _records_in(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise TallybayesError(f"{file.name} is not valid JSON. {str(error)[:120]}.") from error
+    if records is None:
+        raise TallybayesError(f'{file.name} holds no table. It needs a list of objects: [{{"x": 1}}, …].')
+    return records
+
+
+def _records_in(document: Any) -> list[Record] | None:
+    """The rows of a list of objects, of an object that wraps one such list, or of an object of columns."""
+    if isinstance(document, list):
+        return document if all(isinstance(item, dict) for item in document) else None
+    if not isinstance(document, dict):
+        return None
+    values = list(document.values())
+    wrapped = [value for value in values if isinstance(value, list) and value and _records_in(value)]
+    if wrapped:
+        return wrapped[0] if len(wrapped) == 1 else None
+    if values and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if values and all(isinstance(value, dict) and "0" in value for value in values):  # As pandas writes.
+        return [{key: column.get(row) for key, column in document.items()} for row in values[0]]
+    return [document]
+
+
+def _table(records: Sequence[Record]) -> tuple[pl.DataFrame, set[str]]:
+    """The records as a frame, and the columns that mix numbers with words."""
+    columns = [series_of(name, values) for name, values in _flattened(columns_of(records)).items()]
+    return pl.DataFrame([cells for cells, _ in columns]), {cells.name for cells, mixed in columns if mixed}
+
+
+def _flattened(columns: dict[str, list[Any]], depth: int = 8) -> dict[str, list[Any]]:
+    """An object inside a record gives columns such as address.city."""
+    flat: dict[str, list[Any]] = {}
+    for name, values in columns.items():
+        if depth and set(map(type, values)) - {type(None)} == {dict}:
+            inner = _flattened(columns_of([value or {} for value in values]), depth - 1)
+            flat.update((f"{name}.{key}", cells) for key, cells in inner.items())
+        else:
+            flat[name] = values
+    return flat

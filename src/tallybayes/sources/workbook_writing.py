@@ -1,0 +1,96 @@
+"""Writing rows as an Excel workbook."""
+
+import tempfile
+from collections.abc import Iterable
+from typing import IO, Any
+
+import polars as pl
+import xlsxwriter
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources.cells.convert import strings
+from tallybayes.sources.cells.numbers import parse_numbers
+from tallybayes.sources.guess import guess_reading
+from tallybayes.sources.source import Source
+
+MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+
+# Excel keeps 15 digits, and would drop leading zeros and signs such as % and $.
+_SAFE_NUMBER = r"^\s*-?(?:0|[1-9]\d{0,14})(?:[.,]\d+)*(?:[eE][+-]?\d+)?\s*$"
+
+
+def write_workbook(frames: Iterable[pl.DataFrame], file: IO[bytes], like: Source) -> None:
+    decimals = _written_numbers(like)
+    with tempfile.TemporaryDirectory(prefix="tallybayes-") as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True, "use_zip64": True}
+        book = xlsxwriter.Workbook(file, {**options, "nan_inf_to_errors": True})
+        try:
+            _fill(book, frames, like, decimals)
+        except BaseException:
+            # Closing the book would first pack all that was written.
+            for sheet in book.worksheets():
+                sheet.row_data_fh.close()
+            raise
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+
+
+def _fill(book: Any, frames: Iterable[pl.DataFrame], like: Source, decimals: dict[str, str]) -> None:
+    sheet = book.add_worksheet("Predictions")
+    # `write` would take text that starts with = for a formula, and a web address for a link.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    sheet.freeze_panes(1, 0)
+    formats = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+    styles = {dtype: book.add_format({"num_format": text}) for dtype, text in formats.items()}
+    row = 0
+    for frame in frames:
+        _check_fits(frame, row)
+        if row == 0:
+            headings = [like.headings.get(name, name) for name in frame.columns]
+            sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
+            sheet.set_column(0, frame.width - 1, 14)
+        style_of = [styles.get(dtype.base_type()) for dtype in frame.dtypes]
+        for values in zip(*(_values(cells, decimals.get(cells.name)) for cells in frame), strict=True):
+            row += 1
+            for column, value in enumerate(values):
+                if value is not None:
+                    sheet.write(row, column, value, style_of[column])
+
+
+def _written_numbers(source: Source) -> dict[str, str]:
+    """The decimal mark of each column whose numbers came as strings only because of the format."""
+    decimals: dict[str, str] = {}
+    for column in source.mixed if source.typed else source.columns:
+        try:
+            reading, _ = guess_reading(source, column, "number" if column in source.mixed else None)
+        except TallybayesError:
+            continue  # What could be read two ways stays as it was written.
+        if reading.type == "number":
+            decimals[column] = reading.decimal
+    return decimals
+
+
+def _values(cells: pl.Series, decimal: str | None) -> list[Any]:
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).to_list()
+    if cells.dtype.is_integer():
+        return [value if value is None or abs(value) < 10**15 else str(value) for value in cells.to_list()]
+    if decimal is None or cells.dtype != pl.String:
+        return cells.to_list()
+    numbers = parse_numbers(cells.set(~cells.str.contains(_SAFE_NUMBER).fill_null(True), None), decimal)
+    return [cell if number is None else number for cell, number in zip(cells, numbers, strict=True)]
+
+
+def _check_fits(frame: pl.DataFrame, rows_before: int) -> None:
+    texts = (strings(cells) for cells in frame if cells.dtype == pl.String)
+    if rows_before + frame.height > MOST_ROWS:
+        limit = f"{MOST_ROWS:,} rows under its header"
+    elif frame.width > MOST_COLUMNS:
+        limit = f"{MOST_COLUMNS:,} columns"
+    elif any((cells.str.len_chars() > MOST_CHARACTERS).any() for cells in texts):
+        limit = f"{MOST_CHARACTERS:,} characters in a cell"
+    else:
+        return
+    raise TallybayesError(f"An Excel sheet holds at most {limit}. Write to a .csv or .parquet file.")
