@@ -93,6 +93,8 @@ def _decimal(source: Source, column: str, trained: str) -> Literal[".", ","]:
     survey = source.survey(column)
     if source.options.decimal:
         return "," if source.options.decimal == "," else "."
+    if survey.mixes_decimals and survey.doubtful_number:
+        raise _doubt_about(source, column, survey.doubtful_number)
     if survey.decimal or column in source.declared:
         return survey.decimal or "."
     cell = survey.doubtful_number
@@ -103,15 +105,18 @@ def _decimal(source: Source, column: str, trained: str) -> Literal[".", ","]:
     if cell is None or ("." in cell and source.separator != ";"):
         return "."
     decimal = _likely_decimal(survey, cell, source.separator, trained)
-    where = f"{source.name}, column {column!r}"
     if decimal is None:
-        raise TallybayesError(
-            f"{where}: {cell!r} may be {re.sub('[.,]', '', cell)} or have three decimals. "
-            "Say which mark is the decimal one, with --decimal . or --decimal ,"
-        )
+        raise _doubt_about(source, column, cell)
     value = re.sub("[.,]", "." if decimal in cell else "", cell)
-    source.note(f"{where}: {cell!r} was read as {value}. If that is wrong, use --decimal.")
+    source.note(f"Column {column!r}: {cell!r} was read as {value}. If that is wrong, use --decimal.")
     return decimal
+
+
+def _doubt_about(source: Source, column: str, cell: str) -> TallybayesError:
+    return TallybayesError(
+        f"{source.name}, column {column!r}: {cell!r} may be {re.sub('[.,]', '', cell)} or have three "
+        "decimals. Say which mark is the decimal one, with --decimal '.' or --decimal ','."
+    )
 
 
 def _likely_decimal(

@@ -45,7 +45,7 @@ def find_top(rows: Sequence[Row], header: bool | None, expected: Sequence[str]) 
     named = None if header is False else row_naming(rows, expected)
     first = _first_row(rows, body) if named is None else named
     if header is None:
-        header = named is not None or _is_header(rows[first], _Body(rows[first + 1 :]), expected)
+        header = named is not None or _is_header(rows[first], _below(rows, first), expected)
     titles = [" ".join(filter(None, row)) for row in rows[:first] if any(row)]
     notes = [f"Skipped {counted(len(titles), 'row')} above the table: {listed(titles, 2)}."] if titles else []
     if not header:
@@ -137,6 +137,16 @@ class _Body:
         return new, known
 
 
+def _below(rows: Sequence[Row], index: int) -> _Body:
+    """The rows under one that may be the header. Files that were joined end to end repeat it."""
+    row, below = rows[index], rows[index + 1 :]
+    if row in below:
+        others = _Body([other for other in below if other != row])
+        if others.words_and_values(row)[0] and not others.new_and_known(row)[1]:
+            return others
+    return _Body(below)
+
+
 def _first_row(rows: Sequence[Row], body: _Body) -> int:
     """The header or, failing that, the first row of data."""
     first = header = None
@@ -145,8 +155,9 @@ def _first_row(rows: Sequence[Row], body: _Body) -> int:
         if not any(row) or _is_title(row, body):
             continue
         first = index if first is None else first
-        words, values = body.words_and_values(row)
-        new, known = body.new_and_known(row)
+        below = _below(rows, index)
+        words, values = below.words_and_values(row)
+        new, known = below.new_and_known(row)
         if len(row) == body.length and 4 * _filled(row) > 3 * body.used and (values > words or known > new):
             break
         # A fuller row of names wins over the details of a report, and over headings for groups of columns.
@@ -191,6 +202,8 @@ def _counts_up(cells: list[str]) -> bool:
 
 
 def _is_units(row: Row, body: _Body) -> bool:
+    if len(row) > 3 and any(row) and not "".join(row).strip("-=–"):
+        return True
     words, values = body.words_and_values(row)
     if values or not words or any(len(cell) > 24 for cell in row):
         return False
@@ -218,7 +231,7 @@ def _is_footer(row: Row, above: Sequence[Row], width: int) -> bool:
     if _filled(row) > 1:
         return False
     if len(row) < width:
-        return bool(re.search(r"[\s:*=]|--", text))
+        return bool(re.search(r"[\s:]|^\W\W+$", text))
     set_off = not any(above[-1]) or text.startswith(("#", "*")) or _BRACKETED.fullmatch(text) is not None
     return set_off or (width > 2 and re.match(r"[\w ]+: ", text) is not None and _is_alone(column, above))
 

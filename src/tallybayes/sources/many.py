@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from threading import Lock
 
 import polars as pl
 
@@ -31,7 +32,8 @@ class ManyFiles(Source):
         first = self._first = opener(next(iter(sizes)), options, expected)
         self.columns, self.headings, self.declared = first.columns, first.headings, first.declared
         self.typed, self.separator, self.weight_column = first.typed, first.separator, first.weight_column
-        self._parts_notes: dict[Path, Callable[[], list[str]]] = {}
+        self._parts_notes: dict[Path, list[str]] = {}
+        self._lock = Lock()
 
     @property
     def description(self) -> str:
@@ -45,7 +47,7 @@ class ManyFiles(Source):
     def notes(self) -> list[str]:
         files_by_note: dict[str, list[str]] = {}
         for file, notes in self._parts_notes.items():
-            for note in notes():
+            for note in notes:
                 files_by_note.setdefault(note, []).append(file.name)
         return super().notes + [f"In {listed(files, 2)}: {note}" for note, files in files_by_note.items()]
 
@@ -56,7 +58,7 @@ class ManyFiles(Source):
             cells, whole = part.draw(max(round(3 * size * self._shares[file]), limits.FEWEST_ROWS // 50))
             samples.append(Sample(detached(_renamed(cells, names)), whole))
             self.mixed.update(name for name, own in names.items() if own in part.mixed)
-            self._parts_notes.setdefault(file, part.notes.copy)
+            self._parts_notes.setdefault(file, part.notes)
         cells, whole = sample_of(self._joined([sample.cells for sample in samples]), size)
         return Sample(cells, whole and all(sample.whole for sample in samples))
 
@@ -72,8 +74,8 @@ class ManyFiles(Source):
 
     def _load(self, file: Path, part: Source, piece: Piece, names: dict[str, str]) -> pl.DataFrame:
         cells = _renamed(piece.load(), names)
-        # The notes of a text file grow while it is read. Other sources may be large, and are let go.
-        self._parts_notes[file] = part.notes.copy if part.typed else lambda: part.notes
+        with self._lock:
+            self._parts_notes[file] = part.notes
         return cells
 
     def _parts(self) -> Iterator[tuple[Path, Source, dict[str, str]]]:

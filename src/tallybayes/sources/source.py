@@ -153,10 +153,10 @@ def detached(rows: pl.DataFrame) -> pl.DataFrame:
 @contextmanager
 def reading(name: str, form: str, *faults: type[BaseException]) -> Iterator[None]:
     """Turns the failures of the system, of Polars and of other readers into one short error."""
-    caught = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException, *faults)
+    faults += (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
     try:
         yield
-    except caught as error:
+    except faults as error:
         if isinstance(error, OSError) and error.strerror:
             raise TallybayesError(f"Cannot read {name}: {error.strerror}.") from error
         cause = str(error).strip().partition("\n")[0][:160].rstrip(".")

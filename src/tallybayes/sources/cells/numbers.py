@@ -8,6 +8,7 @@ _CURRENCY = (
     r"(?:US|[ACR])?[$€£¥₺₹₽₩₪₫฿¢%]|TL|TRY|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK|DKK|PLN|zł|Kč|kr\.?"
 )
 _SIGNS_AROUND = rf"^([(+-]?)\s*(?:{_CURRENCY})?\s*([(+-]?)([\d.,](?:.*[\d.,])?)\s*(?:{_CURRENCY})?\s*([)-]?)$"
+_LOOKALIKES = dict(zip("−–－０１２３４５６７８９．，％", "---0123456789.,%", strict=True))
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
 
 
@@ -22,7 +23,7 @@ WITH_POINT = _pattern(r"\.", ",")
 WITH_COMMA = _pattern(",", r"\.")
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
-_ROUGHLY = re.compile(rf"(?:[-−–+(\s]|{_CURRENCY})*[.,]?\d[-+\d.,eE\s'’]*(?:[-)\s]|{_CURRENCY})*")
+_ROUGHLY = re.compile(rf"(?:[-−–+(\s]|{_CURRENCY})*[.,]?\d[-+−\d.,．，eE\s'’]*(?:[-)\s]|{_CURRENCY})*")
 
 
 def may_be_number(cell: str) -> bool:
@@ -33,10 +34,10 @@ def may_be_number(cell: str) -> bool:
 def bare(cells: pl.Series) -> pl.Series:
     """The cells without currency or percent signs, and with an accountant's minus put in front."""
     cells = cells.str.strip_chars()
-    if not cells.str.contains(r"^[^\d-]|\D$|^-\D|−").any():
+    if not cells.str.contains(r"^[^0-9-]|[^0-9]$|^-[^0-9]|[^\x00-\x7f]").any():
         return cells
     return (
-        cells.str.replace_all("[−–]", "-")
+        cells.str.replace_many(_LOOKALIKES)
         .str.replace(_SIGNS_AROUND, "${1}${2}${3}${4}")
         .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")
     )

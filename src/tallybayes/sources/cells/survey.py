@@ -67,11 +67,20 @@ class Survey:
             if any(0 < cell.find(".") != len(cell) - 4 for cell in self.cells.head(20).to_list() if cell):
                 return "."
             return None if self._marked.str.contains(EITHER_WAY).all() else "."
-        point, comma = self._marked.str.contains(WITH_POINT), self._marked.str.contains(WITH_COMMA)
-        lead = int(point.sum()) - int(comma.sum())
-        if lead:
-            return "." if lead > 0 else ","
+        points, commas = self._votes
+        if points != commas:
+            return "." if points > commas else ","
         return "." if self.cells.str.contains(r"^\W*[$£]\s*\d+,\d").any() else None
+
+    @cached_property
+    def _votes(self) -> tuple[int, int]:
+        """How many cells are numbers only with a decimal point, and how many only with a decimal comma."""
+        point, comma = self._marked.str.contains(WITH_POINT), self._marked.str.contains(WITH_COMMA)
+        return int((point & ~comma).sum()), int((comma & ~point).sum())
+
+    @property
+    def mixes_decimals(self) -> bool:
+        return self._plain is None and 20 * min(self._votes) > max(self._votes)
 
     @cached_property
     def doubtful_number(self) -> str | None:

@@ -15,8 +15,12 @@ from tallybayes.sources.names import distinct_names
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.source import Piece, Request, Sample, Source, check_width, sample_of
 from tallybayes.sources.text.arff_header import ESCAPES, QUOTED, Attribute, read_header
+from tallybayes.sources.text.blocks import MISLEADING_STARTS
 from tallybayes.sources.text.file import Block, TextFile, bytes_to_sample
+from tallybayes.sources.text.syntax import Syntax
 
+_CSV = Syntax(",")
+_NOT_CSV = (b'"', b"\\", b"%", b"{")
 _WEIGHT = r",\s*\{\s*([-+\d.eE]+)\s*\}\s*$"
 _BEFORE_COMMENT = rf"""^((?:{QUOTED}|[^%'"])*)%.*"""
 # Each value with the comma after it, so that an empty one is still found.
@@ -61,7 +65,7 @@ class ArffSource(Source):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         # Sparse rows are short, so a block is sized by the cells that it will give.
-        size = min(limits.BLOCK_BYTES, bytes_to_sample(self._head, limits.batch_rows(len(self.columns))))
+        size = min(limits.BLOCK_BYTES, bytes_to_sample(self._head, limits.batch_rows(2 * len(self.columns))))
         if self._start >= self._file.end:
             yield Piece(partial(self._load, Block(b"", 0, 0)), 1)
         for block in self._file.blocks(self._start, self._file.end, size):
@@ -97,14 +101,17 @@ class ArffSource(Source):
 
     def _read_plain(self, text: bytes) -> pl.DataFrame | None:
         """Most large files have rows that are plain CSV, which Polars reads far faster."""
-        if not text or any(mark in text for mark in (b"'", b'"', b"%", b"{", b"x^")):
+        if not text or any(mark in text for mark in _NOT_CSV) or (b"'" in text and b"'?'" in text):
+            return None
+        text = text.replace(b"'", b'"')
+        if text.startswith(MISLEADING_STARTS) or not _CSV.is_regular(text):
             return None
         schema = {name: pl.Float64 if kind == "number" else pl.String for name, kind in self.declared.items()}
         with suppress(pl.exceptions.PolarsError):
             cells = pl.read_csv(text, has_header=False, schema=schema, null_values="?")
-            commas = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(","))
+            commas = _CSV.count_separators(text)
             if cells.width > 1 and commas == cells.height * (cells.width - 1):
-                return pl.DataFrame(list(map(_typed, cells, self._attributes)))
+                return pl.DataFrame(list(map(_typed, map(_without_padding, cells), self._attributes)))
         return None
 
     def _columns(self, lines: pl.Series) -> list[pl.Series]:
@@ -156,6 +163,14 @@ def _unquoted(values: pl.Series) -> pl.Series:
     quoted = values.str.contains(f"^(?:{QUOTED})$")
     inner = values.str.slice(1).str.head(-1).str.replace_many(ESCAPES)
     return inner.zip_with(quoted, values.set(values == "?", None))
+
+
+def _without_padding(cells: pl.Series) -> pl.Series:
+    """Spaces after commas are no part of a value, and would hide a ? from Polars."""
+    if cells.dtype != pl.String or not cells.str.starts_with(" ").any():
+        return cells
+    cells = cells.str.strip_chars()
+    return cells.set(cells == "?", None)
 
 
 def _typed(cells: pl.Series, attribute: Attribute) -> pl.Series:

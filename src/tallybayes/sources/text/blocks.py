@@ -9,10 +9,10 @@ import polars as pl
 from tallybayes.core.errors import TallybayesError, counted
 from tallybayes.sources.source import reading
 from tallybayes.sources.text.file import Block, TextFile
-from tallybayes.sources.text.syntax import NO_SEPARATOR, Syntax
+from tallybayes.sources.text.syntax import Syntax
 
 # Polars takes bytes that start like these for a packed file, or drops them as a byte order mark.
-_MISLEADING_STARTS = (b"x^", b"x\x01", b"\x1f", b"\xef\xbb\xbf")
+MISLEADING_STARTS = (b"x^", b"x\x01", b"\x1f", b"\xef\xbb\xbf")
 
 
 class BlockParser:
@@ -47,7 +47,7 @@ class BlockParser:
     def _read(self, rows: bytes, floats: Sequence[int] = (), decimal_comma: bool = False) -> pl.DataFrame:
         schema: dict[str, type[pl.DataType]] = dict.fromkeys(self._names, pl.String)
         schema.update((self._names[position], pl.Float64) for position in floats)
-        padded = rows.startswith(_MISLEADING_STARTS) or (self.width == 1 and rows[:1] in b"\r\n")
+        padded = rows.startswith(MISLEADING_STARTS) or (self.width == 1 and rows[:1] in b"\r\n")
         return pl.read_csv(
             self._syntax.separator.join(self._names).encode() + b"\n" + rows if padded else rows,
             has_header=padded,
@@ -65,9 +65,9 @@ class BlockParser:
         return self._syntax.count_separators(rows) == cells.height * (self.width - 1)
 
     def _evened(self, rows: bytes, block: Block | None) -> tuple[bytes, int]:
-        """The rows without blank lines and spare separators. Any other unevenness in a block is an error."""
+        """The rows without blank lines. Any other row of the wrong width is an error, if in a block."""
         ends, widths = self._syntax.shape(rows)
-        separator = self._syntax.separator.encode()
+        filler = self._syntax.separator.encode() + b" \t\r\n"
         parts: list[bytes] = []
         taken = blank_lines = 0
         odd = np.flatnonzero(np.maximum(widths, 1) != self.width)
@@ -75,13 +75,8 @@ class BlockParser:
         for start, end, width in zip(starts.tolist(), ends[odd].tolist(), widths[odd].tolist(), strict=True):
             parts.append(rows[taken:start])
             taken = end
-            row = rows[start:end].rstrip(b"\r\n")
-            if not row.strip(separator + b" \t"):
+            if not rows[start:end].strip(filler):
                 blank_lines += 1
-                continue
-            cells, *spare = row.rsplit(separator, max(width - self.width, 0))
-            if width > self.width and not b"".join(spare).strip(b' "'):
-                parts.append(cells + b"\n")
             elif block:
                 raise self._ragged(self._file.where(block.start, rows.count(b"\n", 0, start)), width)
         return b"".join([*parts, rows[taken:]]), blank_lines
@@ -89,8 +84,6 @@ class BlockParser:
     def _ragged(self, where: str, width: int) -> TallybayesError:
         separator = self._syntax.separator
         remedy = f"Put quotes round cells that hold {separator!r}" if width > self.width else "Mend the row"
-        if separator == NO_SEPARATOR:
-            remedy = "Mend the row"
         return TallybayesError(
             f"{where}: the row has {counted(width, 'cell')}, but the table has {self.width:,}. "
             f"{remedy}, or name the right --separator."

@@ -91,7 +91,7 @@ class DelimitedSource(Source):
             self._start += stated.end()
             head = head[stated.end() :]
         separator = self.options.separator or (stated[1].decode() if stated else None)
-        self._syntax = find_syntax(head, separator or find_separator(head, expected, file.suffix))
+        self._syntax = find_syntax(head, separator or find_separator(head, expected))
         self.separator = None if self._syntax.separator == NO_SEPARATOR else self._syntax.separator
 
     def _find_top(self, expected: Sequence[str]) -> tuple[Row | None, int]:
@@ -114,8 +114,10 @@ class DelimitedSource(Source):
             return None, usual
         header = self._completed(top.header, body)
         # The header, or each row, may end in separators that the other lacks.
-        named = max(at for at, heading in enumerate(header) if heading) + 1
-        return header[: max(named, usual)], max(named, min(usual, len(header)))
+        named = max((at + 1 for at, heading in enumerate(header) if heading), default=len(header))
+        spare = any(any(row[len(header) :]) for row in body if len(row) == usual)
+        width = len(header) if spare or not body else max(named, usual)
+        return header[:width], width
 
     def _completed(self, header: Row, body: Sequence[Row]) -> Row:
         """R writes no heading for its row names, so its header is one cell short."""
@@ -158,7 +160,7 @@ class DelimitedSource(Source):
         return [any(_has_cells(part.to_series(at)) for part in parts) for at in range(width)]
 
     def _is_small(self, rows: int) -> bool:
-        return self._end - self._start <= max(limits.BLOCK_BYTES // 2, 2 * self._bytes_for(rows))
+        return self._end - self._start <= max(limits.BLOCK_BYTES // 2, 1.5 * self._bytes_for(rows))
 
     def _bytes_for(self, rows: int) -> int:
         return int(min(rows * self._row_bytes, limits.SAMPLE_BYTES))

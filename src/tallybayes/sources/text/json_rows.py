@@ -15,7 +15,7 @@ from tallybayes.sources.cells.values import series_of
 from tallybayes.sources.frames import FrameSource
 from tallybayes.sources.objects import columns_of
 from tallybayes.sources.options import ReadOptions
-from tallybayes.sources.source import Piece, Request, Sample, Source, sample_of
+from tallybayes.sources.source import Piece, Request, Sample, Source, reading, sample_of
 from tallybayes.sources.text.file import Block, TextFile, bytes_to_sample
 
 Record = dict[str, Any]
@@ -150,7 +150,8 @@ def _records_in(document: Any) -> list[Record] | None:
 
 def _table(records: Sequence[Record]) -> tuple[pl.DataFrame, set[str]]:
     """The records as a frame, and the columns that mix numbers with words."""
-    columns = [series_of(name, values) for name, values in _flattened(columns_of(records)).items()]
+    with reading("the records", "a table", ValueError, OverflowError):
+        columns = [series_of(name, values) for name, values in _flattened(columns_of(records)).items()]
     return pl.DataFrame([cells for cells, _ in columns]), {cells.name for cells, mixed in columns if mixed}
 
 

@@ -17,30 +17,23 @@ _MARKS = re.compile(f'[{_USUAL}"]')
 _ROWS = 100
 
 
-def find_separator(head: bytes, expected: Sequence[str], suffix: str) -> str:
-    if are_numbered(expected) and len(expected) == 1:
-        # One column of prose, and perhaps its label. Commas in prose are not separators.
-        rows_by = {mark: _rows(head, mark) for mark in _USUAL}
-        return next((mark for mark, rows in rows_by.items() if _is_labelled(rows)), NO_SEPARATOR)
+def find_separator(head: bytes, expected: Sequence[str]) -> str:
     rows_by = {mark: _rows(head, mark) for mark in _USUAL if mark.encode() in head}
-    best = max(
-        rows_by, key=lambda mark: _evenness(rows_by[mark]) + _cleanness(rows_by[mark]) / 2, default=None
-    )
-    if len(expected) == 1 and _names_found(_rows(head, NO_SEPARATOR)[:1], expected):
-        return NO_SEPARATOR
-    if best and _evenness(rows_by[best]) >= 0.5:
-        if expected and not _names_found(rows_by[best], expected):
-            return next((mark for mark, rows in rows_by.items() if _names_found(rows, expected)), best)
-        return best
+    if named := _naming_most(head, rows_by, expected):
+        return named
+    if are_numbered(expected) and len(expected) == 1:
+        # One column, of prose perhaps, with or without its label.
+        return next((mark for mark, rows in rows_by.items() if _is_labelled(head, mark, rows)), NO_SEPARATOR)
+    even = [mark for mark, rows in rows_by.items() if _evenness(rows) >= 0.5]
+    if even:
+        return max(even, key=lambda mark: _evenness(rows_by[mark]) + _cleanness(rows_by[mark]) / 2)
     for mark in _UNUSUAL:
         rows = _rows(head, mark) if mark.encode() in head else []
         if _evenness(rows) >= 0.9 and (len(rows) > 2 or _names_found(rows, expected)):
             return mark
     # A ragged table is to be reported as one, not read as a single column.
-    heading = [mark for mark, rows in rows_by.items() if rows and len(rows[0]) > 1]
-    return max(
-        heading, key=lambda mark: len(rows_by[mark][0]), default="\t" if suffix == ".tsv" else NO_SEPARATOR
-    )
+    heading = {mark: len(rows[0]) for mark, rows in rows_by.items() if rows and len(rows[0]) > 1}
+    return max(heading, key=heading.__getitem__, default=NO_SEPARATOR)
 
 
 def find_syntax(head: bytes, separator: str) -> Syntax:
@@ -76,10 +69,22 @@ def _cleanness(rows: list[Row]) -> float:
     return sum(not _MARKS.search(cell) or may_be_number(cell[:60]) for cell in cells) / max(len(cells), 1)
 
 
-def _names_found(rows: list[Row], expected: Sequence[str]) -> bool:
-    return any(names_in(row, expected) for row in rows[:10])
+def _naming_most(head: bytes, rows_by: dict[str, list[Row]], expected: Sequence[str]) -> str | None:
+    """The separator, or the lack of one, under which a row has the most of a model's columns."""
+    if not expected:
+        return None
+    found = {NO_SEPARATOR: _names_found(_rows(head, NO_SEPARATOR)[:1], expected)}
+    found.update((mark, _names_found(rows, expected)) for mark, rows in rows_by.items())
+    best = max(found, key=found.__getitem__)
+    return best if found[best] else None
 
 
-def _is_labelled(rows: list[Row]) -> bool:
-    """Whether each row is cut alike, at marks that no space follows as it would in a sentence."""
-    return _evenness(rows) >= 0.9 and any(all(" " not in row[at] for row in rows) for at in (0, -1))
+def _names_found(rows: list[Row], expected: Sequence[str]) -> int:
+    return max((names_in(row, expected) for row in rows[:10]), default=0)
+
+
+def _is_labelled(head: bytes, mark: str, rows: list[Row]) -> bool:
+    """Whether each row is cut alike, with one word at an end, and not as a few sentences may be by chance."""
+    by_chance = len(rows) < 5 and f"{mark} ".encode() in head and mark != "\t"
+    one_word = any(all(" " not in row[at] for row in rows) for at in (0, -1))
+    return _evenness(rows) >= 0.9 and one_word and not by_chance

@@ -60,12 +60,16 @@ class Syntax:
             after_cell = cell.end()
         return len(lines)
 
+    def is_regular(self, rows: bytes) -> bool:
+        if not self.quotes or b'"' not in rows:
+            return True
+        quotes = _find(rows, _QUOTE)
+        return len(quotes) % 2 == 0 and self._are_regular(rows, quotes)
+
     def regular(self, rows: bytes) -> bytes:
         """The same cells on the same lines, in the strict form that Polars reads rightly."""
-        if self.quotes and b'"' in rows:
-            quotes = _find(rows, _QUOTE)
-            if len(quotes) % 2 or not self._are_regular(rows, quotes):
-                rows = self._quoted_cell.sub(_requoted, rows)
+        if not self.is_regular(rows):
+            rows = self._quoted_cell.sub(_requoted, rows)
         if self.separator == " ":
             rows = re.sub(rb'(?m)("[^"]*")|^ +| +(?= |\r?$)', rb"\1", rows)
         return rows

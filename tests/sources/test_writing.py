@@ -1,0 +1,60 @@
+import gzip
+
+import openpyxl
+import polars as pl
+import pytest
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources import Rows, open_source, workbook_writing, write_rows
+
+TURKISH = 'şehir;x;x\r\nIğdır, Muğla;1.234,50;007\r\n"yağış;lı";?;\r\n'
+WITH_ANSWERS = 'şehir;x;x;p\r\nIğdır, Muğla;1.234,50;007;0,25\r\n"yağış;lı";?;;0,25\r\n'
+
+
+def predict(data, path, added="p"):
+    source = open_source(data)
+    frames = Rows(source, {}).map(lambda batch: batch.raw.with_columns(pl.lit(0.25).alias(added)), raw=True)
+    write_rows(frames, path, source)
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1254"])
+def test_text_comes_back_in_its_own_dialect(encoding, saved, tmp_path):
+    out = predict(saved(TURKISH, encoding=encoding), tmp_path / "out.csv")
+    assert out.read_bytes() == WITH_ANSWERS.encode(encoding)
+
+
+def test_standard_output_is_utf8(saved, capsysbinary):
+    predict(saved(TURKISH, encoding="utf-16"), None)
+    assert capsysbinary.readouterr().out == WITH_ANSWERS.encode()
+
+
+def test_a_class_that_the_encoding_lacks_makes_the_output_utf8(saved, tmp_path):
+    out = predict(saved(TURKISH, encoding="cp1254"), tmp_path / "out.csv", "p_да")
+    assert "p_да" in out.read_text("utf-8-sig")
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.tsv", "o.csv.gz", "o.parquet", "o.xlsx", "o.jsonl", "o.json"])
+def test_each_format_reads_back(name, read, tmp_path, small_pieces):
+    table = {"x": [row / 2 for row in range(450)], "y": ["a,b", None, 'c"'] * 150}
+    assert read(predict(table, tmp_path / name)).cells == {**table, "p": [0.25] * 450}
+
+
+def test_a_header_alone_is_written(saved, tmp_path):
+    assert gzip.decompress(predict(saved("x,y\n"), tmp_path / "o.csv.gz").read_bytes()) == b"x,y,p\n"
+
+
+def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(saved, tmp_path):
+    out = predict(saved("f;x;code\n=1+1;1,5;007\n{=A1};?;012\n"), tmp_path / "o.xlsx")
+    sheet = openpyxl.load_workbook(out).active
+    assert list(sheet.values)[1:] == [("=1+1", 1.5, "007", 0.25), ("{=A1}", "?", "012", 0.25)]
+    assert sheet["A2"].data_type == sheet["A3"].data_type == "s"
+
+
+@pytest.mark.parametrize(("name", "message"), [("o.xlsx", "at most 2 rows"), ("o.xls", "End the name in")])
+def test_a_refusal_leaves_the_old_file(name, message, saved, monkeypatch):
+    monkeypatch.setattr(workbook_writing, "MOST_ROWS", 2)
+    path = saved("old", name)
+    with pytest.raises(TallybayesError, match=message):
+        predict({"x": [1, 2, 3]}, path)
+    assert path.read_text() == "old"

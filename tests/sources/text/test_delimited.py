@@ -1,0 +1,94 @@
+import pytest
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources import limits
+
+LINES = ["x,word,y"] + [f"{row},w{row % 3},{'ab'[row % 2]}" for row in range(20_000)]
+
+
+def with_line(number, line):
+    return "\n".join([*LINES[: number - 1], line, *LINES[number:]]) + "\n"
+
+
+@pytest.fixture
+def blocks(small_pieces, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_BYTES", 30_000)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", " ", "   ", ":"])
+def test_separators(separator, read, saved):
+    table = read(saved("x,y\n1,a\n2,b\n3,a\n".replace(",", separator)))
+    assert table.cells == {"x": [1, 2, 3], "y": ["a", "b", "a"]}
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+def test_line_ends(line_end, read, saved):
+    assert read(saved("x,y\n1,a\n2,b\n".replace("\n", line_end))).cells == {"x": [1, 2], "y": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("written", "cell"),
+    [
+        ('5" nail', '5" nail'),
+        (' "a, b" ', "a, b"),
+        ('"say ""hi"""', 'say "hi"'),
+        (r'"say \"hi\", then"', 'say "hi", then'),
+        ('"a" or "b"', '"a" or "b"'),
+        ('"two\n\nlines"', "two\n\nlines"),
+    ],
+)
+@pytest.mark.parametrize("line", [2, 15_001])
+def test_quotes(written, cell, line, read, saved, blocks):
+    words = read(saved(with_line(line, f"0,{written},a"))).cells["word"]
+    assert (words[line - 2], len(words)) == (cell, 20_000)
+
+
+def test_quotes_in_tab_separated_prose_are_text(read, saved):
+    table = read(saved('y\ttext\na\t"Hi" she said\nb\t"open\na\tshut"\n'))
+    assert table.cells["text"] == ['"Hi" she said', '"open', 'shut"']
+
+
+def test_a_cell_may_be_longer_than_a_block(read, saved, blocks):
+    document = "a line, or two\n" * 20_000 + "end"
+    assert read(saved(with_line(500, f'0,"{document}",a'))).cells["word"][498] == document
+
+
+def test_rows_that_look_like_a_packed_file_are_read(read, saved):
+    assert read(saved("f,y\nx^2,1\nx^3,2\n")).cells["f"] == ["x^2", "x^3"]
+
+
+@pytest.mark.parametrize("row", ["1,w1", "1,w1,a,b", "1,w1,a,", "7", '1,"w1,a,b'])
+@pytest.mark.parametrize("line", [2, 15_001, 20_001])
+def test_a_ragged_row_is_an_error_with_its_line(row, line, read, saved, blocks):
+    with pytest.raises(TallybayesError, match=rf"data.csv, line {line}: the row has \d cell"):
+        read(saved(with_line(line, row)))
+
+
+def test_a_late_stray_is_a_counted_blank(read, saved, blocks):
+    table = read(saved(with_line(15_001, "lost,w1,a")))
+    assert (table.cells["x"][14_999], table.strays("x")) == (None, 1)
+
+
+def test_notes_are_the_same_after_a_second_pass(read, saved, blocks):
+    table = read(saved(with_line(15_001, ",,\n\n,,")))
+    list(table.rows.map(lambda batch: None))
+    assert table.source.notes == ["Skipped 1 blank line.", "Skipped 2 empty rows."]
+
+
+def test_the_first_letter_outside_ascii_may_come_late(read, saved, blocks):
+    words = "Iğdır'da yağışlı bir gün başladı"
+    assert read(saved(with_line(19_000, f"1,{words},a"), encoding="cp1254")).cells["word"][18_998] == words
+
+
+def test_a_wrong_encoding_names_the_line_and_the_option(read, saved):
+    with pytest.raises(TallybayesError, match=r"line 3: .*--encoding"):
+        read(saved("x,y\n1,a\n2,ş\n", encoding="cp1254"), encoding="utf-8")
+
+
+def test_limits(read, saved, blocks, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_ROW_BYTES", 20_000)
+    with pytest.raises(TallybayesError, match=r"line 15001: .*limit.*quote"):
+        read(saved(with_line(15_001, '1,"never closed,a')))
+    monkeypatch.setattr(limits, "MOST_COLUMNS", 2)
+    with pytest.raises(TallybayesError, match="3 columns, and the limit is 2"):
+        read(saved("a,b,c\n1,2,3\n"))

@@ -1,0 +1,44 @@
+import pytest
+
+from tallybayes.core.errors import TallybayesError
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"x": 1, "y": "a"}\n\n{"y": "b", "x": "2"}',
+        '[\n {"x": 1, "y": "a"},\n {"x": 2.0, "y": "b"}\n]',
+        '{"count": 2, "rows": [{"x": 1, "y": "a"}, {"x": 2, "y": "b"}]}\n',
+        '{"x": [1, 2], "y": ["a", "b"]}',
+        '{"x": {"0": 1, "1": 2}, "y": {"0": "a", "1": "b"}}',
+    ],
+)
+def test_shapes(text, read, saved):
+    assert read(saved(text, "data")).cells == {"x": [1, 2], "y": ["a", "b"]}
+
+
+def test_nested_objects_become_columns(read, saved):
+    table = read(saved('{"a": {"b": 1}, "tags": ["p"]}\n{"a": null}\n', "t.jsonl"))
+    assert table.cells == {"a.b": [1, None], "tags": ['["p"]', None]}
+
+
+def test_late_strays_and_keys_in_a_large_file(read, saved, small_pieces):
+    lines = ['{"x": 1.5}'] * 3000
+    lines[1510] = '{"x": "lost", "z": 1}'
+    table = read(saved("\n".join(lines), "t.jsonl"))
+    assert (len(table.cells["x"]), table.strays("x")) == (3000, 1)
+    assert "z" in table.cells or "'z'" in table.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"x": 1}\n{"x": \n', "line 2"),
+        ('[{"x": 1},', "not valid JSON"),
+        ("[1]", "no table"),
+        ("[]", "empty"),
+    ],
+)
+def test_faults(text, message, read, saved):
+    with pytest.raises(TallybayesError, match=message):
+        read(saved(text, "t.json"))
