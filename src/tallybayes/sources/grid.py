@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tallybayes.core.errors import counted
+from tallybayes.sources.cells.convert import nameless
 from tallybayes.sources.layout import Row
 from tallybayes.sources.names import are_numbered, distinct_names, numbered
 
@@ -73,7 +74,7 @@ class Grid:
     def _without(self, table: pl.DataFrame, row: Row, what: str, place: int | None) -> pl.DataFrame:
         """Drops the rows that equal `row`. The first column mostly shows that there are none."""
         found = None
-        for cells, text in zip(table, row, strict=True):
+        for cells, text in zip(map(nameless, table), row, strict=True):
             if cells.dtype != pl.String:
                 if text or not cells.has_nulls():
                     return table

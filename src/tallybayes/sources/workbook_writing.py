@@ -8,7 +8,7 @@ import polars as pl
 import xlsxwriter
 
 from tallybayes.core.errors import TallybayesError
-from tallybayes.sources.cells.convert import strings
+from tallybayes.sources.cells.convert import nameless
 from tallybayes.sources.cells.numbers import parse_numbers
 from tallybayes.sources.guess import guess_reading
 from tallybayes.sources.source import Source
@@ -52,7 +52,9 @@ def _fill(book: Any, frames: Iterable[pl.DataFrame], like: Source, decimals: dic
             sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
             sheet.set_column(0, frame.width - 1, 14)
         style_of = [styles.get(dtype.base_type()) for dtype in frame.dtypes]
-        for values in zip(*(_values(cells, decimals.get(cells.name)) for cells in frame), strict=True):
+        for values in zip(
+            *(_values(nameless(cells), decimals.get(cells.name)) for cells in frame), strict=True
+        ):
             row += 1
             for column, value in enumerate(values):
                 if value is not None:
@@ -84,7 +86,7 @@ def _values(cells: pl.Series, decimal: str | None) -> list[Any]:
 
 
 def _check_fits(frame: pl.DataFrame, rows_before: int) -> None:
-    texts = (strings(cells) for cells in frame if cells.dtype == pl.String)
+    texts = (nameless(cells) for cells in frame if cells.dtype == pl.String)
     if rows_before + frame.height > MOST_ROWS:
         limit = f"{MOST_ROWS:,} rows under its header"
     elif frame.width > MOST_COLUMNS:

@@ -92,3 +92,22 @@ def test_limits(read, saved, blocks, monkeypatch):
     monkeypatch.setattr(limits, "MOST_COLUMNS", 2)
     with pytest.raises(TallybayesError, match="3 columns, and the limit is 2"):
         read(saved("a,b,c\n1,2,3\n"))
+
+
+def test_a_name_is_never_taken_for_a_pattern(read, saved):
+    assert read(saved("^a$,*\nred,1\n,\nblue,2\n")).cells == {"^a$": ["red", "blue"], "*": [1, 2]}
+
+
+def test_a_lone_carriage_return_inside_a_cell_is_text(read, saved):
+    assert read(saved('x,y\n1,5" a\rb\n2,c\n')).cells["y"] == ['5" a\rb', "c"]
+
+
+def test_the_sample_takes_no_line_of_a_quoted_cell_for_a_row(read, saved, blocks):
+    letters = [f'{row},"Dear you,\none, two, three\nbye",a' for row in range(3000)]
+    table = read(saved("\n".join(LINES[:5000] + letters)))
+    assert set(table.rows.sample().levels("y").totals()) == {"a", "b"}
+
+
+def test_the_end_of_a_long_last_cell_is_no_footer(read, saved):
+    document = "one, two\n" * 30_000 + "From: me"
+    assert read(saved(f'y,text\na,hi\nb,"{document}"\n')).cells["text"] == ["hi", document]

@@ -14,11 +14,17 @@ from tallybayes.sources.cells.values import plain, spell
 
 
 def convert(cells: pl.Series, reading: Reading) -> tuple[Cells, Strays | None]:
+    cells = nameless(cells)
     if reading.type == "level":
         return _levels(cells, reading.blanks), None
     if reading.type == "text":
         return _texts(cells, reading.blanks), None
     return _numbers(cells, reading) if reading.type == "number" else _dates(cells, reading)
+
+
+def nameless(cells: pl.Series) -> pl.Series:
+    """Many methods of a series look it up by its name, and take a name such as ^a$ for a pattern."""
+    return cells.alias("")
 
 
 def is_counted_text(dtype: pl.DataType) -> bool:

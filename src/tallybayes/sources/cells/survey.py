@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from tallybayes.sources.cells.blanks import is_blank
-from tallybayes.sources.cells.convert import strings, unread
+from tallybayes.sources.cells.convert import nameless, strings, unread
 from tallybayes.sources.cells.dates import may_be_date, parse_dates
 from tallybayes.sources.cells.numbers import (
     EITHER_WAY,
@@ -20,7 +20,7 @@ from tallybayes.sources.cells.numbers import (
 
 class Survey:
     def __init__(self, cells: pl.Series) -> None:
-        self._cells = cells
+        self._cells = nameless(cells)
         self.written = isinstance(cells.dtype, pl.String)
 
     @cached_property

@@ -38,6 +38,12 @@ class BlockParser:
         with reading(self._file.name, "delimited text"):
             return self._read(rows), blank_lines
 
+    def is_sound(self, lines: bytes) -> bool:
+        """Whether lines from the middle of the file are plainly whole rows."""
+        if not self._syntax.is_regular(lines):
+            return False
+        return bool(np.isin(self._syntax.shape(self._syntax.regular(lines))[1], (0, self.width)).all())
+
     def parse_sound(self, windows: Sequence[bytes]) -> pl.DataFrame:
         """The rows of the right width, for a sample. The full pass reports the others."""
         regular = (self._syntax.regular(rows if rows.endswith(b"\n") else rows + b"\n") for rows in windows)

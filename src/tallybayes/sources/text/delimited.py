@@ -96,8 +96,7 @@ class DelimitedSource(Source):
 
     def _find_top(self, expected: Sequence[str]) -> tuple[Row | None, int]:
         """Moves the start to the first row of data. Gives the header, and the number of cells in a row."""
-        head = next(self._blocks(self._head_bytes), Block(b"", 0, 0)).text
-        records = list(islice(self._syntax.records(head), _HEAD_ROWS))
+        records = self._first_records()
         rows = [cells for cells, _ in records]
         if not any(map(any, rows)):
             raise TallybayesError(f"{self.name} is empty. It needs a row of column names, then rows of data.")
@@ -106,8 +105,6 @@ class DelimitedSource(Source):
         self.note(*top.notes)
         self._start = self._file.skip_lines(self._start, sum(lines for _, lines in records[: top.start]))
         self._row_bytes = sum(sum(map(len, row)) + len(row) for row in rows) / len(rows)
-        self._rows_span_lines = any(lines > 1 for _, lines in records) or self._row_bytes > 400
-        self._rows_span_lines &= self._syntax.quotes and b'"' in head
         body = [row for row in rows[top.start :] if any(row)]
         usual = Counter(map(len, body)).most_common(1)[0][0] if body else 0
         if top.header is None:
@@ -118,6 +115,15 @@ class DelimitedSource(Source):
         spare = any(any(row[len(header) :]) for row in body if len(row) == usual)
         width = len(header) if spare or not body else max(named, usual)
         return header[:width], width
+
+    def _first_records(self) -> list[tuple[list[str], int]]:
+        """Long documents need several blocks to give enough rows."""
+        records: list[tuple[list[str], int]] = []
+        for block in self._blocks(self._head_bytes):
+            records += islice(self._syntax.records(block.text), _HEAD_ROWS)
+            if len(records) >= _HEAD_LINES or (len(records) > 2 and block.end > limits.BLOCK_BYTES):
+                break
+        return records
 
     def _completed(self, header: Row, body: Sequence[Row]) -> Row:
         """R writes no heading for its row names, so its header is one cell short."""
@@ -134,13 +140,14 @@ class DelimitedSource(Source):
         if self._end - start > self._head_bytes:
             start = self._file.line_after(self._end - self._head_bytes, self._end)
         tail = b"".join(block.text for block in self._file.blocks(start, self._end, self._end))
-        if start > self._start and self._rows_span_lines and self._syntax.whole_rows(tail) < len(tail):
-            return
         lines = tail.splitlines(keepends=True)
-        kept = max(len(lines) - _HEAD_ROWS, 0) if not self._rows_span_lines else 0
+        kept = 0 if b'"' in tail else max(len(lines) - _HEAD_ROWS, 0)
         records = list(self._syntax.records(b"".join(lines[kept:])))
         rows = [cells for cells, _ in records]
         end, notes = find_bottom(rows, width)
+        footer_lines = sum(count for _, count in records[end:])
+        if start > self._start and b"".join(lines[len(lines) - footer_lines :]).count(b'"') % 2:
+            return  # These are the last lines of a long quoted cell.
         self.note(*notes)
         # Blank lines at the very end are no rows, even where there is one column.
         while end and rows[end - 1] == [""] and (width > 1 or not lines[end - len(rows) - 1].strip()):
@@ -167,12 +174,11 @@ class DelimitedSource(Source):
 
     def _spread_rows(self, size: int) -> pl.DataFrame:
         total = self._bytes_for(size)
-        if not self._rows_span_lines:
-            windows = [block.text for block in self._file.windows(self._start, self._end, total)]
-        else:
-            # A line may begin inside a quoted cell here, so rows can only be told by reading from the top.
+        windows = [block.text for block in self._file.windows(self._start, self._end, total)]
+        if self._syntax.quotes and not all(map(self._parser.is_sound, windows)):
+            # A window may have begun inside a quoted cell. Rows are then told by reading from the top.
             span = self._end - self._start
-            blocks = self._blocks(min(span // 100, limits.BLOCK_BYTES))
+            blocks = self._blocks(min(span // 100 + 1, limits.BLOCK_BYTES))
             windows = [self._first_rows(block.text, len(block.text) * total // span) for block in blocks]
         return self._parser.parse_sound(windows)
 

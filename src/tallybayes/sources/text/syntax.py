@@ -22,20 +22,17 @@ class Syntax:
     quotes: bool = True
 
     @cached_property
-    def _escaped(self) -> bytes:
-        return re.escape(self.separator.encode())
-
-    @cached_property
     def _quoted_cell(self) -> re.Pattern[bytes]:
         """A cell with a quote in it: well quoted, quoted with backslashes, still open, or just text."""
-        ends = self._escaped + rb"\r\n"
-        padding = b"" if self.separator == " " else b" *+"
-        return re.compile(
-            rb'(?<![^%(ends)s])(?:%(pad)s"(?P<good>(?:[^"]++|"")*+)"%(pad)s(?![^%(ends)s])'
-            rb'|%(pad)s"(?P<slashed>(?:[^"\\\n]++|\\.)*+)"%(pad)s(?![^%(ends)s])'
-            rb'|(?P<open>%(pad)s"(?=(?:[^"]++|"")*+\Z)[^%(ends)s]*+)'
-            rb'|[^"%(ends)s]*+"[^%(ends)s]*+)' % {b"ends": ends, b"pad": padding}
-        )
+        separator = re.escape(self.separator)
+        pad = "" if self.separator == " " else " *+"
+        end = rf"{pad}(?={separator}|\r?\n|\r?\Z)"
+        rest = rf"(?:[^{separator}\r\n]++|\r(?!\n|\Z))*+"
+        good = rf'{pad}"(?P<good>(?:[^"]++|"")*+)"{end}'
+        slashed = rf'{pad}"(?P<slashed>(?:[^"\\\n]++|\\.)*+)"{end}'
+        still_open = rf'(?P<open>{pad}"(?=(?:[^"]++|"")*+\Z){rest})'
+        text = rf'[^"{separator}\n]*+"{rest}'
+        return re.compile(rf"(?<![^{separator}\n])(?:{good}|{slashed}|{still_open}|{text})".encode())
 
     def has_loose_quotes(self, text: bytes) -> bool:
         """Whether some cell starts with a quote and goes on after its partner."""
@@ -116,7 +113,7 @@ class Syntax:
         is_edge = np.zeros(256, bool)
         is_edge[[ord(self.separator), _QUOTE, _LINE_FEED, _RETURN]] = True
         before, after = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
-        return bool(is_edge[before].all() and is_edge[after].all())
+        return bool(is_edge[before].all() and is_edge[after].all() and _RETURN not in before)
 
 
 def _find(text: bytes, byte: int) -> Ints:
