@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
+# The names tell the reader what an array holds. NumPy's own annotations lose that in most arithmetic.
+Floats: TypeAlias = NDArray[Any]
+Ints: TypeAlias = NDArray[Any]
+Flags: TypeAlias = NDArray[Any]
 
 CellType: TypeAlias = Literal["level", "number", "date", "text"]
 
@@ -45,7 +46,9 @@ class Coded:
     def __getitem__(self, rows: Ints) -> "Coded":
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.labels)) > 0
-        return Coded([self.labels[code] for code in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+        return Coded(
+            [self.labels[code] for code in np.flatnonzero(used).tolist()], (np.cumsum(used) - 1)[codes]
+        )
 
     def totals(self, weights: Floats | None = None) -> dict[str, float]:
         """The weight of each label that is used. Blanks are left out."""
@@ -55,6 +58,18 @@ class Coded:
             if weight and label is not None:
                 totals[label] = totals.get(label, 0) + weight
         return totals
+
+
+def encode(strings: pl.Series) -> Coded:
+    """A String series as a dictionary of its own, so that work on spellings is done once for each."""
+    categories = pl.Categories.random()
+    coded = strings.cast(pl.Categorical(categories))
+    labels: list[str | None] = categories.to_series().to_list()
+    codes = coded.to_physical()
+    if codes.has_nulls():
+        codes = codes.fill_null(len(labels))
+        labels.append(None)
+    return Coded(labels, codes.to_numpy().view(np.int32))
 
 
 # Numbers are finite float64 with NaN for a blank, and so are dates, as seconds since 1970 on the wall clock.
@@ -74,6 +89,10 @@ class Strays:
 
     def __add__(self, other: "Strays") -> "Strays":
         return Strays(self.count + other.count, tuple(dict.fromkeys(self.examples + other.examples))[:3])
+
+
+def add_strays(one: Mapping[str, Strays], other: Mapping[str, Strays]) -> dict[str, Strays]:
+    return {**one, **{name: one[name] + found if name in one else found for name, found in other.items()}}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -37,3 +37,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise TallybayesError(f"Cannot write {given}: {error.strerror or error}.") from error
+
+
+def refuse_overwriting(
+    output: str | os.PathLike[str] | None, inputs: Iterable[str | os.PathLike[str]]
+) -> None:
+    """Links and other spellings of a path count too."""
+    written = None if output is None else Path(output).expanduser()
+    if written and written.is_file() and any(Path(one).is_file() and written.samefile(one) for one in inputs):
+        raise TallybayesError(
+            f"{output} is also being read, and writing it would lose that. Give another name."
+        )

@@ -22,11 +22,15 @@ def tidy(spelling: str) -> str:
 
 
 def fold(spelling: str) -> str:
-    """The tidy spelling without letter case.
+    """The tidy spelling without letter case or a full stop after it.
 
     Capital I is the upper case of i in English and of ı in Turkish, so all four letters are one here.
     """
-    return tidy(spelling).casefold().replace("i\u0307", "i").replace("ı", "i")
+    return _without_stop(tidy(spelling)).casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+def _without_stop(spelling: str) -> str:
+    return spelling[:-1] if spelling.endswith(".") and spelling[-2:-1].isalpha() else spelling
 
 
 def group_spellings(totals: Mapping[str, float]) -> dict[str, list[str]]:
@@ -62,10 +66,10 @@ def _parted(group: list[str], case_matters: bool) -> list[list[str]]:
     """Spellings that fold alike, kept apart where they plainly differ in meaning."""
     if len(group) == 1:
         return [group]
-    # Kır and Kir are two Turkish words. A spelling with a capital I could be either, so it joins the commoner.
+    # Kır and Kir are two Turkish words. KIR could be either, so it joins the commoner.
     parts: dict[str, list[str]] = {}
     for spelling in group:
-        form = tidy(spelling)
+        form = _without_stop(tidy(spelling))
         if not case_matters:
             form = form.replace("İ", "i").replace("I", "\0").casefold()
             form = next((known for known in parts if _same_letters(known, form)), form)

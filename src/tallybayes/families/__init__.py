@@ -1,1 +1,22 @@
 """One file for each kind of column."""
+
+from tallybayes.families.base import Family
+from tallybayes.families.binned import Binned
+from tallybayes.families.categorical import Categorical
+from tallybayes.families.date import Date
+from tallybayes.families.gaussian import Gaussian
+from tallybayes.families.kernel import Kernel
+from tallybayes.families.lognormal import LogNormal
+from tallybayes.families.poisson import Poisson
+from tallybayes.families.text import Text
+
+FAMILIES: dict[str, Family] = {
+    "categorical": Categorical(),
+    "gaussian": Gaussian(),
+    "lognormal": LogNormal(),
+    "poisson": Poisson(),
+    "binned": Binned(),
+    "kernel": Kernel(),
+    "text": Text(),
+    "date": Date(),
+}

@@ -1,0 +1,295 @@
+"""Keys. A key puts each row in a slot; counting and scoring know nothing else about a column."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import ClassVar, Self, TypeAlias
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Batch, Cell, Coded, Floats, Ints
+from tallybayes.core.errors import CellError
+from tallybayes.core.measures import Measure, measured
+from tallybayes.core.spelling import Spellings
+from tallybayes.core.tokens import Tokens, tokenise
+
+Row: TypeAlias = Mapping[str, Cell]
+
+BLANK = 0  # The first slot of every key.
+OTHER = 1  # A level or word that the key does not list.
+LARGEST = 1e100  # Numbers are held within this, so that their squares stay finite.
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where a key put the rows of a batch: one entry for each row, unless `rows` says whose each entry is."""
+
+    slots: Ints
+    x: Floats | None = None  # The variable of the slot's polynomial.
+    rows: Ints | None = None
+    amounts: Floats | None = None  # How many times each entry counts, if not once.
+
+
+class _Key(
+    msgspec.Struct,
+    frozen=True,
+    dict=True,
+    cache_hash=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    tag_field="key",
+    tag=str.lower,
+):
+    pass
+
+
+class _ColumnKey(_Key, frozen=True):
+    column: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
+class Vocabulary(_ColumnKey, frozen=True):
+    """A key with a slot for each name, which grows as counting meets new names."""
+
+    FIRST: ClassVar[int] = 2
+    names: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return self.FIRST + len(self.names)
+
+    def named(self, names: Sequence[str]) -> Self:
+        return msgspec.structs.replace(self, names=tuple(names))
+
+    @cached_property
+    def slot_by_spelling(self) -> dict[str, int]:
+        return dict(zip(self.names, range(self.FIRST, self.size), strict=True))
+
+    def slot_of(self, spelling: str | None) -> int:
+        return BLANK if spelling is None else self.slot_by_spelling.get(spelling, OTHER)
+
+    def slots_of(self, spellings: Sequence[str | None]) -> Ints:
+        return np.fromiter(map(self.slot_of, spellings), np.intp, len(spellings))
+
+    def _grown(self, cells: Coded) -> Self:
+        return self.named([label for label in dict.fromkeys(cells.labels) if label is not None])
+
+
+class Levels(Vocabulary, frozen=True):
+    """A slot for each level of a category."""
+
+    aliases: tuple[tuple[str, str], ...] = ()  # Other spellings seen in training, each with its level's name.
+
+    @cached_property
+    def slot_by_spelling(self) -> dict[str, int]:
+        slots = dict(zip(self.names, range(self.FIRST, self.size), strict=True))
+        return slots | {spelling: slots[name] for spelling, name in self.aliases}
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.slot_by_spelling)
+
+    def slot_of(self, spelling: str | None) -> int:
+        return BLANK if spelling is None else self._spellings.find(spelling) or OTHER
+
+    def slot(self, row: Row) -> int:
+        return self.slot_of(row[self.column])  # type: ignore[arg-type]
+
+    def place(self, batch: Batch) -> Placed:
+        cells = batch.levels(self.column)
+        return Placed(self.slots_of(cells.labels).take(cells.codes))
+
+    def grow(self, batch: Batch) -> tuple[Self, Placed]:
+        """The key of exactly this batch's spellings, and where it puts them."""
+        key = self._grown(batch.levels(self.column))
+        return key, key.place(batch)
+
+
+class Words(Vocabulary, frozen=True):
+    """A slot for each word of a text. A cell has an entry for each word, and one in BLANK or WRITTEN."""
+
+    WRITTEN: ClassVar[int] = 2
+    FIRST: ClassVar[int] = 3
+    turkish: bool = False
+    marks: bool = False
+    once: bool = False  # A word counts once in a cell, and x is 1/√(the cell's distinct words).
+
+    def tokens(self, batch: Batch) -> Tokens:
+        return tokenise(batch.texts(self.column), self.turkish, self.marks)
+
+    def place(self, batch: Batch) -> Placed:
+        return self._place(batch, self.tokens(batch))
+
+    def grow(self, batch: Batch) -> tuple[Self, Placed]:
+        tokens = self.tokens(batch)
+        key = self._grown(tokens.words)
+        return key, key._place(batch, tokens)
+
+    def _place(self, batch: Batch, tokens: Tokens) -> Placed:
+        rows, codes, amounts, x = tokens.rows, tokens.words.codes, tokens.amounts, None
+        if amounts is not None and not (valid := np.isfinite(amounts) & (amounts >= 0)).all():
+            raise CellError(
+                self.column, int(rows[valid.argmin()]), "a word count is negative or not a number"
+            )
+        if self.once:
+            width = len(tokens.words.labels)
+            pairs = np.sort((rows * width + codes)[slice(None) if amounts is None else amounts > 0])
+            rows, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], max(width, 1))
+            amounts = None
+            shares = 1 / np.sqrt(np.bincount(rows, minlength=batch.size).clip(1))
+            x = np.concatenate([shares, shares[rows]])
+        cells = np.where(batch.texts(self.column).is_null().to_numpy(), BLANK, self.WRITTEN)
+        return Placed(
+            np.concatenate([cells, self.slots_of(tokens.words.labels).take(codes)]),
+            x,
+            np.concatenate([np.arange(batch.size), rows]),
+            None if amounts is None else np.concatenate([np.ones(batch.size), amounts]),
+        )
+
+
+class Bins(_ColumnKey, frozen=True):
+    """A slot for each range of numbers. A range holds its lower edge and not its upper one."""
+
+    edges: tuple[float, ...]
+    measure: Measure = "value"
+
+    def __post_init__(self) -> None:
+        if any(low >= high for low, high in pairwise(self.edges)):
+            raise ValueError("the edges of bins must rise")
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + 2
+
+    @cached_property
+    def centres(self) -> Floats:
+        """A number that stands for each bin. The outer bins count as no wider than their neighbours."""
+        edges = np.array(self.edges or (0.0,))
+        low, high = (edges[1] - edges[0], edges[-1] - edges[-2]) if len(edges) > 1 else (1.0, 1.0)
+        bounds = np.concatenate([[edges[0] - low], edges, [edges[-1] + high]])
+        return (bounds[:-1] / 2 + bounds[1:] / 2)[: self.size - 1]
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, pl.Series]:
+        bounds = np.array([-np.inf, *self.edges])
+        return bounds, pl.Series(bounds)
+
+    def slot(self, row: Row) -> int:
+        cell = row[self.column]
+        if cell is None:
+            return BLANK
+        if self.measure != "value":
+            cell = measured(pl.Series([cell]) if isinstance(cell, str) else np.array([cell]), self.measure)[0]
+        return bisect_right(self.edges, cell) + 1
+
+    def place(self, batch: Batch) -> Placed:
+        values = measured(batch.cells[self.column], self.measure)
+        # Polars searches without branches, five times as fast as NumPy, but takes longer to call.
+        if len(values) > 2000:
+            slots = self._bounds[1].search_sorted(pl.Series(values), "right").to_numpy().astype(np.intp)
+        else:
+            slots = self._bounds[0].searchsorted(values, "right")
+        slots[np.isnan(values)] = BLANK
+        return Placed(slots)
+
+
+class Presence(_ColumnKey, frozen=True):
+    """One slot for all numbers, whose polynomial does the rest. The fields say which numbers may occur."""
+
+    PRESENT: ClassVar[int] = 1
+    size: ClassVar[int] = 2
+    log: bool = False  # x is the logarithm of the number, which must be above 0.
+    negative: bool = True
+    fractional: bool = True
+
+    def place(self, batch: Batch) -> Placed:
+        values = batch.numbers(self.column)
+        if self.log:
+            self._refuse(values, values <= 0, "is not above 0")
+            values = np.log(values)
+        if not self.negative:
+            self._refuse(values, values < 0, "is negative")
+        if not self.fractional:
+            self._refuse(values, values % 1 > 0, "is not a whole number")
+        present = ~np.isnan(values)
+        if not (len(values) and values.min() >= -LARGEST and values.max() <= LARGEST):
+            values = np.where(present, values, 0).clip(-LARGEST, LARGEST)
+        return Placed(present.view(np.uint8), values)
+
+    def _refuse(self, values: Floats, wrong: np.ndarray, fault: str) -> None:
+        if wrong.any():
+            index = int(wrong.argmax())
+            remedy = f"Mend the cell, or train with --kind {self.column}=gaussian"
+            raise CellError(
+                self.column, index, f"{values[index]:g} {fault}, which its kind forbids. {remedy}"
+            )
+
+
+class Join(_Key, frozen=True):
+    """A slot for each combination of its parts' slots, the last part changing fastest."""
+
+    parts: tuple[Levels | Bins, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.parts) < 2:
+            raise ValueError("a join has at least two parts")
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(part.column for part in self.parts))
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(part.size for part in self.parts)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[index + 1 :]) for index in range(len(self.parts)))
+
+    def combine(self, slots: Sequence[Ints]) -> Ints:
+        """The joined slots of rows, given their slots in each part."""
+        joined = slots[0].astype(np.intp)
+        for size, part in zip(self.shape[1:], slots[1:], strict=True):
+            joined *= size
+            joined += part
+        return joined
+
+
+Key: TypeAlias = Levels | Words | Bins | Presence | Join
+
+
+class Placer:
+    """Places one batch with any keys. Joins share their parts, which are placed only once."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self._parts: dict[Levels | Bins, Ints] = {}
+
+    def __call__(self, key: Key) -> Placed:
+        if isinstance(key, Join):
+            return Placed(key.combine([self.part(part) for part in key.parts]))
+        return key.place(self.batch)
+
+    def part(self, key: Levels | Bins) -> Ints:
+        if key not in self._parts:
+            self._parts[key] = key.place(self.batch).slots.astype(np.min_scalar_type(key.size))
+        return self._parts[key]
+
+
+def subject(key: Key) -> tuple[str, ...]:
+    """What a key is about, whatever its slots: two keys with one subject count the same thing."""
+    if isinstance(key, Join):
+        return tuple(word for part in key.parts for word in subject(part))
+    return key.column, key.measure if isinstance(key, Bins) else "value"

@@ -1,0 +1,29 @@
+"""The numbers that a cell offers for binning: its value, a part of its date, or the length of its text."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Cells, Floats
+
+Measure: TypeAlias = Literal["value", "time", "month", "weekday", "hour", "length"]
+
+DAY = 86_400
+
+
+def measured(cells: Cells, measure: Measure) -> Floats:
+    """The measure of each cell, with NaN for a blank. Months count from 1, and so do weekdays, on Monday."""
+    if isinstance(cells, pl.Series):
+        if cells.dtype == pl.String:
+            return cells.str.len_chars().cast(pl.Float64).to_numpy()
+        return cells.list.len().cast(pl.Float64).to_numpy()
+    assert isinstance(cells, np.ndarray)
+    if measure == "hour":
+        return np.floor(cells / 3600) % 24
+    if measure == "weekday":
+        return (np.floor(cells / DAY) + 3) % 7 + 1  # 1970 began on a Thursday.
+    if measure == "month":
+        days = np.nan_to_num(np.floor(cells / DAY)).astype("datetime64[D]")
+        return np.where(np.isnan(cells), np.nan, days.astype("datetime64[M]").astype(np.int64) % 12 + 1)
+    return cells

@@ -1,0 +1,55 @@
+"""What is to be counted, and why."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from tallybayes.core.batch import Reading
+
+Method: TypeAlias = Literal["tuned", "classic"]
+TextModel: TypeAlias = Literal["multinomial", "bernoulli", "complement"]
+LabelType: TypeAlias = Literal["text", "integer", "float", "boolean"]
+Label: TypeAlias = str | int | float | bool
+
+IGNORE = "ignore"
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A value that is saved in the model file."""
+
+
+class Column(Record, frozen=True):
+    name: str
+    kind: str
+    reason: str
+    reading: Reading | None = None  # None for a column that is ignored.
+    by_hand: bool = False
+
+
+class Settings(Record, frozen=True):
+    method: Method = "tuned"
+    smoothing: float = 1.0
+    text_model: TextModel = "multinomial"
+    priors: dict[str, float] = {}
+    max_joins: int = 100
+    too_few_rows: bool = (
+        False  # The classic method stands in for the tuned one until an update brings enough.
+    )
+
+
+class Plan(Record, frozen=True):
+    target: str
+    target_reading: Reading
+    label_type: LabelType | None  # None where the source has no types, so the labels' spelling decides.
+    columns: tuple[Column, ...]  # All but the target, in the source's order.
+    settings: Settings
+    weight: str | None = None
+
+    def inputs(self) -> dict[str, Reading]:
+        """How to read the columns that are counted."""
+        return {column.name: column.reading for column in self.columns if column.reading}
+
+    def outcome(self) -> dict[str, Reading]:
+        """How to read the target and the row weight."""
+        weight = {self.weight: Reading("number")} if self.weight else {}
+        return {self.target: self.target_reading} | weight

@@ -1,0 +1,109 @@
+"""The one scorer: base scores plus what each term adds, turned into probabilities."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.keys import OTHER, Bins, Join, Levels, Placer, Row, Words
+from tallybayes.core.terms import Term
+
+
+@dataclass(frozen=True)
+class Scored:
+    probabilities: Floats  # [class, row]
+    impossible: int = 0  # Rows that every class rules out. They get the base scores alone.
+    unseen: Mapping[str, int] = field(default_factory=dict)  # Cells with a level that training never saw.
+
+
+def softmax(scores: Floats) -> Floats:
+    """Probabilities from log scores whose first axis is the class."""
+    shares: Floats = scores - scores.max(axis=0)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=0)
+    return shares
+
+
+class Scorer:
+    def __init__(self, base: Floats, terms: Sequence[Term]) -> None:
+        self.base = base
+        self.terms = [term for term in terms if not term.is_silent]
+        self.columns = tuple(dict.fromkeys(name for term in self.terms for name in term.key.columns))
+
+    def contributions(self, batch: Batch, unseen: dict[str, int] | None = None) -> Iterator[Floats]:
+        """What each term adds, as [class, row]. Unseen levels are counted into `unseen`."""
+        placer = Placer(batch)
+        for term in self.terms:
+            placed = placer(term.key)
+            if unseen is not None and isinstance(term.key, Levels):
+                unseen[term.key.column] = int(np.count_nonzero(placed.slots == OTHER))
+            yield term.scores(placed, batch.size)
+
+    def score(self, batch: Batch) -> Scored:
+        unseen: dict[str, int] = {}
+        scores = np.repeat(self.base[:, None], batch.size, axis=1)
+        for added in self.contributions(batch, unseen):
+            scores += added
+        impossible = np.isneginf(scores.max(axis=0))
+        scores[:, impossible] = self.base[:, None]
+        unseen = {column: cells for column, cells in unseen.items() if cells}
+        return Scored(softmax(scores), int(impossible.sum()), unseen)
+
+    def row_contributions(self, row: Row) -> Floats:
+        """What each term adds for one row, as [term, class]."""
+        return self._lookup.contributions(row)
+
+    def row_probabilities(self, contributions: Floats) -> Floats | None:
+        """None for a row that every class rules out."""
+        scores = self.base + contributions.sum(axis=0)
+        return None if scores.max() == -np.inf else softmax(scores)
+
+    @cached_property
+    def _lookup(self) -> "_RowLookup":
+        return _RowLookup(self.terms, len(self.base))
+
+
+class _RowLookup:
+    """All plain tables stacked, so that one row costs one look-up and builds no batch."""
+
+    def __init__(self, terms: Sequence[Term], classes: int) -> None:
+        self._others: list[tuple[int, Term]] = []
+        strides: dict[Levels | Bins, list[tuple[int, int]]] = {}
+        tables = []
+        for index, term in enumerate(terms):
+            key = term.key
+            if isinstance(key, Join):
+                parts = list(zip(key.parts, key.strides, strict=True))
+            elif isinstance(key, Levels | Bins):
+                parts = [(key, 1)]
+            else:
+                parts = []
+                self._others.append((index, term))
+            for part, stride in parts:
+                strides.setdefault(part, []).append((index, stride))
+            tables.append(term.coefficients[0] if parts else np.zeros((1, classes)))
+        self._slots = [key.slot for key in strides]
+        self._table = np.concatenate([np.zeros((0, classes)), *tables])
+        self._starts = np.cumsum([0, *map(len, tables)])[:-1]
+        uses = [(part, *use) for part, found in enumerate(strides.values()) for use in found]
+        self._parts, self._terms, self._strides = np.array(uses, np.intp).reshape(-1, 3).T.copy()
+
+    def contributions(self, row: Row) -> Floats:
+        slots = np.array([slot(row) for slot in self._slots], np.intp)
+        lines = self._starts.copy()
+        np.add.at(lines, self._terms, slots[self._parts] * self._strides)
+        added = self._table.take(lines, axis=0)
+        for index, term in self._others:
+            added[index] = term.scores(Placer(row_batch(term, row))(term.key), 1)[:, 0]
+        return added
+
+
+def row_batch(term: Term, row: Row) -> Batch:
+    """The cell that a term of words or of a polynomial reads, as a batch."""
+    (column,) = term.key.columns
+    if isinstance(term.key, Words):
+        return Batch(1, {column: pl.Series([row[column]], dtype=pl.String)})
+    return Batch(1, {column: np.array([row[column]], float)})

@@ -1,0 +1,146 @@
+"""Sums by slot and class. Tallies add, which gives batches, updates, merges and clusters."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.keys import OTHER, Key, Levels, Presence, Vocabulary, Words
+from tallybayes.core.plan import Record
+from tallybayes.core.spelling import group_spellings
+
+MOST_CLASSES = 5_000
+MOST_LEVELS = 1_000_000
+MOST_CELLS = 20_000_000
+
+
+class Table(Record, frozen=True, eq=False, omit_defaults=True):
+    """One key's counts. For a Presence key, also each class's mean and its squared deviations from it."""
+
+    key: Key
+    counts: Floats  # [slot, class]
+    means: Floats | None = None
+    squares: Floats | None = None
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """By class: the weight of the cells that hold a number, their mean and their squared deviations."""
+        assert self.means is not None
+        assert self.squares is not None
+        return self.counts[Presence.PRESENT], self.means, self.squares
+
+
+class Tally(Record, frozen=True, eq=False):
+    """Classes and levels stand as they were spelled, so that adding tallies in any order gives one result."""
+
+    classes: tuple[str, ...]
+    rows: int
+    totals: Floats  # The weight of each class.
+    tables: tuple[Table, ...]
+
+    def onto(self, keys: Sequence[Key], classes: Levels) -> "Tally":
+        """The same sums, by other keys for the same columns, and by other classes."""
+        return _pool([self], keys, classes)
+
+    def merged_spellings(self, classes: Levels) -> "Tally":
+        """The same sums, with one slot for all the spellings of a level."""
+        return self.onto([_one_name_each(table) for table in self.tables], classes)
+
+
+def add(tallies: Sequence[Tally]) -> Tally:
+    """The tally of all their rows. Names come out sorted; past the limit, the rarest go to OTHER."""
+    classes = Levels("", tuple(sorted({name for tally in tallies for name in tally.classes})))
+    check_class_count(len(classes.names))
+    keys = [_union(tables) for tables in zip(*(tally.tables for tally in tallies), strict=True)]
+    total = _pool(tallies, keys, classes)
+    most = min(MOST_LEVELS, MOST_CELLS // max(len(classes.names), 1))
+    return msgspec.structs.replace(total, tables=tuple(_pruned(table, most) for table in total.tables))
+
+
+def check_class_count(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise TallybayesError(
+            f"The target has more than {MOST_CLASSES:,} different values, which is the limit for classes. "
+            "Name a column of classes with --target."
+        )
+
+
+def levels_of(column: str, totals: dict[str, float]) -> Levels:
+    """The levels that these spellings stand for, in sorted order."""
+    groups = group_spellings(totals)
+    aliases = tuple((other, name) for name, spellings in groups.items() for other in spellings[1:])
+    return Levels(column, tuple(sorted(groups)), aliases)
+
+
+def _one_name_each(table: Table) -> Key:
+    key = table.key
+    if not isinstance(key, Levels):
+        return key
+    totals = table.counts[key.FIRST :].sum(axis=1).tolist()
+    return levels_of(key.column, dict(zip(key.names, totals, strict=True)))
+
+
+def _union(tables: Sequence[Table]) -> Key:
+    first = tables[0].key
+    if not isinstance(first, Levels | Words):
+        return first
+    names: dict[str, None] = {}
+    for table in tables:
+        assert isinstance(table.key, Vocabulary)
+        names.update(dict.fromkeys(table.key.names))
+    return first.named(sorted(names))
+
+
+def _pruned(table: Table, most: int) -> Table:
+    key = table.key
+    if not isinstance(key, Levels | Words):
+        return table
+    totals = table.counts[key.FIRST :].sum(axis=1)
+    if len(totals) <= most and totals.all():
+        return table
+    kept = np.zeros(len(totals), bool)
+    kept[np.argsort(-totals, kind="stable")[:most]] = True
+    kept &= totals > 0
+    counts = table.counts[np.concatenate([np.ones(key.FIRST, bool), kept])]
+    counts[OTHER] += table.counts[key.FIRST :][~kept].sum(axis=0)
+    return Table(key.named([key.names[index] for index in np.flatnonzero(kept)]), counts)
+
+
+def _pool(tallies: Sequence[Tally], keys: Sequence[Key], classes: Levels) -> Tally:
+    size = len(classes.names)
+    places = [classes.slots_of(tally.classes) - classes.FIRST for tally in tallies]
+    totals = np.bincount(np.concatenate(places), np.concatenate([tally.totals for tally in tallies]), size)
+    tables = [
+        _pool_tables([tally.tables[index] for tally in tallies], key, places, size)
+        for index, key in enumerate(keys)
+    ]
+    return Tally(classes.names, sum(tally.rows for tally in tallies), totals.astype(float), tuple(tables))
+
+
+def _pool_tables(tables: Sequence[Table], key: Key, places: Sequence[Ints], classes: int) -> Table:
+    counts: Floats = np.zeros(key.size * classes)
+    for table, place in zip(tables, places, strict=True):
+        slots = np.arange(table.key.size)
+        if isinstance(key, Vocabulary) and isinstance(table.key, Vocabulary) and table.key.names != key.names:
+            slots[key.FIRST :] = key.slots_of(table.key.names)
+        np.add.at(counts, (slots[:, None] * classes + place).ravel(), table.counts.ravel())
+    counts = counts.reshape(key.size, classes)
+    if not isinstance(key, Presence):
+        return Table(key, counts)
+    moments = (np.concatenate(parts) for parts in zip(*(table.moments() for table in tables), strict=True))
+    return Table(key, counts, *pool_moments(*moments, groups=np.concatenate(places), size=classes))
+
+
+def pool_moments(
+    weights: Floats, means: Floats, squares: Floats, *, groups: Ints, size: int
+) -> tuple[Floats, Floats]:
+    """The mean and squared deviations of each group of parts, by Chan's formula."""
+    # Measuring from one member keeps a group of equal means exactly level.
+    origin = np.zeros(size)
+    origin[groups[weights > 0]] = means[weights > 0]
+    offsets = means - origin[groups]
+    total = np.bincount(groups, weights, size)
+    shift = np.bincount(groups, weights * offsets, size) / np.where(total > 0, total, 1)
+    spread = np.bincount(groups, squares + weights * (offsets - shift[groups]) ** 2, size)
+    return origin + shift, spread.astype(float)

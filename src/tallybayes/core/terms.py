@@ -1,0 +1,97 @@
+"""A term: a key, and the log score that each of its slots adds to each class."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.keys import Key, Placed, Presence, Words
+from tallybayes.core.plan import Record
+from tallybayes.core.tally import Table
+
+# Eight equally likely points of a bell curve.
+_NORMAL_POINTS = np.array([-1.53, -0.89, -0.49, -0.16, 0.16, 0.49, 0.89, 1.53])
+
+
+class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
+    """An entry adds Σ coefficients[power, slot, class] × (x − centres[class]) ** power."""
+
+    key: Key
+    coefficients: Floats
+    centres: Floats | None = None
+
+    @cached_property
+    def is_silent(self) -> bool:
+        return not self.coefficients.any()
+
+    @cached_property
+    def _by_class(self) -> Floats:
+        return np.ascontiguousarray(self.coefficients.transpose(0, 2, 1))
+
+    def entries(self, placed: Placed) -> Floats:
+        """What each entry adds, as [class, entry]."""
+        if isinstance(self.key, Presence):
+            # One slot holds every number, so its coefficients need no look-up.
+            scores = self._polynomial(self._by_class[:, :, self.key.PRESENT :], placed)
+            return scores if placed.slots.all() else np.where(placed.slots, scores, 0)
+        scores = self._polynomial(self._by_class.take(placed.slots, axis=2, mode="clip"), placed)
+        return scores if placed.amounts is None else np.where(placed.amounts > 0, scores, 0) * placed.amounts
+
+    def _polynomial(self, coefficients: Floats, placed: Placed) -> Floats:
+        if len(coefficients) == 1:
+            return np.broadcast_to(coefficients[0], (coefficients.shape[1], len(placed.slots)))
+        assert placed.x is not None
+        x = placed.x if self.centres is None else placed.x - self.centres[:, None]
+        scores: Floats = coefficients[-1] * x
+        for power in range(len(coefficients) - 2, 0, -1):
+            scores += coefficients[power]
+            scores *= x
+        scores += coefficients[0]
+        return scores
+
+    def scores(self, placed: Placed, size: int) -> Floats:
+        """What each of `size` rows gets, as [class, row]."""
+        entries = self.entries(placed)
+        if placed.rows is None:
+            return entries
+        return np.stack([np.bincount(placed.rows, scores, size) for scores in entries])
+
+    def typical_scores(self, table: Table) -> Floats:
+        """What each slot adds, as [slot, class]. For a word, that is in a text of the usual length."""
+        return self.entries(_typical_entries(table)[0]).T
+
+    def spread(self, table: Table, totals: Floats) -> float:
+        """How far the term moves the log odds of a training row: a root mean square, from its counts."""
+        if self.is_silent:
+            return 0.0
+        placed, weights = _typical_entries(table)
+        scores = self.entries(placed).clip(-1e6)
+        scores = (scores - scores.max(axis=0)).clip(-10)
+        shares = totals / totals.sum()
+        variances = shares @ (scores - shares @ scores) ** 2
+        return float(np.sqrt(variances @ weights / totals.sum() / max(1 - shares @ shares, 1e-12) * 2))
+
+
+def _typical_entries(table: Table) -> tuple[Placed, Floats]:
+    """Entries that stand for the training rows, each with its weight."""
+    if isinstance(table.key, Presence):
+        weights, means, squares = table.moments()
+        x = (means + np.sqrt(squares / weights.clip(1e-300)) * _NORMAL_POINTS[:, None]).ravel()
+        return Placed(np.ones(len(x), np.intp), x), np.tile(weights, len(_NORMAL_POINTS)) / len(
+            _NORMAL_POINTS
+        )
+    weights = table.counts.sum(axis=1)
+    placed = Placed(np.arange(len(weights)))
+    if isinstance(table.key, Words):
+        length = max(weights[Words.FIRST :].sum() / max(weights[Words.WRITTEN], 1e-300), 1)
+        placed = Placed(placed.slots, np.full(len(weights), length**-0.5))
+    return placed, weights
+
+
+def table_term(key: Key, scores: Floats) -> Term:
+    """The term that adds `scores[slot, class]`."""
+    return Term(key, scores[None])
+
+
+def silent_term(table: Table) -> Term:
+    return table_term(table.key, np.zeros_like(table.counts))

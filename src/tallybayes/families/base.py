@@ -1,0 +1,45 @@
+"""What a family of distributions must say. It knows no source of rows and no way of scoring them."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from tallybayes.core.batch import CellType, Floats
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import Key
+from tallybayes.core.plan import Settings
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term
+
+
+class Family(ABC):
+    reads: CellType = "number"
+    # Whether the tuned method smooths this family's counts its own way, or only weighs the estimate below.
+    tunable: bool = False
+    formula: str = ""  # How a factor comes from the parameters.
+
+    @abstractmethod
+    def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
+        """What to count."""
+
+    @abstractmethod
+    def estimate(self, table: Table, settings: Settings) -> Term:
+        """The textbook's log likelihoods. A blank adds nothing, and neither does a constant column."""
+
+    def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:
+        """The fitted figures by class, such as the mean, for a family that is not just its counts."""
+        return {}
+
+    def fractions(self, table: Table, settings: Settings) -> tuple[Floats, Floats] | None:
+        """Numerators and denominators by slot and class, for a family whose likelihoods are fractions."""
+        return None
+
+    def left_out(self, values: Floats) -> Floats:
+        """The part of each value's log likelihood that the term omits, because all classes share it."""
+        return np.zeros_like(values)
+
+
+def log(values: Floats) -> Floats:
+    """The log of 0 is meant: without smoothing, a zero count rules a class out."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)

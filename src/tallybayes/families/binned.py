@@ -1,0 +1,63 @@
+"""Numbers of any shape, cut into bins of about equal frequency that are then counted as categories."""
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import LARGEST, Bins, Key
+from tallybayes.core.measures import Measure, measured
+from tallybayes.core.plan import Settings
+from tallybayes.families.categorical import Categorical
+
+
+class Binned(Categorical):
+    reads = "number"
+
+    def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
+        return [equal_bins(column, sample, settings)]
+
+
+def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measure = "value") -> Bins:
+    values, weights = distinct_values(measured(sample.batch.cells[column], measure), sample.weights)
+    if len(values) == 1:
+        # Rows that the sample missed, or that an update brings, may differ from this one value.
+        margin = max(abs(values[0]), 1) * 1e-9
+        return Bins(column, (float(values[0] - margin), float(values[0] + margin)), measure)
+    # The tuned method blurs neighbouring bins together, so it can afford many more.
+    root = np.sqrt(weights.sum())
+    bins = np.clip(2.5 * root, 16, 128) if settings.method == "tuned" else np.clip(root, 2, 10)
+    cuts = equal_cuts(weights, int(bins))
+    below, above = values[cuts], values[cuts + 1]
+    # A value exactly halfway belongs above the edge, whatever rounding a change of units brings.
+    nudge = np.minimum(np.maximum(abs(below), abs(above)) * 1e-14, (above - below) / 4)
+    return Bins(
+        column, tuple(np.maximum(below / 2 + above / 2 - nudge, np.nextafter(below, above)).tolist()), measure
+    )
+
+
+def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The numbers that occur, in order, with the weight of each."""
+    present = ~np.isnan(values)
+    values = values[present].clip(-LARGEST, LARGEST)
+    if weights is None:
+        distinct, counts = np.unique(values, return_counts=True)
+        return distinct, counts.astype(float)
+    distinct, index = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(index, weights[present]).astype(float)
+
+
+def equal_cuts(weights: Floats, bins: int) -> Ints:
+    """After which items to cut an ordered list into about so many bins of equal weight.
+
+    An item that would fill a bin alone gets its own, and the others share the bins that remain.
+    """
+    if len(weights) <= bins:
+        return np.arange(len(weights) - 1)
+    share = weights.sum() / bins
+    for _ in range(4):
+        heavy = weights >= share
+        share = weights[~heavy].sum() / max(bins - heavy.sum(), 1) or share
+    heavy = weights >= share
+    capped = np.minimum(weights, share)
+    bin_of = ((np.cumsum(capped) - capped / 2) / share).astype(np.intp)
+    return np.flatnonzero((bin_of[1:] != bin_of[:-1]) | heavy[1:] | heavy[:-1])

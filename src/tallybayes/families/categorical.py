@@ -1,0 +1,39 @@
+"""Categories: (count + A) / (the class's cells + A × levels)."""
+
+import numpy as np
+
+from tallybayes.core.batch import CellType, Floats
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import BLANK, OTHER, Key, Levels, Vocabulary
+from tallybayes.core.plan import Settings
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term, table_term
+from tallybayes.families.base import Family, log
+
+
+class Categorical(Family):
+    reads: CellType = "level"
+    tunable = True
+
+    def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
+        return [Levels(column)]
+
+    def estimate(self, table: Table, settings: Settings) -> Term:
+        above, below = laplace(table, settings.smoothing)
+        return table_term(table.key, log(above / below))
+
+    def fractions(self, table: Table, settings: Settings) -> tuple[Floats, Floats]:
+        return laplace(table, settings.smoothing)
+
+
+def laplace(table: Table, smoothing: float) -> tuple[Floats, Floats]:
+    """Numerators and denominators by slot and class. They are 1/1 for a slot that is no level seen."""
+    seen = table.counts.sum(axis=1) > 0
+    seen[: table.key.FIRST if isinstance(table.key, Vocabulary) else BLANK + 1] = False
+    cells = table.counts[seen].sum(axis=0)
+    if isinstance(table.key, Vocabulary):
+        cells += table.counts[OTHER]
+    # A class with no cells here would give 0/0 without smoothing. Any smoothing makes its levels equal.
+    added = np.where(cells > 0, smoothing, smoothing or 1)
+    seen = seen[:, None]
+    return np.where(seen, table.counts + added, 1), np.where(seen, cells + added * seen.sum(), 1)

@@ -1,0 +1,56 @@
+"""Numbers on a bell curve, with the sample variance (n − 1)."""
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import Key, Presence
+from tallybayes.core.plan import Settings
+from tallybayes.core.tally import Table, pool_moments
+from tallybayes.core.terms import Term, silent_term
+from tallybayes.families.base import Family
+
+
+class Gaussian(Family):
+    formula = "exp(−(x − mean)² / (2 × variance)) / √(2π × variance)"
+
+    def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
+        return [Presence(column)]
+
+    def estimate(self, table: Table, settings: Settings) -> Term:
+        means, variances = bell_curves(table)
+        if not variances.all():
+            return silent_term(table)
+        coefficients = np.zeros((3, *table.counts.shape))
+        coefficients[0, Presence.PRESENT] = -0.5 * np.log(2 * np.pi * variances)
+        coefficients[2, Presence.PRESENT] = -0.5 / variances
+        return Term(table.key, coefficients, means)
+
+    def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:
+        means, variances = bell_curves(table)
+        return {"mean": means, "variance": variances}
+
+
+def bell_curves(table: Table) -> tuple[Floats, Floats]:
+    """Each class's mean and variance. All variances are 0 in a constant column.
+
+    A class with no spread borrows the pooled variance within classes, or the total variance if that is 0.
+    A class with no numbers at all gets the whole column's curve.
+    """
+    weights, means, squares = table.moments()
+    (mean,), (total,) = pool_moments(weights, means, squares, groups=np.zeros(len(means), np.intp), size=1)
+    # Below this a spread is only rounding, or is too small to square.
+    noise = np.maximum((means * 1e-15) ** 2, 1e-100)
+    squares = np.where(squares > noise * weights, squares, 0)
+    overall = total / _freedom(weights.sum()) if total > noise.max() * weights.sum() else 0.0
+    pooled = (
+        squares.sum() / _freedom(weights).sum(where=(weights > 1) | (squares > 0)) if squares.any() else 0
+    )
+    variances = np.where(squares > 0, squares / _freedom(weights), max(pooled, 0) or overall)
+    variances = np.where(weights > 0, variances, overall or pooled)
+    return np.where(weights > 0, means, mean), np.where(variances > 0, variances.clip(1e-100), 0)
+
+
+def _freedom(weights: Floats) -> Floats:
+    """n − 1. Weights that sum to less than two rows are shares, not counts, so none is taken from them."""
+    return np.where(weights >= 2, weights - 1, weights.clip(1e-300, 1))

@@ -1,0 +1,59 @@
+"""Text as a bag of words: the multinomial, Bernoulli and complement models."""
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import Key, Words
+from tallybayes.core.plan import Settings
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term, table_term
+from tallybayes.core.tokens import is_turkish
+from tallybayes.families.base import Family, log
+from tallybayes.families.binned import equal_bins
+from tallybayes.families.categorical import laplace
+
+
+class Text(Family):
+    reads = "text"
+    tunable = True
+
+    def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
+        turkish = is_turkish(sample.batch.texts(column))
+        if settings.method == "classic":
+            return [Words(column, turkish=turkish, once=settings.text_model == "bernoulli")]
+        return [
+            Words(column, turkish=turkish, marks=True, once=True),
+            equal_bins(column, sample, settings, "length"),
+        ]
+
+    def estimate(self, table: Table, settings: Settings) -> Term:
+        model = {"multinomial": _multinomial, "bernoulli": _bernoulli, "complement": _complement}
+        return table_term(table.key, model[settings.text_model](table, settings.smoothing))
+
+    def fractions(self, table: Table, settings: Settings) -> tuple[Floats, Floats] | None:
+        return laplace(table, settings.smoothing) if settings.text_model == "multinomial" else None
+
+
+def _multinomial(table: Table, smoothing: float) -> Floats:
+    """Each word of a cell is drawn from the class's words."""
+    above, below = laplace(table, smoothing)
+    return log(above / below)
+
+
+def _complement(table: Table, smoothing: float) -> Floats:
+    """A word speaks against a class as far as it is common in the others (Rennie and others, 2003)."""
+    others = table.counts.sum(axis=1, keepdims=True) - table.counts
+    return -_multinomial(Table(table.key, others.clip(0)), max(smoothing, 1e-10))
+
+
+def _bernoulli(table: Table, smoothing: float) -> Floats:
+    """Each known word is in the cell or is not. A cell starts with all absent, and its words undo that."""
+    cells = table.counts[Words.WRITTEN]
+    added = np.where(cells > 0, max(smoothing, 1e-10), 1)
+    found = table.counts[Words.FIRST :]
+    absent = log(((cells - found).clip(0) + added) / (cells + 2 * added))
+    scores = np.zeros_like(table.counts)
+    scores[Words.WRITTEN] = absent.sum(axis=0)
+    scores[Words.FIRST :] = log((found + added) / (cells + 2 * added)) - absent
+    return scores

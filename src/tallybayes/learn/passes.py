@@ -1,0 +1,76 @@
+"""One pass over a source: its tally, a sample of its rows, and what could not be used."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol, TypeVar
+
+from tallybayes.core.batch import Batch, Strays, add_strays
+from tallybayes.core.counting import Labelled, count, labelled
+from tallybayes.core.errors import CellError
+from tallybayes.core.keys import Key
+from tallybayes.core.plan import Plan
+from tallybayes.core.tally import Tally, add
+from tallybayes.learn.sampling import Pool
+
+T = TypeVar("T")
+Progress = Callable[[float], None]
+
+
+class Batches(Protocol):
+    """Typed rows that can be read again: a source, or one fold of it."""
+
+    def sample(self) -> Batch: ...
+
+    def reduce(
+        self, fn: Callable[[Batch], T], combine: Callable[[Iterable[T]], T], progress: Progress | None = None
+    ) -> T: ...
+
+
+@dataclass(frozen=True)
+class Counted:
+    tally: Tally
+    pool: Pool
+    skipped: int = 0  # Rows with no label or no weight.
+    strays: dict[str, Strays] = field(default_factory=dict)
+
+
+def glimpse_of(batches: Batches, plan: Plan) -> Labelled:
+    """The source's own quick sample, on which kinds and bins are chosen."""
+    try:
+        return labelled(batches.sample(), plan.target, plan.weight)
+    except CellError:
+        # Only a pass over the source can tell which of its rows that is.
+        count_all(batches, plan, [])
+        raise
+
+
+def count_all(
+    batches: Batches, plan: Plan, keys: Sequence[Key], sample_size: int = 0, progress: Progress | None = None
+) -> Counted:
+    step = partial(_count_batch, plan=plan, keys=keys, sample_size=sample_size)
+    return batches.reduce(step, partial(_combine, sample_size=sample_size), progress)
+
+
+def _count_batch(batch: Batch, plan: Plan, keys: Sequence[Key], sample_size: int) -> Counted:
+    rows = labelled(batch, plan.target, plan.weight)
+    pool = Pool(sample_size, rows if sample_size else None)
+    return Counted(count(rows, keys), pool, batch.size - rows.batch.size, dict(batch.strays))
+
+
+def _combine(parts: Iterable[Counted], sample_size: int) -> Counted:
+    pool, skipped, strays = Pool(sample_size), 0, dict[str, Strays]()
+    tallies: list[Tally] = []
+    for part in parts:
+        pool.absorb(part.pool)
+        skipped += part.skipped
+        strays = add_strays(strays, part.strays)
+        tallies.append(part.tally)
+        # Adding walks the whole vocabulary, so it waits until the new tallies are as large as the sum so far.
+        if len(tallies) > 64 or sum(map(_cells, tallies[1:])) > max(_cells(tallies[0]), 2_000_000):
+            tallies = [add(tallies)]
+    return Counted(add(tallies), pool, skipped, strays)
+
+
+def _cells(tally: Tally) -> int:
+    return sum(table.counts.size for table in tally.tables)

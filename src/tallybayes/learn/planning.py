@@ -1,0 +1,105 @@
+"""From a source and the user's options to a plan."""
+
+import re
+
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Reading
+from tallybayes.core.counting import Labelled
+from tallybayes.core.errors import OptionError, TallybayesError, counted
+from tallybayes.core.plan import IGNORE, Column, Plan, Settings
+from tallybayes.families import FAMILIES
+from tallybayes.learn.kinds import level_kind, number_kind
+from tallybayes.learn.options import TrainOptions
+from tallybayes.learn.passes import glimpse_of
+from tallybayes.sources import Rows, Source, guess_reading, match_column
+
+# With fewer rows, learned weights do worse than none. benchmarks/tiny_tables.py measures it.
+FEWEST_TUNED_ROWS = 30
+
+
+def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
+    """The plan, and the source read as it says."""
+    weight = source.weight_column if options.weight is None else _named(source, options.weight)
+    others = [name for name in source.columns if name != weight]
+    target = (others or source.columns)[-1] if options.target is None else _named(source, options.target)
+    by_hand = {_named(source, name): kind for name, kind in options.kinds_by_hand.items()}
+    if target == weight:
+        raise OptionError(f"{target!r} cannot be both the target and the row weight.")
+    if by_hand.get(target, "categorical") != "categorical":
+        raise OptionError(
+            f"{target!r} is the target, so it is neither ignored nor given a kind. See --target."
+        )
+    if weight:
+        by_hand[weight] = IGNORE
+    columns = [
+        _first_guess(source, name, by_hand.get(name), weight) for name in source.columns if name != target
+    ]
+    reading, _ = guess_reading(source, target, "level")
+    plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight)
+    rows = Rows(source, plan.inputs() | plan.outcome())
+    sample = glimpse_of(rows, plan)
+    _check_target(source, target, sample)
+    if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
+        plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
+    only_column = len(plan.inputs()) == 1
+    chosen = replace(
+        plan, columns=tuple(_chosen(column, sample, plan.settings, only_column) for column in columns)
+    )
+    if not chosen.inputs():
+        left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])
+        advice = (
+            f"{left_out}. Use --kind to keep one" if left_out else "Is the separator right? See --separator"
+        )
+        raise TallybayesError(f"{source.name} has no column to predict {target!r} from. {advice}.")
+    return chosen, rows if chosen.inputs() == plan.inputs() else Rows(
+        source, chosen.inputs() | chosen.outcome()
+    )
+
+
+def too_few(sample: Labelled) -> bool:
+    return bool(sample.totals.sum() < FEWEST_TUNED_ROWS)
+
+
+def _named(source: Source, name: object) -> str:
+    return match_column(str(name), source.columns, source.name)
+
+
+def _first_guess(source: Source, name: str, kind: str | None, weight: str | None) -> Column:
+    """The column as far as it is known before its cells are read."""
+    if kind == IGNORE:
+        return Column(name, IGNORE, "the row weight" if name == weight else "left out by hand", by_hand=True)
+    reading, reason = guess_reading(source, name, FAMILIES[kind].reads if kind else None)
+    return Column(name, kind or "", "set by hand" if kind else reason, reading, by_hand=bool(kind))
+
+
+def _chosen(column: Column, sample: Labelled, settings: Settings, only_column: bool) -> Column:
+    if column.by_hand or column.reading is None:
+        return column
+    reading: Reading = column.reading
+    if reading.type == "number":
+        kind, reason = number_kind(column.name, sample, settings.method, only_column)
+    elif reading.type == "level":
+        kind, reason = level_kind(column.name, sample)
+    else:
+        kind, reason = reading.type, column.reason
+    if kind == IGNORE:
+        return Column(column.name, kind, reason)
+    if kind == "text" and reading.type == "level" and column.reason.startswith("declared"):
+        kind = "categorical"
+    return Column(column.name, kind, column.reason or reason, replace(reading, type=FAMILIES[kind].reads))
+
+
+def _check_target(source: Source, target: str, sample: Labelled) -> None:
+    classes, rows = len(sample.classes), sample.batch.size
+    decimals = sum(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*([eE].*)?", name)) for name in sample.classes)
+    if (
+        (classes > 30 and classes > 0.6 * rows)
+        or (decimals > 30 and decimals > classes / 2)
+        or (decimals > 10 and classes > 0.8 * rows)
+    ):
+        raise TallybayesError(
+            f"The target {target!r} of {source.name} has {counted(classes, 'different value')} in "
+            f"{counted(rows, 'row')}: it is a measurement or an id, not a class. "
+            "Name a column of classes with --target, or group the values into ranges."
+        )

@@ -1,0 +1,103 @@
+"""The rows that weights and joins are learned on, and what each table says of them when they are left out."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import Key, Placed, Placer
+from tallybayes.core.terms import Term
+from tallybayes.learn.evidence import Evidence
+
+
+class Practice:
+    """A sample with equal rows made one, in an order that depends only on what the rows hold.
+
+    So neither the order of the rows nor writing three copies as a weight of 3 changes what is learned.
+    """
+
+    def __init__(self, sample: Labelled, keys: Sequence[Key], boosts: Floats) -> None:
+        weights = np.ones(sample.batch.size) if sample.weights is None else sample.weights
+        own = np.minimum(weights, 1)
+        prints = _mixed(sample.y.astype(np.uint64) + own.view(np.uint64))
+        for key in keys:
+            prints = _mixed(prints + _fingerprints(Placer(sample.batch)(key), sample.batch.size))
+        _, first, group = np.unique(prints, return_index=True, return_inverse=True)
+        self.placer = Placer(sample.batch.take(first))
+        self.size = len(first)
+        self.classes = len(sample.classes)
+        self.y = sample.y[first]
+        self.weights: Floats = np.bincount(group, weights).astype(float)
+        # A common class may have been sampled thinly. In the loss, each of its rows stands for several.
+        self.boosts: Floats = boosts[self.y]
+        self.own: Floats | None = own[first] if (own < 1).any() else None
+
+    @cached_property
+    def shares(self) -> Floats:
+        totals = np.bincount(self.y, self.weights * self.boosts, self.classes)
+        return totals / totals.sum()
+
+    @cached_property
+    def true_cells(self) -> Ints:
+        """Where each row's own class is in a flattened [class, row] array."""
+        return self.y * self.size + np.arange(self.size)
+
+    @cached_property
+    def _dice(self) -> Floats:
+        return np.random.default_rng(0).random(self.classes * self.size + 1000, np.float32)
+
+    def thinned(self, sizes: Floats, about: int, turn: int = 0) -> tuple[Ints, Floats]:
+        """About so many of the items, drawn in proportion to their sizes, with the chance that each had."""
+        bar = max(float(sizes.sum()) / about, 1e-4)
+        kept = np.flatnonzero(sizes > np.float32(bar) * self._dice[turn : turn + len(sizes)])
+        return kept, np.minimum(sizes[kept] / bar, 1)
+
+    def left_out(self, evidence: Evidence, placed: Placed, out: Floats) -> None:
+        """Fills `out[power, class, row]` with each row's evidence, its own count taken out of the table."""
+        y, own, slots = self.y, self.own, placed.slots
+        if placed.rows is not None:
+            y, own = y[placed.rows], None if own is None else own[placed.rows]
+        if own is None and evidence.scores.size < 4 * len(slots):
+            cells = np.flatnonzero(evidence.table.counts)
+            forgotten = np.zeros(evidence.scores.size, np.float32)
+            forgotten[cells] = evidence.forgetting(*np.divmod(cells, self.classes), 1)
+            own_scores = forgotten.take(np.multiply(slots, self.classes, dtype=np.intp) + y)
+        else:
+            own_scores = evidence.forgetting(slots, y, 1 if own is None else own)
+        by_class = evidence.scores.T.astype(np.float32, order="C")
+        if placed.rows is None:
+            by_class.take(slots, axis=1, out=out[0], mode="clip")
+            out[0].ravel()[self.true_cells] = own_scores
+            return
+        assert placed.x is not None
+        for index, scores in enumerate(by_class):
+            out[0, index] = np.bincount(
+                placed.rows, np.where(y == index, own_scores, scores[slots]), self.size
+            )
+        out[0] -= out[0].mean(axis=0)
+        out[1] = out[0] * placed.x[: self.size]
+
+    def plain(self, term: Term, out: Floats) -> None:
+        """The same for a family's own estimate, whose few parameters need no leaving out."""
+        scores = term.scores(self.placer(term.key), self.size)
+        out[0] = (scores - scores.max(axis=0)).clip(-50)
+
+
+def _fingerprints(placed: Placed, size: int) -> Ints:
+    marks = placed.slots.astype(np.uint64)
+    if placed.x is not None:
+        marks += placed.x.view(np.uint64)
+    if placed.rows is None:
+        return marks
+    sums = np.zeros(size, np.uint64)
+    np.add.at(sums, placed.rows, _mixed(marks))
+    return sums
+
+
+def _mixed(values: Ints) -> Ints:
+    """Spreads each bit over the whole number, so that unlike rows do not meet."""
+    values = values * np.uint64(0x9E3779B97F4A7C15)
+    values ^= values >> np.uint64(31)
+    return values * np.uint64(0xD6E8FEB86659FD93)

@@ -1,0 +1,87 @@
+"""A bounded sample, drawn from all the rows while they are counted, that keeps every rare class."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, stack
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import Levels
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: Labelled
+    boosts: Floats  # By class: how many rows each stands for, next to the class that was sampled most fully.
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Rows with a random ticket each. A row stays while its ticket is below its class's bar."""
+
+    rows: Labelled
+    tickets: Floats
+
+    def under(self, bars: dict[str, float]) -> "Draw":
+        kept = self.tickets < np.array([bars[name] for name in self.rows.classes]).take(self.rows.y)
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        return Draw(self.rows.take(rows), self.tickets[rows])
+
+
+class Pool:
+    """Bars only fall as rows come, so pools that are filled apart and then added give the same sample."""
+
+    def __init__(self, size: int, rows: Labelled | None = None) -> None:
+        self._size = size
+        self._seen: Counter[str] = Counter()
+        self._draws: list[Draw] = []
+        if rows and rows.batch.size:
+            self._seen.update(dict(zip(rows.classes, np.bincount(rows.y).tolist(), strict=True)))
+            tickets = np.random.default_rng(rows.batch.position).random(rows.batch.size, np.float32)
+            self._draws.append(Draw(rows, tickets))
+
+    def absorb(self, other: "Pool") -> None:
+        self._seen.update(other._seen)
+        bars = self._bars()
+        self._draws += [draw.under(bars) for draw in other._draws]
+        if sum(len(draw.tickets) for draw in self._draws) > 1.5 * self._size:
+            self._draws = [_stacked([draw.under(bars) for draw in self._draws])]
+
+    def _bars(self) -> dict[str, float]:
+        """Every class is sampled at the same rate, except that each keeps a quarter of an even share."""
+        rate, floor = self._size / max(self._seen.total(), 1), self._size / max(len(self._seen), 1) / 4
+        return {name: max(rate, floor / rows) for name, rows in self._seen.items()}
+
+    def sample(self, classes: Levels) -> Sample:
+        bars = self._bars()
+        rows = by_classes(_stacked([draw.under(bars) for draw in self._draws]).rows, classes)
+        size = len(classes.names)
+        seen = np.bincount(
+            classes.slots_of(list(self._seen)) - classes.FIRST, list(self._seen.values()), size
+        )
+        boosts = seen / np.bincount(rows.y, minlength=size).clip(1)
+        return Sample(rows, boosts / boosts[seen > 0].min(), whole=rows.batch.size == self._seen.total())
+
+
+def by_classes(rows: Labelled, classes: Levels) -> Labelled:
+    """The same rows, with their classes numbered as in `classes`."""
+    y = (classes.slots_of(rows.classes) - classes.FIRST).take(rows.y)
+    return Labelled(rows.batch, classes.names, y, rows.weights)
+
+
+def _stacked(draws: Sequence[Draw]) -> Draw:
+    if len(draws) == 1:
+        return draws[0]
+    classes = Levels("", tuple(sorted({name for draw in draws for name in draw.rows.classes})))
+    parts = [by_classes(draw.rows, classes) for draw in draws]
+    weights = [part.weights for part in parts if part.weights is not None]
+    y = np.concatenate([part.y for part in parts])
+    rows = Labelled(
+        stack([part.batch for part in parts]), classes.names, y, np.concatenate(weights) if weights else None
+    )
+    return Draw(rows, np.concatenate([draw.tickets for draw in draws]))

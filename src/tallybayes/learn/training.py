@@ -1,0 +1,123 @@
+"""The way from typed rows to a model: choose keys on a sample, count every row, then estimate or tune."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Batch
+from tallybayes.core.counting import Labelled, count
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.fitted import Fitted, Tuning
+from tallybayes.core.keys import Join, Key, Levels
+from tallybayes.core.plan import Plan
+from tallybayes.core.scoring import Scorer
+from tallybayes.core.tally import Table, Tally, add
+from tallybayes.families import FAMILIES
+from tallybayes.families.base import log
+from tallybayes.learn import tuned
+from tallybayes.learn.assembly import classic_model, merged, tuned_model
+from tallybayes.learn.panel import FEATURE_CELLS, MOST_SEATS
+from tallybayes.learn.passes import Batches, Counted, Progress, count_all, glimpse_of
+from tallybayes.learn.tuned import Learned, Rehearsal
+
+MOST_SAMPLE_ROWS = 100_000
+_SAMPLE_CELLS = 5_000_000
+
+Stages = Callable[[str], Progress | None]  # Told of each stage as it starts, and then of the share done.
+
+
+def quietly(stage: str) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Trained:
+    fitted: Fitted
+    counted: Counted
+    rehearse: Callable[[], Rehearsal | None]
+
+
+def train(batches: Batches, plan: Plan, stages: Stages = quietly, fewest_classes: int = 2) -> Trained:
+    glimpse = glimpse_of(batches, plan)
+    keys = keys_for(plan, glimpse)
+    counted = count_all(batches, plan, keys, sample_size(plan, glimpse), stages("Counting"))
+    classes, counts = merged(plan, counted.tally)
+    if len(classes.names) < fewest_classes:
+        raise _too_few_classes(plan, counted, classes)
+    if plan.settings.method == "classic":
+        fitted = classic_model(plan, counted.tally)
+        return Trained(fitted, counted, lambda: _held_out(fitted, keys, counted))
+    learned = tune(batches, plan, counted, classes, counts, stages)
+    fitted = tuned_model(plan, classes, counted.tally, learned.witnesses, learned.tuning)
+    return Trained(fitted, counted, learned.rehearse)
+
+
+def keys_for(plan: Plan, glimpse: Labelled) -> list[Key]:
+    columns = [column for column in plan.columns if column.reading]
+    return [key for one in columns for key in FAMILIES[one.kind].keys(one.name, glimpse, plan.settings)]
+
+
+def sample_size(plan: Plan, glimpse: Labelled) -> int:
+    """As many rows as the weights can be fitted on in bounded memory. The classic method only rehearses."""
+    if plan.settings.method == "classic":
+        return 3_000
+    features = min(len(plan.inputs()), MOST_SEATS) + min(plan.settings.max_joins, 100) + 10
+    by_features = FEATURE_CELLS // (features * max(len(glimpse.classes), 2))
+    return int(np.clip(min(by_features, _SAMPLE_CELLS // _width(glimpse.batch)), 3_000, MOST_SAMPLE_ROWS))
+
+
+def _width(batch: Batch) -> float:
+    """The cells in a row, with a text counted by its words."""
+    texts = [cells for cells in batch.cells.values() if isinstance(cells, pl.Series)]
+    return len(batch.cells) + sum(cells.estimated_size() for cells in texts) / max(batch.size, 1) / 6
+
+
+def tune(
+    batches: Batches,
+    plan: Plan,
+    counted: Counted,
+    classes: Levels,
+    counts: Tally,
+    stages: Stages,
+    earlier: Tuning | None = None,
+) -> Learned:
+    def recount(joins: Sequence[Join]) -> Sequence[Table]:
+        tally = count_all(batches, plan, joins, progress=stages("Counting joined columns")).tally
+        return tally.onto(joins, classes).tables
+
+    stages("Learning weights")
+    return tuned.learn(plan, counts, counted.pool.sample(classes), recount, earlier)
+
+
+def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:
+    if classes.names:
+        return TallybayesError(
+            f"The target {plan.target!r} has only one class, {classes.names[0]!r}. "
+            "Add rows of another class, or name another column with --target."
+        )
+    if counted.skipped:
+        lacks = "both a class and a weight above 0" if plan.weight else "a class"
+        return TallybayesError(f"No row has {lacks} in {plan.target!r}. Name another column with --target.")
+    return TallybayesError("The table has column names but no rows. Add rows to learn from.")
+
+
+def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> Rehearsal | None:
+    """A classic model's predictions for folds of the sample, each from the counts of the other rows."""
+    sample = counted.pool.sample(fitted.classes)
+    rows = sample.rows
+    folds = np.empty(rows.batch.size, np.intp)
+    folds[np.argsort(rows.y, kind="stable")] = np.arange(rows.batch.size) % 5
+    if len(rows.classes) < 2 or np.bincount(rows.y, minlength=len(rows.classes)).min() < 2:
+        return None
+    scores, tested = [], []
+    for fold in range(5 if rows.batch.size * len(keys) < 100_000 else 1):
+        model = classic_model(fitted.plan, add([count(rows.take(np.flatnonzero(folds != fold)), keys)]))
+        tested.append(np.flatnonzero(folds == fold))
+        # The sample may hold rare classes out of proportion, so the priors are the whole model's.
+        scorer = Scorer(fitted.base, model.terms)
+        scores.append(log(scorer.score(rows.batch.take(tested[-1])).probabilities))
+    order = np.concatenate(tested)
+    weights = sample.boosts[rows.y] * (1 if rows.weights is None else rows.weights)
+    return Rehearsal(np.hstack(scores), rows.y[order], weights[order])

@@ -1,0 +1,110 @@
+"""The tuned method: smooth each table, weigh it on rows left out, then join columns while that helps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.counting import count_slots
+from tallybayes.core.fitted import Tuning
+from tallybayes.core.keys import Bins, Join, Levels
+from tallybayes.core.plan import Plan
+from tallybayes.core.tally import Table, Tally
+from tallybayes.learn.evidence import Evidence, weigh
+from tallybayes.learn.joins import MOST_TABLES, JoinSearch
+from tallybayes.learn.panel import Panel
+from tallybayes.learn.practice import Practice
+from tallybayes.learn.sampling import Sample
+from tallybayes.learn.weights import forgetful_scores
+from tallybayes.learn.witnesses import Witness, witnesses_of
+
+_ROUNDS = 4
+_JOINS_A_ROUND = 30
+_LEAST_WORTH = 0.05  # In log likelihood.
+_SOLVED = 1e-3  # The log loss under which more joins would only make the model longer.
+
+Recount = Callable[[Sequence[Join]], Sequence[Table]]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """Predictions for training rows, each made as if that row had not been there."""
+
+    scores: Floats  # [class, row]
+    y: Ints
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Learned:
+    witnesses: list[Witness]  # The tables that were given, then the new joins.
+    tuning: Tuning
+    rehearse: Callable[[], Rehearsal]
+
+
+def learn(
+    plan: Plan, counts: Tally, sample: Sample, recount: Recount, earlier: Tuning | None = None
+) -> Learned:
+    """`counts` holds all rows, and the sample is drawn from them. `recount` counts joins over its source."""
+    witnesses = witnesses_of(counts.tables, plan)
+    existing = [witness.key for witness in witnesses if isinstance(witness.key, Join)]
+    singles = sorted(
+        (one.key for one in witnesses if not isinstance(one.key, Join)), key=lambda key: key.columns
+    )
+    rows = Practice(sample.rows, singles, sample.boosts)
+    panel = Panel(rows, witnesses, earlier, room=plan.settings.max_joins - len(existing))
+    _add_joins(panel, JoinSearch(rows, _joinable(witnesses), existing))
+    if panel.added and not sample.whole:
+        start = panel.solution.weights.weights[-len(panel.added) :]
+        tables = recount([witness.key for witness in panel.added])
+        panel.reseat(np.zeros(len(start), bool), [Witness(table, weigh(table)) for table in tables], start)
+    biases = panel.solution.weights.slopes[:, 0]
+    tuning = Tuning(panel.records(), biases, float(rows.weights.sum()), *panel.overlap())
+    return Learned(panel.witnesses, tuning, lambda: _rehearse(panel))
+
+
+def _joinable(witnesses: Sequence[Witness]) -> list[Table]:
+    fit = [
+        witness
+        for witness in witnesses
+        if isinstance(witness.key, Levels | Bins)
+        and isinstance(witness.opinion, Evidence)
+        and not witness.is_constant
+    ]
+    fit.sort(key=lambda witness: (-round(witness.gain, 6), witness.key.columns))
+    return [witness.table for witness in fit[:MOST_TABLES]]
+
+
+def _add_joins(panel: Panel, search: JoinSearch) -> None:
+    rows = panel.rows
+    for _ in range(_ROUNDS):
+        worth = panel.added_worth()
+        kept = worth > _LEAST_WORTH
+        room = min(panel.room - int(kept.sum()), _JOINS_A_ROUND)
+        if room <= 0 or panel.solution.loss < _SOLVED * (rows.weights @ rows.boosts) * (
+            1 - rows.shares.max()
+        ):
+            break
+        parents = [panel.added[index].key for index in np.argsort(-worth)[: kept.sum()]]
+        joins = search.propose(panel.solution.probabilities, parents, room)  # type: ignore[arg-type]
+        if not joins:
+            break
+        panel.reseat(kept, [_counted_on(rows, join) for join in joins])
+    kept = panel.added_worth() > _LEAST_WORTH
+    if not kept.all():
+        panel.reseat(kept, [])
+
+
+def _counted_on(rows: Practice, join: Join) -> Witness:
+    table = Table(join, count_slots(rows.placer(join), join.size, rows.y, rows.classes, rows.weights))
+    return Witness(table, weigh(table))
+
+
+def _rehearse(panel: Panel) -> Rehearsal:
+    rows = panel.rows
+    # Rare classes are drawn more often, and weighted back.
+    appeal = rows.weights * rows.boosts / np.sqrt(rows.shares[rows.y])
+    drawn, odds = rows.thinned(appeal / appeal.mean(), max(min(10_000, 100_000 // rows.classes), 500))
+    scores = forgetful_scores(panel.problem, panel.solution, drawn)
+    return Rehearsal(scores, rows.y[drawn], (rows.weights * rows.boosts)[drawn] / odds)

@@ -1,0 +1,121 @@
+"""Adding rows to a model. Counts add exactly; a tuned model's weights, and at times its bins, then follow."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.counting import Labelled
+from tallybayes.core.fitted import Fitted, Tuned, Tuning
+from tallybayes.core.keys import BLANK, Bins, Join, Key, Levels, Presence, Words, subject
+from tallybayes.core.plan import Plan
+from tallybayes.core.tally import Table, Tally, add
+from tallybayes.families.gaussian import bell_curves
+from tallybayes.learn.assembly import classic_model, merged, tuned_model
+from tallybayes.learn.passes import Batches, count_all, glimpse_of
+from tallybayes.learn.planning import too_few
+from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample_size, tune
+from tallybayes.learn.witnesses import witnesses_of
+
+# Weights suit the tables that they were fitted on, and tables sharpen as they fill. So earlier weights count
+# for no more than this many rows, or twice the update's.
+_MEMORY_ROWS = 5_000
+
+
+def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
+    plan, before = fitted.plan, fitted.tally
+    glimpse = glimpse_of(batches, plan)
+    enough = not too_few(glimpse) and len(glimpse.classes) > 1
+    if plan.settings.too_few_rows and enough:
+        plan = _grown_up(plan)
+    if plan is not fitted.plan or (
+        fitted.tuning and enough and glimpse.totals.sum() >= 2 * before.totals.sum()
+    ):
+        before = _rebinned(before, keys_for(plan, glimpse), glimpse)
+    keys = [table.key for table in before.tables]
+    counted = count_all(batches, plan, keys, sample_size(plan, glimpse), stages("Counting"))
+    tally = add([before, counted.tally])
+    if plan.settings.method == "classic":
+        return Trained(classic_model(plan, tally), counted, lambda: None)
+    classes, counts = merged(plan, tally)
+    earlier = fitted.tuning and _by_classes(fitted.tuning, fitted.classes, classes)
+    if earlier and not enough:
+        witnesses = witnesses_of(counts.tables, plan, earlier.tables)
+        return Trained(tuned_model(plan, classes, tally, witnesses, earlier), counted, lambda: None)
+    learned = tune(batches, plan, counted, classes, counts, stages, earlier)
+    tuning = _blended(earlier, learned.tuning) if earlier else learned.tuning
+    return Trained(tuned_model(plan, classes, tally, learned.witnesses, tuning), counted, lambda: None)
+
+
+def _grown_up(plan: Plan) -> Plan:
+    columns = [
+        replace(one, kind="binned") if one.kind == "gaussian" and not one.by_hand else one
+        for one in plan.columns
+    ]
+    return replace(
+        plan, columns=tuple(columns), settings=replace(plan.settings, method="tuned", too_few_rows=False)
+    )
+
+
+def _by_classes(tuning: Tuning, before: Levels, after: Levels) -> Tuning:
+    """A new class starts with no bias and no slopes."""
+    places = after.slots_of(before.names) - after.FIRST
+
+    def moved(values: Floats) -> Floats:
+        return np.bincount(places, values - values.mean(), len(after.names))
+
+    if before.names == after.names:
+        return tuning
+    tables = [one if one.slopes is None else replace(one, slopes=moved(one.slopes)) for one in tuning.tables]
+    return replace(tuning, tables=tuple(tables), biases=moved(tuning.biases))
+
+
+def _blended(earlier: Tuning, fitted: Tuning) -> Tuning:
+    """The weights so far and those that suit the new rows, each in proportion to its rows."""
+    share = fitted.rows / (fitted.rows + min(earlier.rows, max(_MEMORY_ROWS, 2 * fitted.rows)))
+
+    def between(old: Tuned | None, new: Tuned) -> Tuned:
+        weights = (1 - share) * np.array(old.weights if old else 0) + share * np.array(new.weights)
+        slopes = new.slopes
+        if slopes is not None:
+            slopes = share * slopes + (1 - share) * (old.slopes if old and old.slopes is not None else 0)
+        return replace(new, weights=tuple(weights.tolist()), slopes=slopes)
+
+    olds = [*earlier.tables, *[None] * (len(fitted.tables) - len(earlier.tables))]
+    return replace(
+        fitted if share > 0.25 else earlier,
+        tables=tuple(map(between, olds, fitted.tables)),
+        biases=(1 - share) * earlier.biases + share * fitted.biases,
+        rows=earlier.rows + fitted.rows,
+    )
+
+
+def _rebinned(tally: Tally, keys: list[Key], glimpse: Labelled) -> Tally:
+    """The counts so far, spread over keys that were chosen on far more rows."""
+    old = {subject(table.key): table for table in tally.tables}
+    tables = [_poured(old.get(subject(key)), key, glimpse, len(tally.classes)) for key in keys]
+    return replace(tally, tables=(*tables, *(table for table in tally.tables if isinstance(table.key, Join))))
+
+
+def _poured(table: Table | None, key: Key, glimpse: Labelled, classes: int) -> Table:
+    if table is None:
+        return Table(key, np.zeros((key.size, classes)))
+    if isinstance(key, Words) and isinstance(table.key, Words):
+        return Table(replace(key, names=table.key.names), table.counts)
+    if not isinstance(key, Bins) or key == table.key:
+        return table
+    if isinstance(table.key, Presence):
+        means, variances = bell_curves(table)
+        deviations = (np.array(key.edges)[:, None] - means) / np.sqrt(2 * variances.clip(1e-100))
+        below = np.vectorize(math.erfc, otypes=[float])(-deviations) / 2
+        shares = np.diff(below, axis=0, prepend=0, append=1)
+        return Table(key, np.vstack([table.counts[BLANK], shares * table.counts[Presence.PRESENT]]))
+    assert isinstance(table.key, Bins)
+    # An old bin is shared out as the new rows in it are, or else goes whole to where its centre lies.
+    flows = np.zeros((table.key.size, key.size))
+    flows[np.arange(table.key.size), [BLANK, *np.searchsorted(key.edges, table.key.centres, "right") + 1]] = (
+        1e-6
+    )
+    np.add.at(flows, (table.key.place(glimpse.batch).slots, key.place(glimpse.batch).slots), 1)
+    return Table(key, (flows / flows.sum(axis=1, keepdims=True)).T @ table.counts)
