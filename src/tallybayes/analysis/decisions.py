@@ -1,0 +1,98 @@
+"""From probabilities to a class: the likeliest, the one of least expected cost, or by a threshold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.errors import OptionError, TallybayesError, listed
+from tallybayes.core.keys import OTHER, Levels
+from tallybayes.core.spelling import fold
+from tallybayes.learn.options import check_number
+
+# By (actual, predicted), or by "actual:predicted".
+Costs: TypeAlias = Mapping[Any, float]
+
+_YES = {"yes", "y", "true", "t", "positive", "pos", "+", "evet", "doğru", "var", "pozitif"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    positive: int | None = None  # With two classes, the one that counts as a hit.
+    costs: Floats | None = None  # [actual, predicted]
+    threshold: float | None = None
+
+    def choose(self, probabilities: Floats) -> Ints:
+        """The class of each row, from probabilities as [class, row]. A tie goes to the first class."""
+        if self.threshold is not None:
+            assert self.positive is not None
+            return np.where(probabilities[self.positive] >= self.threshold, self.positive, 1 - self.positive)
+        merits = probabilities if self.costs is None else -self.costs.T @ probabilities
+        chosen: Ints = merits.argmax(axis=0)
+        return chosen
+
+
+def decision_for(
+    classes: Levels,
+    totals: Floats,
+    costs: Costs | None = None,
+    threshold: float | None = None,
+    positive: object = None,
+) -> Decision:
+    two = len(classes.names) == 2
+    if not two and (threshold is not None or positive is not None):
+        option = "--threshold" if threshold is not None else "--positive"
+        raise OptionError(
+            f"{option} needs two classes, and there are {len(classes.names)}. Use --cost instead."
+        )
+    if threshold is not None:
+        check_number("--threshold", threshold, 0, 1)
+        if costs:
+            raise OptionError("Costs already set the threshold. Give --cost or --threshold, not both.")
+    hit = (
+        None
+        if not two
+        else _usual_positive(classes, totals)
+        if positive is None
+        else _index(classes, positive)
+    )
+    return Decision(hit, _cost_matrix(classes, costs) if costs else None, threshold)
+
+
+def _usual_positive(classes: Levels, totals: Floats) -> int:
+    """The yes-like label if there is one, else the rarer."""
+    names = [fold(name) for name in classes.names]
+    yes_like = _YES | ({"1"} if {"0", "-1"} & set(names) else set())
+    hits = [index for index, name in enumerate(names) if name in yes_like]
+    return hits[0] if len(hits) == 1 else int(totals[1] <= totals[0])
+
+
+def _index(classes: Levels, label: object) -> int:
+    slot = classes.slot_of(str(label).strip())
+    if slot == OTHER:
+        raise TallybayesError(f"There is no class {str(label)!r}. The classes are {listed(classes.names)}.")
+    return slot - classes.FIRST
+
+
+def _cost_matrix(classes: Levels, costs: Costs) -> Floats:
+    if not isinstance(costs, Mapping):
+        raise OptionError("costs is a dict by (actual, predicted), such as {('yes', 'no'): 9}.")
+    matrix = 1 - np.eye(len(classes.names))
+    for mistake, cost in costs.items():
+        check_number(f"The cost of {mistake!r}", cost, -1e15, 1e15)
+        actual, predicted = _pair(classes, mistake)
+        matrix[_index(classes, actual), _index(classes, predicted)] = cost
+    return matrix
+
+
+def _pair(classes: Levels, mistake: object) -> tuple[object, object]:
+    if isinstance(mistake, tuple) and len(mistake) == 2:
+        return mistake
+    text = str(mistake)
+    # A class may hold a colon itself, so each one is tried.
+    pairs = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
+    if not pairs:
+        raise OptionError(f"A cost is written ACTUAL:PREDICTED=C, such as yes:no=9; not {text!r}.")
+    return next((pair for pair in pairs if OTHER not in classes.slots_of(pair)), pairs[0])

@@ -1,0 +1,159 @@
+"""One row's prediction, taken apart. The parts come from the scorer, so they always add up to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.analysis.labels import number, slot_label, title_of
+from tallybayes.core.batch import Floats
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import OTHER, Bins, Join, Levels, Presence, Row, Words
+from tallybayes.core.plan import Label, Method
+from tallybayes.core.scoring import Scorer, row_batch
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term
+from tallybayes.families import FAMILIES
+from tallybayes.families.base import Family
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    scores: dict[Label, float]
+    counts: dict[Label, float]
+    fractions: dict[Label, tuple[float, float]] | None
+
+
+@dataclass(frozen=True)
+class Contribution:
+    columns: tuple[str, ...]
+    title: str
+    value: str  # The cell, or the range or combination that it falls in.
+    scores: dict[Label, float]
+    counts: dict[Label, float] | None = None  # The training rows with that value.
+    # A classic model's working:
+    likelihoods: dict[Label, float] | None = None  # As logs, whole, with any part that all classes share.
+    fractions: dict[Label, tuple[float, float]] | None = None
+    parameters: dict[str, dict[Label, float]] | None = None
+    formula: str | None = None
+    words: list[Word] | None = None  # The most telling first.
+
+
+@dataclass(frozen=True)
+class Reasons:
+    method: Method
+    base: dict[Label, float]
+    prior_fractions: dict[Label, tuple[float, float]] | None  # Unless the priors were set by hand.
+    contributions: list[Contribution]
+    # In a classic model: the log of each class's product, and of their sum.
+    products: dict[Label, float] | None
+    evidence: float | None
+
+
+def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
+    table_of = {table.key: table for table in fitted.counts.tables}
+    added = scorer.row_contributions(row)
+    # A row that every class rules out gets the prior, so nothing may be added to it.
+    pairs = zip(scorer.terms, added, strict=True) if scorer.row_probabilities(added) is not None else ()
+    found = [_Worker(fitted, term, table_of[term.key], row).contribution(scores) for term, scores in pairs]
+    contributions = [one for one in found if one]
+    base = dict(zip(fitted.labels, scorer.base.tolist(), strict=True))
+    if fitted.tuning:
+        return Reasons("tuned", base, None, contributions, None, None)
+    totals = fitted.totals
+    fractions = {
+        label: (total, float(totals.sum())) for label, total in zip(base, totals.tolist(), strict=True)
+    }
+    products = {
+        label: start + sum((one.likelihoods or one.scores)[label] for one in contributions)
+        for label, start in base.items()
+    }
+    evidence = float(np.logaddexp.reduce(list(products.values())))
+    return Reasons(
+        "classic", base, None if fitted.plan.settings.priors else fractions, contributions, products, evidence
+    )
+
+
+class _Worker:
+    """Finds the counts behind what one term adds to one row."""
+
+    def __init__(self, fitted: Fitted, term: Term, table: Table, row: Row) -> None:
+        self.fitted, self.term, self.table, self.row = fitted, term, table, row
+        self.family: Family | None = (
+            None if isinstance(term.key, Join) else FAMILIES[fitted.kinds[term.key.column]]
+        )
+        settings = fitted.plan.settings
+        self.all_fractions = (
+            self.family.fractions(table, settings) if self.family and not fitted.tuning else None
+        )
+
+    def by_class(self, values: Floats) -> dict[Label, float]:
+        return dict(zip(self.fitted.labels, values.tolist(), strict=True))
+
+    def fractions(self, slot: int) -> dict[Label, tuple[float, float]] | None:
+        if self.all_fractions is None:
+            return None
+        above, below = (part[slot].tolist() for part in self.all_fractions)
+        return dict(zip(self.fitted.labels, zip(above, below, strict=True), strict=True))
+
+    def contribution(self, scores: Floats) -> Contribution | None:
+        """None where the term adds nothing."""
+        key = self.term.key
+        if not scores.any() and (self.fitted.tuning or not self.is_counted()):
+            return None
+        head = key.columns, title_of(key)
+        if isinstance(key, Words):
+            return Contribution(
+                *head, str(self.row[key.column]), self.by_class(scores), words=self.words(key)
+            )
+        if isinstance(key, Join):
+            slots = [part.slot(self.row) for part in key.parts]
+            value = " × ".join(map(slot_label, key.parts, slots))
+            counts = self.table.counts[np.dot(slots, key.strides)]
+            return Contribution(*head, value, self.by_class(scores), self.by_class(counts))
+        if self.family and self.family.formula:
+            return self.density(self.family, scores)
+        assert isinstance(key, Levels | Bins)
+        slot = key.slot(self.row)
+        counts = self.table.counts[slot]
+        return Contribution(
+            *head,
+            slot_label(key, slot),
+            self.by_class(scores),
+            self.by_class(counts),
+            fractions=self.fractions(slot),
+        )
+
+    def is_counted(self) -> bool:
+        """Whether the row has a level that was seen, whose fraction a teacher writes even if it is 1."""
+        return isinstance(self.term.key, Levels) and self.term.key.slot(self.row) > OTHER
+
+    def density(self, family: Family, scores: Floats) -> Contribution:
+        key = self.term.key
+        assert isinstance(key, Presence | Bins)
+        cell = np.array([self.row[key.column]], float)
+        parameters = family.parameters(self.table, self.fitted.plan.settings)
+        return Contribution(
+            key.columns,
+            title_of(key),
+            number(cell[0]),
+            self.by_class(scores),
+            likelihoods=None if self.fitted.tuning else self.by_class(scores + family.left_out(cell)),
+            parameters={name: self.by_class(values) for name, values in parameters.items()},
+            formula=family.formula,
+        )
+
+    def words(self, key: Words) -> list[Word]:
+        placed = key.place(row_batch(self.term, self.row))
+        entries = self.term.entries(placed).T
+        found = [
+            Word(
+                slot_label(key, slot),
+                self.by_class(scores),
+                self.by_class(self.table.counts[slot]),
+                self.fractions(slot),
+            )
+            for slot, scores in zip(placed.slots.tolist(), entries, strict=True)
+            if slot >= key.FIRST
+        ]
+        return sorted(found, key=lambda word: -np.ptp(np.clip(list(word.scores.values()), -1e3, None)))

@@ -1,0 +1,73 @@
+"""Sentences about what was skipped, merged or assumed, each with its remedy."""
+
+from collections.abc import Iterator, Sequence
+
+from tallybayes.analysis.outcomes import Outcomes
+from tallybayes.analysis.predicting import Oddities
+from tallybayes.core.errors import counted, listed
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import OTHER, Levels, Words
+from tallybayes.core.plan import Plan
+from tallybayes.learn.planning import FEWEST_TUNED_ROWS
+
+IMPOSSIBLE_REMEDY = "the prior was used. Train with --smoothing above 0 to avoid that."
+
+
+def model_notes(fitted: Fitted) -> Iterator[str]:
+    if fitted.plan.settings.too_few_rows:
+        yield f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
+    totals = fitted.totals
+    if lone := [name for name, total in zip(fitted.classes.names, totals, strict=True) if total == 1]:
+        subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} have"
+        yield f"{subject} only one row, which is too little to learn much from."
+    if fitted.plan.weight and fitted.tuning and totals.sum() > 20 * fitted.counts.rows:
+        yield "A weight counts as that many rows. If these are survey weights, divide them by their mean."
+    yield from _merged(fitted.classes)
+    for table in fitted.counts.tables:
+        if isinstance(table.key, Levels):
+            yield from _merged(table.key)
+        if isinstance(table.key, Levels | Words) and (dropped := table.counts[OTHER].sum()):
+            yield (
+                f"Column {table.key.column!r} has too many different values to keep. "
+                f"The rarest, which occur {counted(dropped, 'time')} in all, are treated as unseen."
+            )
+
+
+def _merged(key: Levels) -> Iterator[str]:
+    if key.aliases:
+        pairs = "; ".join(f"{other!r} as {name!r}" for other, name in key.aliases[:3])
+        more = f"; and {len(key.aliases) - 3:,} more" if len(key.aliases) > 3 else ""
+        yield f"In column {key.column!r}, other spellings were read as the commonest: {pairs}{more}."
+
+
+def leak_notes(columns: Sequence[str], target: str) -> Iterator[str]:
+    for name in columns:
+        yield (
+            f"Column {name!r} nearly gives {target!r} away by itself. "
+            "If it is known only afterwards, leave it out with --ignore."
+        )
+
+
+def oddity_notes(oddities: Oddities, plan: Plan) -> Iterator[str]:
+    if oddities.skipped:
+        weightless = " or with a weight of 0" if plan.weight else ""
+        yield f"Skipped {counted(oddities.skipped, 'row')} with no {plan.target!r}{weightless}."
+    readings = plan.inputs() | plan.outcome()
+    for name, strays in oddities.strays.items():
+        yield (
+            f"Column {name!r}: {counted(strays.count, 'cell')} held no {readings[name].type}, "
+            f"such as {listed(strays.examples)}, and counted as blank."
+        )
+    for name, cells in oddities.unseen.items():
+        yield f"Column {name!r}: {counted(cells, 'cell')} with a level unseen in training added nothing."
+    if oddities.impossible:
+        yield f"For {counted(oddities.impossible, 'row')} that no class allows, {IMPOSSIBLE_REMEDY}"
+
+
+def stranger_notes(outcomes: Outcomes) -> Iterator[str]:
+    rows = {actual: 0.0 for actual, _ in outcomes.confusion if actual not in outcomes.classes.names}
+    if rows:
+        total = sum(weight for (actual, _), weight in outcomes.confusion.items() if actual in rows)
+        noun = "class" if len(rows) == 1 else "classes"
+        unseen = f"Training never saw the {noun} {listed(sorted(rows))}."
+        yield f"{unseen} Counted as incorrect: {counted(total, 'row')}."

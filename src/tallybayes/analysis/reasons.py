@@ -1,0 +1,78 @@
+"""Each row's strongest reasons for the class that was chosen, for whole batches."""
+
+import numpy as np
+import polars as pl
+
+from tallybayes.analysis.labels import BLANK_LABEL, slot_label, title_of
+from tallybayes.core.batch import Batch, Floats, Ints
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Bins, Join, Levels, Placer, Words
+from tallybayes.core.terms import Term
+
+_PART_CELLS = 4_000_000
+
+
+def strongest_reasons(
+    fitted: Fitted, batch: Batch, chances: Floats, chosen: Ints, most: int
+) -> list[pl.Series]:
+    """For each rank, the table that most favours each row's class over its nearest rival, if any."""
+    terms = fitted.scorer.terms
+    step = max(_PART_CELLS // max(len(terms), len(chances)), 500)
+    parts = []
+    for start in range(0, max(batch.size, 1), step):
+        rows = np.arange(start, min(start + step, batch.size))
+        parts.append(_reasons(fitted, batch.take(rows), chances[:, rows], chosen[rows], most))
+    return [pl.concat(ranked) for ranked in zip(*parts, strict=True)]
+
+
+def _reasons(fitted: Fitted, batch: Batch, chances: Floats, chosen: Ints, most: int) -> list[pl.Series]:
+    terms, rows = fitted.scorer.terms, np.arange(batch.size)
+    chances[chosen, rows] = -1
+    rivals = chances.argmax(axis=0)
+    leans = np.empty((batch.size, len(terms)), np.float32)
+    for lean, added in zip(leans.T, fitted.scorer.contributions(batch), strict=True):
+        lean[:] = added[chosen, rows].clip(-1e3) - added[rivals, rows].clip(-1e3)
+    best = np.empty((most, batch.size), np.intp)
+    strengths = np.empty((most, batch.size), np.float32)
+    for rank in range(most):
+        best[rank] = leans.argmax(axis=1)
+        strengths[rank] = leans[rows, best[rank]]
+        leans[rows, best[rank]] = 0
+    best[strengths < 0.005] = -1
+    placer = Placer(batch)
+    texts: list[pl.Series] = [pl.Series([None], dtype=pl.String)]
+    places = np.zeros(best.shape, np.intp)
+    for index in np.unique(best[best >= 0]):
+        ranks, users = np.nonzero(best == index)
+        values, codes = _values(terms[index], placer, users, chosen, rivals)
+        places[ranks, users] = sum(map(len, texts)) + codes
+        texts.append(f"{title_of(terms[index].key)}: " + values)
+    named = pl.concat(texts)
+    factors = np.exp(strengths.clip(max=np.log(9999.0)).astype(float)).round(1)
+    pairs = zip(places, factors, strict=True)
+    return [named.gather(place) + " (×" + pl.Series(factor).cast(pl.String) + ")" for place, factor in pairs]
+
+
+def _values(term: Term, placer: Placer, rows: Ints, chosen: Ints, rivals: Ints) -> tuple[pl.Series, Ints]:
+    """What the term saw in these rows, as distinct texts and the index of each row's."""
+    key = term.key
+    if isinstance(key, Join | Levels) or (isinstance(key, Bins) and key.measure != "value"):
+        slots, codes = np.unique(placer(key).slots[rows], return_inverse=True)
+    elif isinstance(key, Words):
+        slots, codes = np.unique(_strongest_words(term, placer, chosen, rivals)[rows], return_inverse=True)
+    else:
+        values = pl.Series(placer.batch.numbers(key.column)[rows], nan_to_null=True).cast(pl.String)
+        return values.str.strip_suffix(".0").fill_null(BLANK_LABEL), np.arange(len(rows))
+    return pl.Series([slot_label(key, slot) for slot in slots.tolist()], dtype=pl.String), codes
+
+
+def _strongest_words(term: Term, placer: Placer, chosen: Ints, rivals: Ints) -> Ints:
+    placed = placer(term.key)
+    assert placed.rows is not None
+    entries, each = term.entries(placed).clip(-1e3), np.arange(len(placed.rows))
+    leans = entries[chosen[placed.rows], each] - entries[rivals[placed.rows], each]
+    leans[placed.slots < Words.FIRST] = -np.inf
+    order = np.argsort(leans, kind="stable")
+    slots = np.zeros(placer.batch.size, np.intp)
+    slots[placed.rows[order]] = placed.slots[order]
+    return slots

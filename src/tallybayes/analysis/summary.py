@@ -1,0 +1,103 @@
+"""What a model was trained on, what it made of each column, and how much each one matters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.analysis.labels import title_of
+from tallybayes.analysis.metrics import plain
+from tallybayes.core.errors import counted
+from tallybayes.core.fitted import Fitted, Outlook
+from tallybayes.core.keys import BLANK, Join, Levels, Presence, Words
+from tallybayes.core.plan import IGNORE, Column, Label, Method
+from tallybayes.core.tally import Table
+from tallybayes.learn.assembly import priors
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    name: str
+    kind: str
+    reason: str
+    importance: float  # Its share of how far all the columns move the odds.
+    blanks: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    target: str
+    classes: list[Label]
+    class_rows: list[float]
+    priors: list[float]
+    method: Method
+    smoothing: float | None  # Of a classic model.
+    columns: list[ColumnSummary]
+    joins: list[str]  # The strongest first.
+    outlook: Outlook | None
+    source: str | None = None  # What was read, for a model that was just trained.
+
+
+def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
+    plan, counts = fitted.plan, fitted.counts
+    first_tables = {
+        table.key.column: table for table in counts.tables[::-1] if not isinstance(table.key, Join)
+    }
+    shares, constant = importances(fitted), constant_columns(fitted)
+    ranked = [fitted.terms[index].key for index in np.argsort(-fitted.spreads, kind="stable")]
+    return Summary(
+        rows=counts.rows,
+        target=plan.target,
+        classes=fitted.labels,
+        class_rows=[plain(total) for total in counts.totals],
+        priors=priors(plan, fitted.classes, counts.totals).tolist(),
+        method=plan.settings.method,
+        smoothing=None if fitted.tuning else plan.settings.smoothing,
+        columns=[
+            _column(one, first_tables.get(one.name), shares.get(one.name, 0.0), one.name in constant)
+            for one in plan.columns
+        ],
+        joins=[title_of(key) for key in ranked if isinstance(key, Join)],
+        outlook=fitted.outlook,
+        source=source,
+    )
+
+
+def importances(fitted: Fitted) -> dict[str, float]:
+    """Shares that add up to 1. A joined table counts equally toward each of its columns."""
+    squares = dict.fromkeys(fitted.plan.inputs(), 0.0)
+    for term, spread in zip(fitted.terms, fitted.spreads.tolist(), strict=True):
+        for name in term.key.columns:
+            squares[name] += spread**2 / len(term.key.columns)
+    total = sum(square**0.5 for square in squares.values()) or 1
+    return {name: square**0.5 / total for name, square in squares.items()}
+
+
+def constant_columns(fitted: Fitted) -> set[str]:
+    """The columns that had at most one value, and add nothing. They are still counted, for updates."""
+    silent = set(fitted.plan.inputs()) - set(fitted.scorer.columns)
+    if not silent:
+        return silent
+    return silent - {table.key.columns[0] for table in fitted.counts.tables if not _is_constant(table)}
+
+
+def _column(column: Column, table: Table | None, importance: float, constant: bool) -> ColumnSummary:
+    if table is None:
+        return ColumnSummary(column.name, column.kind, column.reason, 0.0, 0)
+    blanks = plain(table.counts[BLANK].sum())
+    if constant:
+        reason = (
+            "constant: it has one value" if table.counts[BLANK + 1 :].any() else "empty: it has no values"
+        )
+        return ColumnSummary(column.name, IGNORE, reason, 0.0, blanks)
+    reason = column.reason
+    if isinstance(table.key, Levels | Words):
+        reason += f", {counted(len(table.key.names), 'level' if isinstance(table.key, Levels) else 'word')}"
+    return ColumnSummary(column.name, column.kind, reason, importance, blanks)
+
+
+def _is_constant(table: Table) -> bool:
+    if isinstance(table.key, Presence):
+        weights, means, squares = table.moments()
+        return not squares.any() and len(np.unique(means[weights > 0])) < 2
+    return int(table.counts[BLANK + 1 :].any(axis=1).sum()) < 2

@@ -1,0 +1,1 @@
+"""What users call. This is the only place that wires the other layers together."""

@@ -1,0 +1,110 @@
+"""Predicting and testing a source of any size, batch by batch."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+
+from tallybayes.analysis.decisions import Decision
+from tallybayes.analysis.metrics import metrics_of
+from tallybayes.analysis.notes import oddity_notes, stranger_notes
+from tallybayes.analysis.outcomes import Outcomes, combined
+from tallybayes.analysis.predicting import Oddities, added_names, scored_parts
+from tallybayes.analysis.reasons import strongest_reasons
+from tallybayes.analysis.summary import constant_columns
+from tallybayes.api.options import tell
+from tallybayes.api.results import TestResult
+from tallybayes.core.batch import Batch, Reading
+from tallybayes.core.errors import OptionError, TallybayesError, listed
+from tallybayes.core.fitted import Fitted
+from tallybayes.learn.training import Stages
+from tallybayes.sources import ReadOptions, Rows, Source, match_column, open_source
+
+
+def open_for(fitted: Fitted, data: object, options: ReadOptions) -> Source:
+    """The data, with the model's column names to settle what its layout leaves open."""
+    return open_source(data, options, expected=[*fitted.kinds, fitted.plan.target])
+
+
+def needed(fitted: Fitted) -> dict[str, Reading]:
+    """The columns that data to predict must have: all but those that `train` lists as ignored."""
+    inputs, constant = fitted.plan.inputs(), constant_columns(fitted)
+    return {name: reading for name, reading in inputs.items() if name not in constant}
+
+
+class BatchPredictor:
+    """Makes the columns that a model adds. `taken` are the names of the user's own."""
+
+    def __init__(self, fitted: Fitted, decision: Decision, taken: Sequence[str], reasons: int = 0) -> None:
+        if not isinstance(reasons, Integral) or reasons < 0:
+            raise OptionError(f"--reasons takes a whole number from 0 up, not {reasons!r}.")
+        self.fitted, self.decision = fitted, decision
+        self.reasons = min(reasons, len(fitted.scorer.terms))
+        self.names = added_names(fitted.labels, taken, self.reasons)
+
+    def __call__(self, batch: Batch) -> tuple[pl.DataFrame, Oddities]:
+        """The user's columns, where the batch has them, and then the model's."""
+        parts = [scored for _, scored in scored_parts(self.fitted.scorer, batch)]
+        chances = (
+            parts[0].probabilities if len(parts) == 1 else np.hstack([one.probabilities for one in parts])
+        )
+        chosen = self.decision.choose(chances)
+        columns = [pl.Series(self.fitted.labels).gather(chosen), *chances]
+        if self.reasons:
+            columns += strongest_reasons(self.fitted, batch, chances, chosen, self.reasons)
+        added = pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+        oddities = Oddities(strays=dict(batch.strays))
+        for scored in parts:
+            oddities += Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible)
+        return added if batch.raw is None else batch.raw.hstack(added), oddities
+
+
+def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: bool) -> Iterator[pl.DataFrame]:
+    oddities = Oddities()
+    for frame, found in Rows(source, needed(predictor.fitted)).map(predictor, raw, stages("Predicting")):
+        oddities += found
+        yield frame
+    notes = [*source.notes, *oddity_notes(oddities, predictor.fitted.plan)]
+    if predictor.names[0] != "prediction":
+        notes.append(
+            f"The data already uses a name that is added, so the prediction is in {predictor.names[0]!r}."
+        )
+    tell(notes)
+
+
+def tested(fitted: Fitted, source: Source, decision: Decision, stages: Stages) -> TestResult:
+    plan = fitted.plan
+    weight = plan.weight if plan.weight and _has_column(source, plan.weight) else None
+    outcome = {name: reading for name, reading in plan.outcome().items() if name in (plan.target, weight)}
+    rows = Rows(source, needed(fitted) | outcome)
+    outcomes = rows.reduce(partial(_judged, fitted, decision, weight), combined, stages("Testing"))
+    actual = sorted({name for name, _ in outcomes.confusion})
+    if not actual:
+        raise TallybayesError(
+            f"{source.name} has no row with a class in {plan.target!r}, so nothing to test on."
+        )
+    if set(actual).isdisjoint(fitted.classes.names):
+        raise TallybayesError(
+            f"No class in {source.name} is one of the model's: it has {listed(actual, 4)}, and the model "
+            f"{listed(fitted.classes.names, 4)}. Spell them alike."
+        )
+    weighted = [f"Each row counts as its weight in {weight!r}."] if weight else []
+    notes = tell(
+        [*source.notes, *weighted, *oddity_notes(outcomes.oddities, plan), *stranger_notes(outcomes)]
+    )
+    return TestResult(**vars(metrics_of(outcomes, plan, notes)))
+
+
+def _judged(fitted: Fitted, decision: Decision, weight: str | None, batch: Batch) -> Outcomes:
+    return Outcomes(fitted.classes, decision).add_batch(fitted.scorer, batch, fitted.plan.target, weight)
+
+
+def _has_column(source: Source, name: str) -> bool:
+    try:
+        match_column(name, source.columns, source.name)
+    except TallybayesError:
+        return False
+    return True

@@ -1,0 +1,203 @@
+"""The model object that users hold."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from tallybayes.analysis.decisions import Costs, Decision, decision_for
+from tallybayes.analysis.notes import model_notes, oddity_notes
+from tallybayes.analysis.predicting import Oddities
+from tallybayes.analysis.summary import summary_of
+from tallybayes.analysis.tables import views_of
+from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, tested
+from tallybayes.api.one_row import RowPredictor
+from tallybayes.api.options import Reading, read_options, tell
+from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
+from tallybayes.core import model_file
+from tallybayes.core.files import refuse_overwriting
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.plan import Label, Method
+from tallybayes.learn import updating
+from tallybayes.learn.training import Stages, quietly
+from tallybayes.present.blocks import Block
+from tallybayes.present.model import summary_blocks, table_blocks
+from tallybayes.sources import Rows, Source, write_rows
+
+if TYPE_CHECKING:
+    from tallybayes.api.plotting import Charts
+
+_TABLES_SHOWN = 40
+_LINES_SHOWN = 14
+
+
+class Model(Shown):
+    """A trained classifier. It never changes: `update` returns a new one."""
+
+    def __init__(self, fitted: Fitted, notes: Sequence[str] = (), source: Source | None = None) -> None:
+        self.fitted = fitted
+        self.notes = list(notes)  # What training skipped, merged or assumed. They are not saved.
+        self._read = f"{source.name}: {source.description}" if source else None
+        self._data_paths = source.paths if source else ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (model_file.encode(self.fitted),)
+
+    @property
+    def target(self) -> str:
+        return self.fitted.plan.target
+
+    @property
+    def classes(self) -> list[Label]:
+        return list(self.fitted.labels)
+
+    @property
+    def method(self) -> Method:
+        return self.fitted.plan.settings.method
+
+    @cached_property
+    def summary(self) -> ModelSummary:
+        """The classes, each column's kind and importance, and how well the model should do."""
+        return ModelSummary(**vars(summary_of(self.fitted, self._read)))
+
+    def decision(
+        self, costs: Costs | None = None, threshold: float | None = None, positive: Label | None = None
+    ) -> Decision:
+        if not costs and threshold is None and positive is None:
+            return self._likeliest
+        return decision_for(self.fitted.classes, self.fitted.totals, costs, threshold, positive)
+
+    @cached_property
+    def _likeliest(self) -> Decision:
+        return decision_for(self.fitted.classes, self.fitted.totals)
+
+    @cached_property
+    def _rows(self) -> RowPredictor:
+        return RowPredictor(self.fitted)
+
+    def predict_one(
+        self,
+        row: Mapping[Any, Any],
+        *,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+    ) -> Prediction:
+        """A column that is left out is unknown. One whose value is None is a blank."""
+        return self._rows.predict(row, self.decision(costs, threshold, positive))
+
+    def explain(
+        self,
+        row: Mapping[Any, Any],
+        *,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+    ) -> Explanation:
+        return self._rows.explain(row, self.decision(costs, threshold, positive))
+
+    def predict(
+        self,
+        data: object,
+        *,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+        reasons: int = 0,
+        progress: Stages = quietly,
+        **options: Unpack[Reading],
+    ) -> Any:
+        """The data with `prediction` and `p_CLASS` added: pandas for pandas, and otherwise Polars."""
+        decision = self.decision(costs, threshold, positive)
+        source = open_for(self.fitted, data, read_options(options))
+        predictor = BatchPredictor(self.fitted, decision, source.columns, reasons)
+        pandas = sys.modules.get("pandas")
+        if pandas is None or not isinstance(data, pandas.DataFrame):
+            return pl.concat(predicted(predictor, source, progress, raw=True), how="vertical_relaxed")
+        added = pl.concat(predicted(predictor, source, progress, raw=False))
+        columns = pandas.DataFrame({column.name: column.to_numpy() for column in added}, index=data.index)
+        return pandas.concat([data, columns], axis=1)
+
+    def write_predictions(
+        self,
+        data: object,
+        output: str | os.PathLike[str] | None,
+        *,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+        reasons: int = 0,
+        progress: Stages = quietly,
+        **options: Unpack[Reading],
+    ) -> None:
+        """`predict` for data of any size, written to a file or, for None, to standard output."""
+        decision = self.decision(costs, threshold, positive)
+        source = open_for(self.fitted, data, read_options(options))
+        refuse_overwriting(output, source.paths)
+        predictor = BatchPredictor(self.fitted, decision, source.columns, reasons)
+        write_rows(predicted(predictor, source, progress, raw=True), output, like=source)
+
+    def test(
+        self,
+        data: object,
+        *,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+        progress: Stages = quietly,
+        **options: Unpack[Reading],
+    ) -> TestResult:
+        """How well the model predicts rows whose classes are known."""
+        decision = self.decision(costs, threshold, positive)
+        return tested(self.fitted, open_for(self.fitted, data, read_options(options)), decision, progress)
+
+    def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[Reading]) -> "Model":
+        """A new model that has also counted these rows."""
+        plan = self.fitted.plan
+        source = open_for(self.fitted, data, read_options(options))
+        trained = updating.update(self.fitted, Rows(source, plan.inputs() | plan.outcome()), progress)
+        oddities = Oddities(strays=trained.counted.strays, skipped=trained.counted.skipped)
+        notes = tell([*source.notes, *oddity_notes(oddities, plan), *model_notes(trained.fitted)])
+        return Model(trained.fitted, notes, source)
+
+    def to_sql(
+        self,
+        dialect: str,
+        table: str,
+        *,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+    ) -> str:
+        """One SELECT over `table` that yields the same columns as `predict`."""
+        from tallybayes.export.sql import select
+
+        return select(self.fitted, self.decision(costs, threshold, positive), dialect, table)
+
+    def plot(self, chart: str | None = None) -> "Charts":
+        """The model's charts, or the one that is named. They draw themselves in a notebook."""
+        from tallybayes.api.plotting import model_charts
+
+        return model_charts(self.fitted, self._likeliest, chart)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        refuse_overwriting(path, self._data_paths)
+        model_file.write(self.fitted, path)
+
+    def blocks(self, everything: bool = False) -> Iterator[Block]:
+        views = views_of(self.fitted, *((None, None) if everything else (_LINES_SHOWN, _TABLES_SHOWN)))
+        yield from summary_blocks(self.summary, everything)
+        yield from table_blocks(
+            self.summary, views, len(self.fitted.scorer.terms) - len(views), self._likeliest.positive
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `show --json` prints: the summary, and every table in full."""
+        return self.summary.to_dict() | as_json({"tables": views_of(self.fitted, None)})
+
+
+def _from_bytes(content: bytes) -> Model:
+    return Model(model_file.decode(content, "that was pickled"))

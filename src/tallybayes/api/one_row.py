@@ -1,0 +1,105 @@
+"""Predicting and explaining one row, of which any columns may be unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tallybayes.analysis.decisions import Decision
+from tallybayes.analysis.explaining import reasons_for
+from tallybayes.analysis.notes import IMPOSSIBLE_REMEDY
+from tallybayes.api.many_rows import needed
+from tallybayes.api.results import Explanation, Prediction
+from tallybayes.core.batch import Reading
+from tallybayes.core.errors import TallybayesError, suggestion
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import OTHER, Levels, Row
+from tallybayes.core.scoring import Scorer, softmax
+from tallybayes.learn.unknown import scorer_without
+from tallybayes.sources import match_column, read_cell
+
+
+@dataclass(frozen=True)
+class _Form:
+    """All that depends only on which names a row has."""
+
+    fields: list[tuple[Any, str, Reading]]  # The name given, the model's name, and how to read the value.
+    unknown: tuple[str, ...]
+    scorer: Scorer
+    levels: list[Levels]
+
+
+class RowPredictor:
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        self._form = lru_cache(maxsize=32)(self._form_for)
+
+    def predict(self, values: Mapping[Any, Any], decision: Decision) -> Prediction:
+        return self._predict(*self._read(values), decision)
+
+    def explain(self, values: Mapping[Any, Any], decision: Decision) -> Explanation:
+        form, row = self._read(values)
+        positive = None if decision.positive is None else self._fitted.labels[decision.positive]
+        reasons = reasons_for(self._fitted, form.scorer, row)
+        return Explanation(**vars(self._predict(form, row, decision)), reasons=reasons, positive=positive)
+
+    def _read(self, values: Mapping[Any, Any]) -> tuple[_Form, Row]:
+        try:
+            form = self._form(tuple(values.keys()))
+        except AttributeError:
+            raise TallybayesError("One row is a dict from column to value, such as {'age': 41}.") from None
+        return form, {name: read_cell(values[given], reading, name) for given, name, reading in form.fields}
+
+    def _predict(self, form: _Form, row: Row, decision: Decision) -> Prediction:
+        notes = [
+            f"{key.column} = {row[key.column]!r} was not seen in training, so it adds nothing."
+            for key in form.levels
+            if key.slot(row) == OTHER
+        ]
+        chances = form.scorer.row_probabilities(form.scorer.row_contributions(row))
+        if chances is None:
+            chances = softmax(form.scorer.base)
+            notes.append(f"No class allows this row, so {IMPOSSIBLE_REMEDY}")
+        labels = self._fitted.labels
+        label = labels[int(decision.choose(chances[:, np.newaxis])[0])]
+        return Prediction(
+            self._fitted.plan.target,
+            label,
+            dict(zip(labels, chances.tolist(), strict=True)),
+            form.unknown,
+            notes,
+        )
+
+    def _form_for(self, names: tuple[Any, ...]) -> _Form:
+        fitted = self._fitted
+        readings = needed(fitted)
+        known = dict.fromkeys([*fitted.kinds, fitted.plan.target])
+        given: dict[str, Any] = {}
+        strangers = []
+        for name in names:
+            try:
+                column = name if name in known else match_column(str(name), list(known), "the model")
+            except TallybayesError:
+                strangers.append(str(name))
+                continue
+            if column in given:
+                raise TallybayesError(
+                    f"The column {column!r} is given twice, as {given[column]!r} and {name!r}."
+                )
+            given[column] = name
+        unknown = tuple(name for name in readings if name not in given)
+        # Beside a whole row, further values do no harm. In place of a column, one is probably a slip.
+        if strangers and unknown:
+            raise TallybayesError(
+                f"The model has no column {strangers[0]!r}. {suggestion(strangers[0], readings)}"
+            )
+        fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
+        read = given.keys() & readings
+        levels = [
+            term.key for term in fitted.terms if isinstance(term.key, Levels) and term.key.column in read
+        ]
+        return _Form(
+            fields, unknown, scorer_without(fitted, set(unknown)) if unknown else fitted.scorer, levels
+        )

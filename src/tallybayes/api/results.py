@@ -1,0 +1,109 @@
+"""Results as users hold them: values that also print as the command line does and draw in a notebook."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tallybayes.analysis.explaining import Contribution, Reasons
+from tallybayes.analysis.metrics import Metrics
+from tallybayes.analysis.summary import Summary
+from tallybayes.core.plan import Label
+from tallybayes.present.blocks import Block
+from tallybayes.present.explanation import prediction_blocks, reason_blocks
+from tallybayes.present.html import as_html
+from tallybayes.present.metrics import metrics_blocks
+from tallybayes.present.model import summary_blocks
+
+if TYPE_CHECKING:
+    from tallybayes.api.plotting import Charts
+
+
+class Shown(ABC):
+    @abstractmethod
+    def blocks(self) -> Iterable[Block]: ...
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        shown = {field.name: getattr(self, field.name) for field in fields(self) if field.repr}  # type: ignore[arg-type]
+        return as_json(shown)
+
+    def __repr__(self) -> str:
+        from tallybayes.present.terminal import as_text
+
+        return as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
+
+def as_json(fields: dict[str, Any]) -> dict[str, Any]:
+    """Plain JSON values: classes that are keys become strings, and the log of 0 becomes null."""
+    return msgspec.json.decode(msgspec.json.encode(_named(msgspec.to_builtins(fields))), type=dict[str, Any])
+
+
+def _named(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _named(item) for key, item in value.items()}
+    return [_named(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+@dataclass(frozen=True, repr=False)
+class ModelSummary(Shown, Summary):
+    def blocks(self) -> Iterable[Block]:
+        return summary_blocks(self)
+
+
+@dataclass(frozen=True, repr=False)
+class TestResult(Shown, Metrics):
+    __test__ = False  # For pytest, in users' test files that import this.
+
+    def blocks(self) -> Iterable[Block]:
+        return metrics_blocks(self)
+
+    def plot(self, chart: str | None = None) -> "Charts":
+        """The confusion matrix and the curves, or the chart that is named."""
+        from tallybayes.api.plotting import result_charts
+
+        return result_charts(self, chart)
+
+
+@dataclass(repr=False)
+class Prediction(Shown):
+    target: str
+    label: Label
+    probabilities: dict[Label, float]
+    unknown: tuple[str, ...]  # The model's columns that were not given.
+    notes: list[str]
+
+    def blocks(self) -> Iterator[Block]:
+        return prediction_blocks(self.target, self.label, self.probabilities, self.unknown)
+
+    def to_dict(self) -> dict[str, Any]:
+        given = {"prediction": self.label, "probabilities": self.probabilities}
+        return as_json(given | {"target": self.target, "unknown": self.unknown, "notes": self.notes})
+
+
+@dataclass(repr=False)
+class Explanation(Prediction):
+    """The softmax of `base` plus the scores of all `contributions` is `probabilities`."""
+
+    reasons: Reasons
+    positive: Label | None
+
+    @property
+    def base(self) -> dict[Label, float]:
+        return self.reasons.base
+
+    @property
+    def contributions(self) -> list[Contribution]:
+        return self.reasons.contributions
+
+    def blocks(self) -> Iterator[Block]:
+        yield from super().blocks()
+        yield from reason_blocks(self.reasons, self.label, self.probabilities, self.positive)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | as_json({"base": self.base, "contributions": self.contributions})

@@ -1,0 +1,63 @@
+"""Making models: from data, from a file, or from other models."""
+
+import os
+from collections.abc import Iterable
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from tallybayes.analysis.leaks import giveaways
+from tallybayes.analysis.metrics import outlook_of
+from tallybayes.analysis.notes import leak_notes, model_notes, oddity_notes
+from tallybayes.analysis.predicting import Oddities
+from tallybayes.analysis.summary import importances
+from tallybayes.api.model import Model
+from tallybayes.api.options import Training, tell, train_options
+from tallybayes.core import model_file
+from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.learn import merging, training
+from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.planning import plan_for
+from tallybayes.learn.training import Stages, quietly
+from tallybayes.sources import open_source
+
+_SUSPECTS = 3
+
+
+def train(
+    data: object, target: str | None = None, *, progress: Stages = quietly, **options: Unpack[Training]
+) -> Model:
+    """A model of the column `target`, by default the last one. The options are those of the command."""
+    wishes, reading = train_options(target, options)
+    source = open_source(data, reading)
+    plan, rows = plan_for(source, wishes)
+    trained = training.train(rows, plan, progress)
+    fitted = trained.fitted
+    if rehearsal := trained.rehearse():
+        fitted = replace(fitted, outlook=outlook_of(fitted, rehearsal))
+    shares = importances(fitted)
+    suspects = sorted(shares, key=lambda name: -shares[name])[:_SUSPECTS]
+    notes = [
+        *source.notes,
+        *([f"No target was named, so it is the last column, {plan.target!r}."] if target is None else []),
+        *oddity_notes(Oddities(strays=trained.counted.strays, skipped=trained.counted.skipped), plan),
+        *model_notes(fitted),
+        *leak_notes(giveaways(plan, glimpse_of(rows, plan), suspects), plan.target),
+    ]
+    return Model(fitted, tell(notes), source)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"load takes the path of a model file, not a {type(path).__name__}.")
+    return Model(model_file.read(path))
+
+
+def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
+    """The classic model of all the rows that these models, or model files, were trained on."""
+    given = list(models)
+    if not given:
+        raise TallybayesError("There are no models to merge.")
+    names = [f"model {number}" if isinstance(one, Model) else str(one) for number, one in enumerate(given, 1)]
+    fitted = merging.merge([(one if isinstance(one, Model) else load(one)).fitted for one in given], names)
+    return Model(fitted, tell(model_notes(fitted)))

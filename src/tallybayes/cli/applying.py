@@ -1,0 +1,102 @@
+"""Commands that apply a model to rows."""
+
+from collections.abc import Sequence
+from glob import iglob
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import tallybayes as tb
+from tallybayes.cli import options
+from tallybayes.cli.output import say, show, working
+from tallybayes.cli.program import program
+from tallybayes.core.files import refuse_overwriting
+
+if TYPE_CHECKING:
+    from tallybayes.api.model import Model
+    from tallybayes.api.results import Prediction
+
+
+@program.command()
+@click.argument("model")
+@click.argument("given", nargs=-1, required=True, metavar="(DATA | COL=VALUE...)")
+@click.option("-o", "--output", metavar="FILE", help="Where to write: .csv, .xlsx, .parquet or .jsonl.")
+@click.option("--reasons", default=0, metavar="N", help="For a table: add each row's N strongest reasons.")
+@options.deciding
+@options.reading
+@options.as_json
+def predict(model: str, given: tuple[str, ...], output: str | None, as_json: bool, **chosen: Any) -> None:
+    """Predict one row, typed as COL=VALUE, or every row of a table.
+
+    A column that is not given is unknown, and COL= is a blank. A table comes back with its own columns, then
+    `prediction`, then each class's probability.
+    """
+    if _is_data(given):
+        if as_json:
+            raise click.UsageError("--json is for one row. For a table, use -o FILE.jsonl.")
+        refuse_overwriting(output, [model])
+        with working() as progress:
+            tb.load(model).write_predictions(given[0], output, progress=progress, **chosen)
+        if output:
+            say(f"Wrote {output}.")
+        return
+    if output or chosen["reasons"]:
+        raise click.UsageError("-o and --reasons are for a table. For one row's reasons, use `explain`.")
+    loaded = tb.load(model)
+    deciding = {name: chosen[name] for name in ("costs", "threshold", "positive")}
+    _show_row(loaded.predict_one(typed_row(loaded, given), **deciding), as_json)
+
+
+@program.command()
+@click.argument("model")
+@click.argument("given", nargs=-1, metavar="COL=VALUE...")
+@options.deciding
+@options.as_json
+def explain(model: str, given: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
+    """Predict one row and show the arithmetic."""
+    loaded = tb.load(model)
+    _show_row(loaded.explain(typed_row(loaded, given), **chosen), as_json)
+
+
+@program.command()
+@click.argument("model")
+@click.argument("data")
+@options.deciding
+@options.reading
+@options.as_json
+def test(model: str, data: str, as_json: bool, **chosen: Any) -> None:
+    """Count a model's right and wrong answers on a labelled table."""
+    with working() as progress:
+        result = tb.load(model).test(data, progress=progress, **chosen)
+    show(result, as_json)
+
+
+def _is_data(given: Sequence[str]) -> bool:
+    """A path such as year=2024/*.csv and a URL with a query hold an equals sign too."""
+    if len(given) != 1:
+        return False
+    name, sign, _ = given[0].partition("=")
+    try:
+        return not sign or "://" in name or next(iglob(given[0]), None) is not None  # noqa: PTH207
+    except (OSError, ValueError):
+        return False
+
+
+def typed_row(model: "Model", given: Sequence[str]) -> dict[str, str]:
+    row: dict[str, str] = {}
+    for pair in given:
+        # Both a name and a value may hold the sign, so a name of the model's is looked for first.
+        cuts = [at for at, letter in enumerate(pair) if letter == "="]
+        if not cuts:
+            raise click.UsageError(f"Write {pair!r} as COL=VALUE, in quotes if either holds a space.")
+        cut = next((at for at in cuts if pair[:at] in model.fitted.kinds), cuts[0])
+        if pair[:cut] in row:
+            raise click.UsageError(f"The column {pair[:cut]!r} is given twice.")
+        row[pair[:cut]] = pair[cut + 1 :]
+    return row
+
+
+def _show_row(result: "Prediction", as_json: bool) -> None:
+    for note in result.notes:
+        say(note, "Note: ")
+    show(result, as_json)

@@ -1,0 +1,90 @@
+"""Commands that make or show a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import tallybayes as tb
+from tallybayes.cli import options
+from tallybayes.cli.output import say, show, show_blocks, working
+from tallybayes.cli.program import program
+from tallybayes.core.files import refuse_overwriting, replacing
+from tallybayes.examples import EXAMPLES
+
+if TYPE_CHECKING:
+    from tallybayes.api.model import Model
+
+
+@program.command()
+@click.argument("data")
+@click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
+@options.training
+@options.reading
+@options.as_json
+def train(data: str, output: str | None, as_json: bool, **given: Any) -> None:
+    """Learn to predict one column of a table from the others.
+
+    DATA is a file (CSV, Excel, Parquet, ARFF or JSON Lines), a glob or folder, or - for standard input.
+    """
+    refuse_overwriting(output, [data])
+    with working() as progress:
+        model = tb.train(data, progress=progress, **given)
+    _finish(model, output, as_json)
+
+
+@program.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", metavar="MODEL", help="Where to save the new model. Default: over MODEL.")
+@options.reading
+@options.as_json
+def update(model: str, data: str, output: str | None, as_json: bool, **given: Any) -> None:
+    """Add new rows to a model."""
+    with working() as progress:
+        updated = tb.load(model).update(data, progress=progress, **given)
+    _finish(updated, output or model, as_json)
+
+
+@program.command()
+@click.argument("models", nargs=-1, required=True, metavar="MODEL MODEL...")
+@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the merged model.")
+@options.as_json
+def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
+    """Make one classic model of several."""
+    if len(models) < 2:
+        raise click.UsageError("Name at least two models.")
+    with working():
+        merged = tb.merge(models)
+    _finish(merged, output, as_json)
+
+
+def _finish(model: "Model", output: str | None, as_json: bool) -> None:
+    if output:
+        model.save(output)
+    show(model.summary, as_json, notes=model.notes)
+    say(f"Saved {output}." if output else "The model was not saved. Add -o MODEL to keep it.")
+
+
+@program.command("show")
+@click.argument("model")
+@click.option("--all", "everything", is_flag=True, help="Show every table, bin and level.")
+@options.as_json
+def show_model(model: str, everything: bool, as_json: bool) -> None:
+    """Print a model's priors and tables, the most important first."""
+    if as_json:
+        show(tb.load(model), as_json)
+    else:
+        show_blocks(tb.load(model).blocks(everything))
+
+
+@program.command(epilog="\b\n" + "\n".join(f"{name:10} {about}" for name, about in EXAMPLES.items()))
+@click.argument("name", type=click.Choice(list(EXAMPLES)))
+def example(name: str) -> None:
+    """Copy a bundled table into this folder, to try things on."""
+    content, path = tb.example(name).read_bytes(), Path(f"{name}.csv")
+    if path.exists() and path.read_bytes() != content:
+        raise tb.TallybayesError(f"{path} exists and holds something else. Move it away first.")
+    with replacing(path) as file:
+        file.write(content)
+    say(f"Wrote {path}.")

@@ -1,0 +1,108 @@
+"""Options that several commands share. Their names are the keywords of the Python functions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _pairs(
+    convert: Callable[[str], object],
+) -> Callable[[click.Context, click.Parameter, Sequence[str]], Any]:
+    """NAME=VALUE, split at the last sign, since a name such as <=50K may hold one."""
+
+    def parse(_: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> dict[str, object]:
+        pairs = {}
+        for text in texts:
+            name, _sign, value = text.rpartition("=")
+            try:
+                pairs[name] = convert(value)
+            except ValueError:
+                name = ""
+            if not name:
+                raise click.BadParameter(f"write it as {parameter.metavar}, not {text!r}.")
+        return pairs
+
+    return parse
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the text.")
+
+target = click.option("--target", metavar="COL", help="The column to predict. Default: the last one.")
+
+reading = together(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or by position from 1."),
+    click.option("--separator", metavar="CHAR", help="What stands between cells, such as ';' or tab."),
+    click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1254."),
+    click.option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds column names."),
+    click.option("--day-first/--month-first", default=None, help="How to read a date such as 03/04/2025."),
+)
+
+training = together(
+    target,
+    click.option(
+        "--method",
+        type=click.Choice(["tuned", "classic"]),
+        help="tuned (default): counted tables with learned weights. classic: the textbook model.",
+    ),
+    click.option(
+        "--smoothing", type=float, metavar="A", help="Added to each count (default 1). Selects classic."
+    ),
+    click.option(
+        "--kind",
+        "kinds",
+        multiple=True,
+        metavar="COL=KIND",
+        callback=_pairs(str.lower),
+        help="categorical, gaussian, lognormal, poisson, binned, kernel, text, date or ignore. Repeatable.",
+    ),
+    click.option("--ignore", multiple=True, metavar="COL", help="Leave a column out. Repeatable."),
+    click.option("--weight", metavar="COL", help="The column that says how many rows each row counts as."),
+    click.option(
+        "--prior",
+        "priors",
+        multiple=True,
+        metavar="CLASS=P",
+        callback=_pairs(_number),
+        help="A class's true share, where the rows over- or under-represent it. Repeatable.",
+    ),
+    click.option("--max-joins", type=int, metavar="N", help="The most joined tables (default 100)."),
+    click.option(
+        "--text-model",
+        type=click.Choice(["multinomial", "bernoulli", "complement"]),
+        help="How words are counted (default multinomial). Selects classic.",
+    ),
+)
+
+deciding = together(
+    click.option(
+        "--cost",
+        "costs",
+        multiple=True,
+        metavar="ACTUAL:PREDICTED=C",
+        callback=_pairs(_number),
+        help="What a mistake costs (default 1). The class of least expected cost is chosen. Repeatable.",
+    ),
+    click.option(
+        "--threshold", type=float, metavar="P", help="Predict the positive class from this probability up."
+    ),
+    click.option(
+        "--positive", metavar="CLASS", help="Of two classes. Default: the yes-like one, else the rarer."
+    ),
+)

@@ -1,0 +1,81 @@
+"""Results go to standard output. Notes, errors and progress go to standard error."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from tallybayes.api.results import Shown
+    from tallybayes.learn.training import Stages
+    from tallybayes.present.blocks import Block
+
+_PATIENCE = 0.5  # Seconds before a job counts as long.
+
+
+def show(result: "Shown", as_json: bool, **more_fields: Any) -> None:
+    if as_json:
+        click.echo(json.dumps(result.to_dict() | more_fields, ensure_ascii=False))
+    else:
+        show_blocks(result.blocks())
+
+
+def show_blocks(blocks: Iterable["Block"]) -> None:
+    from tallybayes.present import terminal
+
+    terminal.write(blocks, sys.stdout)
+    sys.stdout.flush()
+
+
+def say(message: str, lead: str = "") -> None:
+    from tallybayes.present.terminal import harmless
+
+    print(lead + harmless(message), file=sys.stderr)
+
+
+def report_error(message: str) -> None:
+    say(message, "Error: ")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), "Note: ")
+
+
+@contextmanager
+def working() -> Iterator["Stages"]:
+    """Prints the library's notes and, on a terminal, a progress bar once the job has proved long."""
+    logger, handler = logging.getLogger("tallybayes"), _Notes()
+    logger.addHandler(handler)
+    with ExitStack() as stack:
+        stack.callback(logger.removeHandler, handler)
+        yield _Bar(stack).stage if sys.stderr.isatty() else lambda stage: None
+
+
+class _Bar:
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack, self._since = stack, time.monotonic()
+        self._update: Callable[..., None] | None = None
+
+    def stage(self, name: str) -> Callable[[float], None]:
+        self._show(name, 0)
+        return lambda share: self._show(name, share)
+
+    def _show(self, name: str, share: float) -> None:
+        if self._update is None and time.monotonic() - self._since > _PATIENCE:
+            from functools import partial
+
+            from rich.console import Console
+            from rich.progress import Progress
+
+            progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._update = partial(
+                self._stack.enter_context(progress).update, progress.add_task(name, total=1)
+            )
+        if self._update:
+            self._update(description=name, completed=share)

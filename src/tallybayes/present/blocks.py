@@ -1,0 +1,76 @@
+"""A page as plain values, which the terminal and HTML each draw in their own way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A cell that is drawn as a bar. A signed one runs from −1 to 1, and any other from 0."""
+
+    length: float
+    signed: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str] | None
+    rows: Sequence[Sequence[str | Bar]]
+    align: str  # For each column, "<" or ">". The last letter serves for any further columns.
+
+    def is_right(self, column: int) -> bool:
+        return self.align[min(column, len(self.align) - 1)] == ">"
+
+
+Block: TypeAlias = Heading | Grid | str  # A string is a paragraph.
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if abs(value - round(value)) < 0.005 else f"{value:,.2f}"
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% for what is only nearly so."""
+    if share is None:
+        return "-"
+    text = f"{share:.1%}"
+    return "<0.1%" if text == "0.0%" and share > 0 else ">99.9%" if text == "100.0%" and share < 1 else text
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def figure(value: float, digits: int = 6) -> str:
+    """So many significant digits, or more where that spares a large number its exponent."""
+    if 10 ** (digits - 2) <= abs(value) < 1e15:
+        return f"{value:.2f}".rstrip("0").rstrip(".")
+    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def exponential(log: float, digits: int = 4) -> str:
+    """e to the power, even where that is too small for a float."""
+    if log == -math.inf or -600 < log < 600:
+        return figure(math.exp(log), digits)
+    exponent, rest = divmod(log / math.log(10), 1)
+    return f"{10**rest:.{digits}g}e{exponent:.0f}"
+
+
+def odds_factor(log: float) -> str:
+    return f"{'×' if log >= 0 else '÷'}{exponential(abs(log), 3)}" if abs(log) >= 0.005 else "×1"
+
+
+def fraction(pair: tuple[float, float]) -> str:
+    return f"{pair[0]:.10g}/{pair[1]:.10g}"
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,164 @@
+"""One row's prediction and its arithmetic: what `predict` and `explain` print."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from tallybayes.analysis.explaining import Contribution, Reasons, Word
+from tallybayes.core.errors import listed
+from tallybayes.core.plan import Label
+from tallybayes.present.blocks import (
+    Bar,
+    Block,
+    Grid,
+    Heading,
+    count,
+    exponential,
+    figure,
+    fraction,
+    odds_factor,
+    percent,
+    shortened,
+)
+
+_MOST_CLASSES = 8
+_MOST_REASONS = 15
+_MOST_WORDS = 8
+
+Chances = Mapping[Label, float]
+
+
+def prediction_blocks(target: str, label: Label, chances: Chances, unknown: Sequence[str]) -> Iterator[Block]:
+    yield Heading(f"{target}: {label}")
+    rows: list[list[str | Bar]] = [
+        [str(one), percent(chances[one]), Bar(chances[one])] for one in _likeliest(chances, 20)
+    ]
+    yield Grid(None, rows, "<><")
+    if unknown:
+        yield f"Not given, so unknown and left out: {listed(unknown)}."
+
+
+def reason_blocks(
+    reasons: Reasons, label: Label, chances: Chances, positive: Label | None
+) -> Iterator[Block]:
+    if reasons.method == "classic":
+        yield from _worked(reasons, chances)
+    elif len(chances) > 1:
+        favoured = label if positive is None else positive
+        rival = max((one for one in chances if one != favoured), key=chances.__getitem__)
+        yield from _odds(reasons, chances, favoured, rival)
+
+
+def _likeliest(chances: Chances, most: int) -> list[Label]:
+    kept = set(sorted(chances, key=lambda one: -chances[one])[:most])
+    return [one for one in chances if one in kept]
+
+
+def _worked(reasons: Reasons, chances: Chances) -> Iterator[Block]:
+    assert reasons.products is not None
+    assert reasons.evidence is not None
+    classes = _likeliest(chances, _MOST_CLASSES)
+    priors = [
+        fraction(reasons.prior_fractions[one]) if reasons.prior_fractions else exponential(reasons.base[one])
+        for one in classes
+    ]
+    factors = [("Prior", priors)]
+    for one in reasons.contributions:
+        if one.words and one.words[0].fractions:
+            factors += [
+                (f"{one.title}: {word.word}", [fraction((word.fractions or {})[c]) for c in classes])
+                for word in one.words
+            ]
+        else:
+            factors.append((f"{one.title} = {shortened(one.value, 40)}", [_factor(one, c) for c in classes]))
+    yield Heading("The prior, and P(value | class) for each value")
+    yield Grid(["", *map(str, classes)], [[name, *cells] for name, cells in factors], "<>")
+    yield from _densities([one for one in reasons.contributions if one.parameters], classes)
+    for one in reasons.contributions:
+        if one.words and not one.words[0].fractions:
+            yield f"Words that matter most in {one.title}: {listed(w.word for w in one.words[:_MOST_WORDS])}."
+    products = {one: exponential(reasons.products[one]) for one in classes}
+    yield Heading("Multiply")
+    sums = [
+        [f"{one}:", f"{' × '.join(cells[at] for _, cells in factors)} = {products[one]}"]
+        for at, one in enumerate(classes)
+    ]
+    yield Grid(None, sums, "<")
+    yield Heading("Divide by the sum, so that the probabilities add up to 1")
+    total = f"({' + '.join(products.values())})" if len(chances) <= 3 else exponential(reasons.evidence)
+    yield Grid(
+        None, [[f"P({one})", f"= {products[one]} / {total} = {figure(chances[one])}"] for one in classes], "<"
+    )
+
+
+def _factor(one: Contribution, label: Label) -> str:
+    return (
+        fraction(one.fractions[label])
+        if one.fractions
+        else exponential((one.likelihoods or one.scores)[label], 5)
+    )
+
+
+def _densities(fitted: Sequence[Contribution], classes: Sequence[Label]) -> Iterator[Block]:
+    for formula in dict.fromkeys(one.formula for one in fitted):
+        alike = [one for one in fitted if one.formula == formula]
+        names = list(alike[0].parameters or {})
+        rows = [
+            [
+                one.title,
+                one.value,
+                str(c),
+                *(figure((one.parameters or {})[name][c]) for name in names),
+                _factor(one, c),
+            ]
+            for one in alike
+            for c in classes
+        ]
+        yield Heading(f"Density = {formula}")
+        yield Grid(["Column", "x", "Class", *names, "density"], rows, "<><>")
+
+
+def _odds(reasons: Reasons, chances: Chances, favoured: Label, rival: Label) -> Iterator[Block]:
+    def lean(part: Contribution | Word) -> float:
+        return part.scores[favoured] - part.scores[rival]
+
+    def behind(part: Contribution | Word) -> str:
+        return (
+            f"{count(part.counts[favoured])} {favoured}, {count(part.counts[rival])} {rival}"
+            if part.counts
+            else ""
+        )
+
+    ranked = sorted(reasons.contributions, key=lambda one: -abs(lean(one)))
+    shown, rest = ranked[:_MOST_REASONS], ranked[_MOST_REASONS:]
+    lines = []
+    for one in shown:
+        lines.append((one.title, shortened(one.value, 44), lean(one), behind(one)))
+        words = sorted(one.words or [], key=lambda word: -abs(lean(word)))[:_MOST_WORDS]
+        lines += [("  of which", word.word, lean(word), behind(word)) for word in words]
+    if rest:
+        lines.append((f"{len(rest)} weaker tables", "", sum(map(lean, rest)), ""))
+    longest = max([abs(log) for _, _, log, _ in lines] + [1e-9])
+    start = reasons.base[favoured] - reasons.base[rival]
+    end = start + sum(map(lean, ranked))
+    rows: list[list[str | Bar]] = [["Start", "", _ratio(start), "", ""]]
+    rows += [
+        [title, value, odds_factor(log), Bar(log / longest, signed=True), rows_]
+        for title, value, log, rows_ in lines
+    ]
+    rows.append(
+        [
+            "Result",
+            "",
+            _ratio(end),
+            "",
+            f"{percent(chances[favoured])} {favoured}, {percent(chances[rival])} {rival}",
+        ]
+    )
+    yield Heading(f"How each column moved the odds of {favoured} against {rival}")
+    yield Grid(["", "Value", "Odds", "", "Training rows with that value"], rows, "<<><")
+
+
+def _ratio(log: float) -> str:
+    if not math.isfinite(log):
+        return "1 to 0" if log > 0 else "0 to 1"
+    return f"{exponential(log, 3)} to 1" if log >= 0 else f"1 to {exponential(-log, 3)}"

@@ -1,0 +1,40 @@
+"""Blocks as HTML, for a notebook, the report and the app. All text is escaped here."""
+
+from collections.abc import Iterable
+from html import escape
+
+from tallybayes.present.blocks import Bar, Block, Grid, Heading
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    # The two class names keep notebooks from reading "$5 to $9" as mathematics.
+    return f'<div class="tallybayes tex2jax_ignore mathjax_ignore">{"".join(map(_block, blocks))}</div>'
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"<h3>{escape(block.text)}</h3>"
+    if isinstance(block, str):
+        return f"<p>{escape(block)}</p>"
+    head = f"<thead>{_row(block, block.header, 'th')}</thead>" if block.header else ""
+    body = "".join(_row(block, row, "td") for row in block.rows)
+    return f'<div class="grid"><table>{head}<tbody>{body}</tbody></table></div>'
+
+
+def _row(grid: Grid, cells: Iterable[str | Bar], tag: str) -> str:
+    sides = ("left", "right")
+    drawn = (
+        f'<{tag} style="text-align:{sides[grid.is_right(at)]}">{_cell(cell)}</{tag}>'
+        for at, cell in enumerate(cells)
+    )
+    return f"<tr>{''.join(drawn)}</tr>"
+
+
+def _cell(cell: str | Bar) -> str:
+    if isinstance(cell, str):
+        return escape(cell)
+    width = abs(cell.length) * (50 if cell.signed else 100)
+    start = 0 if not cell.signed else 50 if cell.length >= 0 else 50 - width
+    colour = "#2a78b5" if cell.length >= 0 else "#d9822b"
+    bar = f'<div style="margin-left:{start:.1f}%;width:{width:.1f}%;height:.8em;background:{colour}"></div>'
+    return f'<div class="bar" style="min-width:8em" aria-hidden="true">{bar}</div>'

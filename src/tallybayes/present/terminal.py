@@ -1,0 +1,70 @@
+"""Blocks as text for a terminal, a file or `print`."""
+
+import io
+import re
+from collections.abc import Iterable
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from tallybayes.present.blocks import Bar, Block, Grid, Heading
+
+_BAR_WIDTH = 20
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    write(blocks, text := io.StringIO())
+    return text.getvalue().rstrip("\n")
+
+
+def write(blocks: Iterable[Block], file: TextIO) -> None:
+    """No line is cut or folded, so each can be searched for and copied. Colour is for terminals only."""
+    page, previous = Text(), None
+    for block in blocks:
+        if (
+            previous is not None
+            and not isinstance(previous, Heading)
+            and not (type(previous) is type(block) is str)
+        ):
+            page.append("\n")
+        if isinstance(block, Grid):
+            _add_grid(page, block)
+        elif isinstance(block, Heading):
+            page.append(harmless(block.text), "bold").append("\n")
+        else:
+            page.append(harmless(block) + "\n")
+        previous = block
+    if file.isatty():
+        Console(file=file, soft_wrap=True).print(page, end="")
+    else:
+        file.write(page.plain)
+
+
+def harmless(text: str) -> str:
+    """Users' text must not move the cursor or set colours."""
+    return _CONTROLS.sub(lambda found: " " if found[0].isspace() else f"\\x{ord(found[0]):02x}", text)
+
+
+def _add_grid(page: Text, grid: Grid) -> None:
+    rows = [[_cell(cell) for cell in row] for row in ([grid.header] if grid.header else []) + list(grid.rows)]
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
+    for number, row in enumerate(rows):
+        last = max((index for index, (text, _) in enumerate(row) if text), default=-1)
+        for index, (text, style) in enumerate(row[: last + 1]):
+            padding = " " * (widths[index] - cell_len(text))
+            text = padding + text if grid.is_right(index) else text if index == last else text + padding
+            page.append("  " + text, "dim" if grid.header and not number else style)
+        page.append("\n")
+
+
+def _cell(cell: str | Bar) -> tuple[str, str]:
+    if isinstance(cell, str):
+        return harmless(cell), ""
+    if not cell.signed:
+        return "█" * round(cell.length * _BAR_WIDTH), "cyan"
+    half = _BAR_WIDTH // 2
+    bar = "█" * round(abs(cell.length) * half)
+    return (" " * half + "│" + bar, "cyan") if cell.length >= 0 else (bar.rjust(half) + "│", "yellow")
