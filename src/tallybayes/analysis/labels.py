@@ -1,10 +1,12 @@
 """What a key and each of its slots are called."""
 
 import calendar
+import math
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from tallybayes.core.keys import BLANK, OTHER, Bins, Join, Key, Levels, Words
+from tallybayes.core.measures import DAY
 
 BLANK_LABEL = "(blank)"
 OTHER_LABEL = "(other)"
@@ -32,10 +34,17 @@ def slot_label(key: Levels | Words | Bins | Join, slot: int, last: int | None = 
         first, final, name = _CALENDAR[key.measure]
         start, end = int(first if low is None else low), int(final if high is None else high - 1)
         return name(start) if start == end else f"{name(start)} to {name(end)}"
-    write, below, above = (_moment, "before", "from") if key.measure == "time" else (number, "under", "over")
-    if low is None:
-        return "any" if high is None else f"{below} {write(high)}"
-    return f"{above} {write(low)}" if high is None else f"{write(low)} to {write(high)}"
+    if low is None and high is None:
+        return "any"
+    write, unit = (_moment, DAY) if key.measure == "time" else (number, 1)
+    if key.whole:
+        # The first and last whole values in the range. An edge lies a hair under the halfway point.
+        low = None if low is None else math.ceil(low / unit) * unit
+        high = None if high is None else (math.ceil(high / unit) - 1) * unit
+    if low is None or high is None:
+        below = "up to" if key.whole else "under"
+        return f"from {write(low)}" if low is not None else f"{below} {write(high or 0)}"
+    return write(low) if low >= high else f"{write(low)} to {write(high)}"
 
 
 def part_labels(key: Join, slot: int) -> tuple[str, ...]:

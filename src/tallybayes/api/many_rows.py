@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -39,11 +38,12 @@ class BatchPredictor:
     """Makes the columns that a model adds. `taken` are the names of the user's own."""
 
     def __init__(self, fitted: Fitted, decision: Decision, taken: Sequence[str], reasons: int = 0) -> None:
-        if not isinstance(reasons, Integral) or reasons < 0:
+        if not isinstance(reasons, int | np.integer) or reasons < 0:
             raise OptionError(f"--reasons takes a whole number from 0 up, not {reasons!r}.")
-        self.fitted, self.decision = fitted, decision
-        self.reasons = min(reasons, len(fitted.scorer.terms))
-        self.names = added_names(fitted.labels, taken, self.reasons)
+        self.fitted: Fitted = fitted
+        self.decision: Decision = decision
+        self.reasons: int = min(reasons, len(fitted.scorer.terms))
+        self.names: list[str] = added_names(fitted.labels, taken, self.reasons)
 
     def __call__(self, batch: Batch) -> tuple[pl.DataFrame, Oddities]:
         """The user's columns, where the batch has them, and then the model's."""

@@ -160,6 +160,7 @@ class Bins(_ColumnKey, frozen=True):
 
     edges: tuple[float, ...]
     measure: Measure = "value"
+    whole: bool = False  # The values were whole numbers or whole days, so the ranges are named by those.
 
     def __post_init__(self) -> None:
         if any(low >= high for low, high in pairwise(self.edges)):

@@ -5,9 +5,11 @@ import numpy as np
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import LARGEST, Bins, Key
-from tallybayes.core.measures import Measure, measured
-from tallybayes.core.plan import Settings
+from tallybayes.core.measures import DAY, Measure, measured
+from tallybayes.core.plan import Method, Settings
 from tallybayes.families.categorical import Categorical
+
+MOST_BINS = 128
 
 
 class Binned(Categorical):
@@ -23,16 +25,19 @@ def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measu
         # Rows that the sample missed, or that an update brings, may differ from this one value.
         margin = max(abs(values[0]), 1) * 1e-9
         return Bins(column, (float(values[0] - margin), float(values[0] + margin)), measure)
-    # The tuned method blurs neighbouring bins together, so it can afford many more.
-    root = np.sqrt(weights.sum())
-    bins = np.clip(2.5 * root, 16, 128) if settings.method == "tuned" else np.clip(root, 2, 10)
-    cuts = equal_cuts(weights, int(bins))
+    cuts = equal_cuts(weights, bin_count(weights.sum(), settings.method))
     below, above = values[cuts], values[cuts + 1]
     # A value exactly halfway belongs above the edge, whatever rounding a change of units brings.
     nudge = np.minimum(np.maximum(abs(below), abs(above)) * 1e-14, (above - below) / 4)
+    edges = np.maximum(below / 2 + above / 2 - nudge, np.nextafter(below, above))
     return Bins(
-        column, tuple(np.maximum(below / 2 + above / 2 - nudge, np.nextafter(below, above)).tolist()), measure
+        column, tuple(edges.tolist()), measure, not (values % (DAY if measure == "time" else 1)).any()
     )
+
+
+def bin_count(rows: float, method: Method) -> int:
+    """The tuned method blurs neighbouring bins together, so it can afford many more."""
+    return int(min(max(2.5 * rows**0.5, 16), MOST_BINS) if method == "tuned" else min(max(rows**0.5, 2), 10))
 
 
 def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -63,4 +63,4 @@ def _silverman(values: Floats, weights: Floats) -> float:
 
 
 def _quantiles(values: Floats, weights: Floats, shares: tuple[float, float]) -> Floats:
-    return values[np.searchsorted(np.cumsum(weights), np.array(shares) * weights.sum())]
+    return values.take(np.searchsorted(np.cumsum(weights), np.array(shares) * weights.sum()))

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.fitted import Fitted, Tuning, classes_of
-from tallybayes.core.keys import OTHER, Levels
+from tallybayes.core.keys import BLANK, OTHER, Levels, Words
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Tally
+from tallybayes.core.tally import Table, Tally
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
 from tallybayes.learn.witnesses import Witness
@@ -39,17 +39,27 @@ def tuned_model(
     parts = [
         one.term(tuned, totals / totals.sum()) for one, tuned in zip(witnesses, tuning.tables, strict=True)
     ]
-    base = log(priors(plan, classes, totals)) + tuning.biases + sum(moved for _, moved in parts)
-    # The tally keeps each spelling of a class apart. A new join's counts go under the class's name.
-    spelled = np.array(tally.classes, object) == np.array(classes.names, object)[:, None]
-    places = spelled.argmax(axis=1)
-    joins = []
-    for witness in witnesses[len(tally.tables) :]:
-        counts = np.zeros((witness.key.size, len(tally.classes)))
-        counts[:, places] = witness.table.counts
-        joins.append(replace(witness.table, counts=counts))
-    tally = replace(tally, tables=(*tally.tables, *joins))
-    return Fitted(plan, classes, base, tuple(term for term, _ in parts), tally, tuning)
+    terms = tuple(term for term, _ in parts)
+    biases = tuning.biases + sum(moved for _, moved in parts)
+    # A sum over words has no natural zero, so the bias that offsets it goes with it. A blank text then
+    # leaves the prior. Where training had blank texts, the table of lengths has learned what they mean.
+    texts = [term for term, one in zip(terms, witnesses, strict=True) if _is_always_written(one.table)]
+    for term in texts:
+        term.coefficients[0, Words.WRITTEN] = biases / len(texts)
+    base = log(priors(plan, classes, totals)) + (0 if texts else biases)
+    joins = [_by_spellings(one.table, classes, tally.classes) for one in witnesses[len(tally.tables) :]]
+    return Fitted(plan, classes, base, terms, replace(tally, tables=(*tally.tables, *joins)), tuning)
+
+
+def _is_always_written(table: Table) -> bool:
+    return isinstance(table.key, Words) and not table.counts[BLANK].any()
+
+
+def _by_spellings(table: Table, classes: Levels, spellings: tuple[str, ...]) -> Table:
+    """A tally keeps each spelling of a class apart. These counts go under the class's name."""
+    counts = np.zeros((table.key.size, len(spellings)))
+    counts[:, Levels("", spellings).slots_of(classes.names) - Levels.FIRST] = table.counts
+    return Table(table.key, counts)
 
 
 def priors(plan: Plan, classes: Levels, totals: Floats) -> Floats:

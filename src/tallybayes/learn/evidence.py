@@ -19,6 +19,8 @@ _USUAL_STRENGTH = 3  # Its place in that list.
 _RANK_BLURS = (0.0, 0.01, 0.02, 0.04, 0.08, 0.16)  # In shares of the rows.
 _JOIN_STRENGTHS = 4.0 ** np.arange(0, 5)
 _JOIN_BLURS = (0.0, 0.5, 1.0)  # In bins.
+# For each class. Words are judged in sums, for which the best smoothing of one word alone is too heavy.
+_WORD_STRENGTH = 0.125
 _PARENT_STRENGTH = 2.0
 # Related columns repeat part of each other's evidence, so a join expects less than its parents' product.
 _PARENT_POWER = 0.7
@@ -75,7 +77,8 @@ class Blurred:
         lost = self.expected(slots, classes, 0) - expected
         pull = strengths[:, None]
         chances = (seen + pull * expected) / (others + pull * (1 - lost).clip(expected))
-        return np.log(chances) @ weights
+        likelihoods: Floats = np.log(chances) @ weights
+        return likelihoods
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,9 @@ def weigh(table: Table, rivals: int = 1) -> Evidence:
     Among many tables, some look good by luck, and so would their rows when left out. So a table keeps the
     usual, heavy smoothing unless another does better than the luckiest of its `rivals` would.
     """
-    counts = _counted(table)
+    counts = table.counts
+    if isinstance(table.key, Words):
+        return smoothed(table, _WORD_STRENGTH * counts.shape[1], 0.0)
     blurs: tuple[float, ...]
     if isinstance(table.key, Join):
         ordered = any(_is_ordered(part) for part in table.key.parts)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.keys import Bins, Join, Levels, subject
@@ -98,7 +99,7 @@ class JoinSearch:
         """Each error's slot in each table, numbered without gaps, and the number of slots of each table."""
         slots = np.empty((len(self._tables), len(errors.rows)), np.intp)
         for index, line in enumerate(slots):
-            placed = self._rows.placer.part(self._key(index, bins)).take(errors.rows)
+            placed = self._rows.part(self._key(index, bins)).take(errors.rows)
             line[:] = (np.cumsum(np.bincount(placed) > 0) - 1).take(placed)
         return slots, slots.max(axis=1) + 1
 
@@ -181,7 +182,7 @@ def coarse_key(table: Table, bins: int) -> Levels | Bins:
     if isinstance(key, Bins):
         used = np.flatnonzero(sizes[1:])
         cuts = used[equal_cuts(sizes[1:][used], bins)]
-        return Bins(key.column, tuple(key.edges[cut] for cut in cuts), key.measure)
+        return replace(key, edges=tuple(key.edges[cut] for cut in cuts))
     assert isinstance(key, Levels)
     commonest = np.sort(np.argsort(-sizes[key.FIRST :], kind="stable")[:_MOST_LEVELS])
     names = tuple(key.names[index] for index in commonest)

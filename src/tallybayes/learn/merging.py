@@ -37,7 +37,7 @@ def _difference(one: Fitted, other: Fitted) -> str | None:
         if kinds.get(name) != other_kinds.get(name):
             return (
                 f"column {name!r} is {kinds.get(name, 'left out')} in one and "
-                f"{other_kinds.get(name, 'left out')} in the other. Train both with the same --kind and --ignore"
+                f"{other_kinds.get(name, 'left out')} in the other. Train both with the same --kind"
             )
     keys = {subject(table.key): _without_names(table.key) for table in one.tally.tables}
     for table in other.tally.tables:

@@ -49,7 +49,8 @@ def count_all(
     batches: Batches, plan: Plan, keys: Sequence[Key], sample_size: int = 0, progress: Progress | None = None
 ) -> Counted:
     step = partial(_count_batch, plan=plan, keys=keys, sample_size=sample_size)
-    return batches.reduce(step, partial(_combine, sample_size=sample_size), progress)
+    counted: Counted = batches.reduce(step, partial(_combine, sample_size=sample_size), progress)
+    return counted
 
 
 def _count_batch(batch: Batch, plan: Plan, keys: Sequence[Key], sample_size: int) -> Counted:

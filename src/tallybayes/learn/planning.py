@@ -14,7 +14,8 @@ from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 
-# With fewer rows, learned weights do worse than none. benchmarks/tiny_tables.py measures it.
+# With fewer rows, learned weights lower the error by next to nothing (benchmarks/tiny_tables.py), and a
+# table so small is usually an exercise to check by hand.
 FEWEST_TUNED_ROWS = 30
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Placed, Placer
+from tallybayes.core.keys import BLANK, OTHER, Bins, Join, Key, Levels, Placed, subject
 from tallybayes.core.terms import Term
 from tallybayes.learn.evidence import Evidence
 
@@ -19,13 +19,19 @@ class Practice:
     """
 
     def __init__(self, sample: Labelled, keys: Sequence[Key], boosts: Floats) -> None:
+        self._singles = {subject(key): key for key in keys if not isinstance(key, Join)}
         weights = np.ones(sample.batch.size) if sample.weights is None else sample.weights
         own = np.minimum(weights, 1)
         prints = _mixed(sample.y.astype(np.uint64) + own.view(np.uint64))
-        for key in keys:
-            prints = _mixed(prints + _fingerprints(Placer(sample.batch)(key), sample.batch.size))
+        slots: dict[Key, Ints] = {}
+        for _, key in sorted(self._singles.items()):
+            placed = key.place(sample.batch)
+            prints = _mixed(prints + _fingerprints(placed, sample.batch.size))
+            if placed.x is None:
+                slots[key] = placed.slots.astype(np.min_scalar_type(key.size))
         _, first, group = np.unique(prints, return_index=True, return_inverse=True)
-        self.placer = Placer(sample.batch.take(first))
+        self._sample, self._first = sample.batch, first
+        self._slots = {key: found.take(first) for key, found in slots.items()}
         self.size = len(first)
         self.classes = len(sample.classes)
         self.y = sample.y[first]
@@ -34,15 +40,33 @@ class Practice:
         self.boosts: Floats = boosts[self.y]
         self.own: Floats | None = own[first] if (own < 1).any() else None
 
+    def placed(self, key: Key) -> Placed:
+        if isinstance(key, Join):
+            return Placed(key.combine([self.part(part) for part in key.parts]))
+        return Placed(self._slots[key]) if key in self._slots else key.place(self._batch)
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return self._sample.take(self._first)
+
+    def part(self, key: Levels | Bins) -> Ints:
+        """The rows' slots in a part of a join, found by way of the same column's own key."""
+        if key not in self._slots:
+            fine = self._singles[subject(key)]
+            self._slots[key] = _groups(fine, key).astype(np.uint8).take(self._slots[fine])
+        return self._slots[key]
+
     @cached_property
     def shares(self) -> Floats:
         totals = np.bincount(self.y, self.weights * self.boosts, self.classes)
-        return totals / totals.sum()
+        shares: Floats = totals / totals.sum()
+        return shares
 
     @cached_property
     def true_cells(self) -> Ints:
         """Where each row's own class is in a flattened [class, row] array."""
-        return self.y * self.size + np.arange(self.size)
+        cells: Ints = self.y * self.size + np.arange(self.size)
+        return cells
 
     @cached_property
     def _dice(self) -> Floats:
@@ -81,8 +105,19 @@ class Practice:
 
     def plain(self, term: Term, out: Floats) -> None:
         """The same for a family's own estimate, whose few parameters need no leaving out."""
-        scores = term.scores(self.placer(term.key), self.size)
+        scores = term.scores(self.placed(term.key), self.size)
         out[0] = (scores - scores.max(axis=0)).clip(-50)
+
+
+def _groups(fine: Key, coarse: Levels | Bins) -> Ints:
+    """The coarse slot of each fine one. Every edge of coarse bins is an edge of the fine ones."""
+    if isinstance(fine, Levels) and isinstance(coarse, Levels):
+        groups = np.full(fine.size, OTHER)
+        groups[[BLANK, *fine.slots_of(coarse.names)]] = [BLANK, *range(coarse.FIRST, coarse.size)]
+        return groups
+    assert isinstance(fine, Bins)
+    assert isinstance(coarse, Bins)
+    return np.concatenate([[BLANK, 1], np.searchsorted(coarse.edges, fine.edges, "right") + 1])
 
 
 def _fingerprints(placed: Placed, size: int) -> Ints:

@@ -48,46 +48,39 @@ def learn(
 ) -> Learned:
     """`counts` holds all rows, and the sample is drawn from them. `recount` counts joins over its source."""
     witnesses = witnesses_of(counts.tables, plan)
-    existing = [witness.key for witness in witnesses if isinstance(witness.key, Join)]
-    singles = sorted(
-        (one.key for one in witnesses if not isinstance(one.key, Join)), key=lambda key: key.columns
-    )
-    rows = Practice(sample.rows, singles, sample.boosts)
+    existing = _joins(witnesses)
+    rows = Practice(sample.rows, [witness.key for witness in witnesses], sample.boosts)
     panel = Panel(rows, witnesses, earlier, room=plan.settings.max_joins - len(existing))
     _add_joins(panel, JoinSearch(rows, _joinable(witnesses), existing))
     if panel.added and not sample.whole:
-        start = panel.solution.weights.weights[-len(panel.added) :]
-        tables = recount([witness.key for witness in panel.added])
-        panel.reseat(np.zeros(len(start), bool), [Witness(table, weigh(table)) for table in tables], start)
+        recounted = [Witness(table, weigh(table)) for table in recount(_joins(panel.added))]
+        panel.reseat(np.zeros(len(recounted), bool), recounted, panel.added_weights)
     biases = panel.solution.weights.slopes[:, 0]
     tuning = Tuning(panel.records(), biases, float(rows.weights.sum()), *panel.overlap())
-    return Learned(panel.witnesses, tuning, lambda: _rehearse(panel))
+    return Learned(panel.given + panel.added, tuning, lambda: _rehearse(panel))
+
+
+def _joins(witnesses: Sequence[Witness]) -> list[Join]:
+    return [witness.key for witness in witnesses if isinstance(witness.key, Join)]
 
 
 def _joinable(witnesses: Sequence[Witness]) -> list[Table]:
-    fit = [
-        witness
-        for witness in witnesses
-        if isinstance(witness.key, Levels | Bins)
-        and isinstance(witness.opinion, Evidence)
-        and not witness.is_constant
-    ]
-    fit.sort(key=lambda witness: (-round(witness.gain, 6), witness.key.columns))
-    return [witness.table for witness in fit[:MOST_TABLES]]
+    smoothed = [one for one in witnesses if isinstance(one.opinion, Evidence) and not one.is_constant]
+    ranked = sorted((one for one in smoothed if isinstance(one.key, Levels | Bins)), key=lambda one: one.rank)
+    return [witness.table for witness in ranked[:MOST_TABLES]]
 
 
 def _add_joins(panel: Panel, search: JoinSearch) -> None:
     rows = panel.rows
+    solved = _SOLVED * (rows.weights @ rows.boosts) * (1 - rows.shares.max())
     for _ in range(_ROUNDS):
         worth = panel.added_worth()
         kept = worth > _LEAST_WORTH
         room = min(panel.room - int(kept.sum()), _JOINS_A_ROUND)
-        if room <= 0 or panel.solution.loss < _SOLVED * (rows.weights @ rows.boosts) * (
-            1 - rows.shares.max()
-        ):
+        if room <= 0 or panel.solution.loss < solved:
             break
-        parents = [panel.added[index].key for index in np.argsort(-worth)[: kept.sum()]]
-        joins = search.propose(panel.solution.probabilities, parents, room)  # type: ignore[arg-type]
+        parents = _joins([panel.added[index] for index in np.argsort(-worth, kind="stable")[: kept.sum()]])
+        joins = search.propose(panel.solution.probabilities, parents, room)
         if not joins:
             break
         panel.reseat(kept, [_counted_on(rows, join) for join in joins])
@@ -97,7 +90,7 @@ def _add_joins(panel: Panel, search: JoinSearch) -> None:
 
 
 def _counted_on(rows: Practice, join: Join) -> Witness:
-    table = Table(join, count_slots(rows.placer(join), join.size, rows.y, rows.classes, rows.weights))
+    table = Table(join, count_slots(rows.placed(join), join.size, rows.y, rows.classes, rows.weights))
     return Witness(table, weigh(table))
 
 

@@ -18,7 +18,7 @@ from tallybayes.families.base import log
 from tallybayes.learn.assembly import priors
 from tallybayes.learn.witnesses import witnesses_of
 
-_FADE = 1.0
+_FADE = 0.15  # Fitted on public tables with columns hidden at random.
 
 
 def scorer_without(fitted: Fitted, unknown: Collection[str]) -> Scorer:

@@ -1,20 +1,17 @@
 """Adding rows to a model. Counts add exactly; a tuned model's weights, and at times its bins, then follow."""
 
-import math
-
 import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted, Tuned, Tuning
-from tallybayes.core.keys import BLANK, Bins, Join, Key, Levels, Presence, Words, subject
+from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Table, Tally, add
-from tallybayes.families.gaussian import bell_curves
+from tallybayes.core.tally import add
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.passes import Batches, count_all, glimpse_of
 from tallybayes.learn.planning import too_few
+from tallybayes.learn.rebinning import binned, refined
 from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample_size, tune
 from tallybayes.learn.witnesses import witnesses_of
 
@@ -29,10 +26,9 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
     enough = not too_few(glimpse) and len(glimpse.classes) > 1
     if plan.settings.too_few_rows and enough:
         plan = _grown_up(plan)
-    if plan is not fitted.plan or (
-        fitted.tuning and enough and glimpse.totals.sum() >= 2 * before.totals.sum()
-    ):
-        before = _rebinned(before, keys_for(plan, glimpse), glimpse)
+        before = binned(before, keys_for(plan, glimpse))
+    elif fitted.tuning and enough:
+        before = refined(before, plan, glimpse)
     keys = [table.key for table in before.tables]
     counted = count_all(batches, plan, keys, sample_size(plan, glimpse), stages("Counting"))
     tally = add([before, counted.tally])
@@ -89,33 +85,3 @@ def _blended(earlier: Tuning, fitted: Tuning) -> Tuning:
         biases=(1 - share) * earlier.biases + share * fitted.biases,
         rows=earlier.rows + fitted.rows,
     )
-
-
-def _rebinned(tally: Tally, keys: list[Key], glimpse: Labelled) -> Tally:
-    """The counts so far, spread over keys that were chosen on far more rows."""
-    old = {subject(table.key): table for table in tally.tables}
-    tables = [_poured(old.get(subject(key)), key, glimpse, len(tally.classes)) for key in keys]
-    return replace(tally, tables=(*tables, *(table for table in tally.tables if isinstance(table.key, Join))))
-
-
-def _poured(table: Table | None, key: Key, glimpse: Labelled, classes: int) -> Table:
-    if table is None:
-        return Table(key, np.zeros((key.size, classes)))
-    if isinstance(key, Words) and isinstance(table.key, Words):
-        return Table(replace(key, names=table.key.names), table.counts)
-    if not isinstance(key, Bins) or key == table.key:
-        return table
-    if isinstance(table.key, Presence):
-        means, variances = bell_curves(table)
-        deviations = (np.array(key.edges)[:, None] - means) / np.sqrt(2 * variances.clip(1e-100))
-        below = np.vectorize(math.erfc, otypes=[float])(-deviations) / 2
-        shares = np.diff(below, axis=0, prepend=0, append=1)
-        return Table(key, np.vstack([table.counts[BLANK], shares * table.counts[Presence.PRESENT]]))
-    assert isinstance(table.key, Bins)
-    # An old bin is shared out as the new rows in it are, or else goes whole to where its centre lies.
-    flows = np.zeros((table.key.size, key.size))
-    flows[np.arange(table.key.size), [BLANK, *np.searchsorted(key.edges, table.key.centres, "right") + 1]] = (
-        1e-6
-    )
-    np.add.at(flows, (table.key.place(glimpse.batch).slots, key.place(glimpse.batch).slots), 1)
-    return Table(key, (flows / flows.sum(axis=1, keepdims=True)).T @ table.counts)

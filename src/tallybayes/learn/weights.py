@@ -9,7 +9,7 @@ curvature taken from the few rows and classes that are in doubt. How hard each g
 toward its centre is learned on the way, by MacKay's evidence rule (Bayesian Interpolation, 1992).
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -146,7 +146,7 @@ class _Descent:
             lengths.append(move @ gradient / bend)
             gradient -= lengths[-1] * change
         by_weight, by_slope = self.split(gradient)
-        direction = np.zeros_like(gradient)
+        direction: Floats = np.zeros_like(gradient)
         direction[: self.features][free] = np.linalg.solve(self.pulled(curvature, free), by_weight[free])
         direction[self.features :] = (curvature.slope_inverses @ by_slope[:, :, None]).ravel()
         for (move, change, bend), length in zip(pairs, reversed(lengths), strict=True):
@@ -187,7 +187,8 @@ class _Descent:
         return _Curvature(wide @ wide.T, inverses)
 
     def pulled(self, curvature: _Curvature, free: Flags) -> Floats:
-        return curvature.weights[free][:, free] + np.diag(self.pull[: self.features][free])
+        pulled: Floats = curvature.weights[free][:, free] + np.diag(self.pull[: self.features][free])
+        return pulled
 
     def doubts(self, curvature: _Curvature) -> Floats:
         used = self.point[: self.features] > 0
@@ -224,7 +225,3 @@ def forgetful_scores(problem: Problem, solution: Solution, rows: Ints) -> Floats
     curvature = solution.curvature.weights[np.ix_(used, used)] + np.diag(weights.pulls[problem.groups[used]])
     moves = np.linalg.solve(curvature, np.einsum("fcr,cr->fr", evidence, errors.astype(np.float32)))
     return scores + np.einsum("fcr,fr->cr", evidence, moves.astype(np.float32))  # type: ignore[no-any-return]
-
-
-def with_features(weights: Weights, kept: Flags, added: int) -> Weights:
-    return replace(weights, weights=np.concatenate([weights.weights[kept], np.zeros(added)]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Tuned
-from tallybayes.core.keys import Bins, Key, Words
+from tallybayes.core.keys import Bins, Join, Key, Words, subject
 from tallybayes.core.plan import Plan
 from tallybayes.core.scoring import softmax
 from tallybayes.core.tally import Table
@@ -35,7 +35,22 @@ class Witness:
 
     @property
     def gain(self) -> float:
-        return self.opinion.gain if isinstance(self.opinion, Evidence) else np.inf
+        """How much the table tells alone. A text, or a family that the user named, always gets a hearing."""
+        return self.opinion.gain if isinstance(self.opinion, Evidence) and self.powers == 1 else np.inf
+
+    @property
+    def rank(self) -> tuple[float, tuple[str, ...]]:
+        """For sorting, the best first, in an order that owes nothing to the order of the columns."""
+        return -round(self.gain, 6), subject(self.key)
+
+    @property
+    def is_join(self) -> bool:
+        return isinstance(self.key, Join)
+
+    @property
+    def speaks_alone(self) -> bool:
+        """Whether its evidence is calibrated by itself. A text's words and length are so only together."""
+        return not self.is_join and self.powers == 1 and subject(self.key)[1] != "length"
 
     @cached_property
     def is_constant(self) -> bool:
@@ -59,7 +74,7 @@ class Witness:
 
     def fill(self, rows: Practice, out: Floats) -> None:
         if isinstance(self.opinion, Evidence):
-            rows.left_out(self.opinion, rows.placer(self.key), out)
+            rows.left_out(self.opinion, rows.placed(self.key), out)
         else:
             rows.plain(self.opinion, out)
 

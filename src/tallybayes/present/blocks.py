@@ -50,7 +50,7 @@ def score(value: float | None) -> str:
 
 def figure(value: float, digits: int = 6) -> str:
     """So many significant digits, or more where that spares a large number its exponent."""
-    if 10 ** (digits - 2) <= abs(value) < 1e15:
+    if 10 ** (digits - 2) <= abs(value) < 1e12 and digits > 3:
         return f"{value:.2f}".rstrip("0").rstrip(".")
     mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
@@ -58,14 +58,25 @@ def figure(value: float, digits: int = 6) -> str:
 
 def exponential(log: float, digits: int = 4) -> str:
     """e to the power, even where that is too small for a float."""
-    if log == -math.inf or -600 < log < 600:
+    if math.isinf(log) or -600 < log < 600:
         return figure(math.exp(log), digits)
     exponent, rest = divmod(log / math.log(10), 1)
     return f"{10**rest:.{digits}g}e{exponent:.0f}"
 
 
 def odds_factor(log: float) -> str:
-    return f"{'×' if log >= 0 else '÷'}{exponential(abs(log), 3)}" if abs(log) >= 0.005 else "×1"
+    return f"{'×' if log >= 0 else '÷'}{times(abs(log))}" if abs(log) >= 0.005 else "×1"
+
+
+def times(log: float) -> str:
+    """A factor of at least 1, to three digits."""
+    return (
+        f"{math.exp(log):,.0f}"
+        if 4.6 < log < 14
+        else f"{math.exp(log):.3g}"
+        if log < 14
+        else exponential(log, 2)
+    )
 
 
 def fraction(pair: tuple[float, float]) -> str:

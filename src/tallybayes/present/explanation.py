@@ -18,6 +18,7 @@ from tallybayes.present.blocks import (
     odds_factor,
     percent,
     shortened,
+    times,
 )
 
 _MOST_CLASSES = 8
@@ -161,4 +162,4 @@ def _odds(reasons: Reasons, chances: Chances, favoured: Label, rival: Label) -> 
 def _ratio(log: float) -> str:
     if not math.isfinite(log):
         return "1 to 0" if log > 0 else "0 to 1"
-    return f"{exponential(log, 3)} to 1" if log >= 0 else f"1 to {exponential(-log, 3)}"
+    return f"{times(log)} to 1" if log >= 0 else f"1 to {times(-log)}"

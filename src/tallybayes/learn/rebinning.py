@@ -1,0 +1,74 @@
+"""Finer bins for a model that has outgrown the rows that it began on.
+
+The rows are gone, so their counts are shared out among the new bins by estimate. Each class keeps its total.
+"""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.counting import Labelled
+from tallybayes.core.keys import BLANK, Bins, Key, Presence, Words, subject
+from tallybayes.core.plan import Plan
+from tallybayes.core.tally import Table, Tally
+from tallybayes.families import FAMILIES
+from tallybayes.families.binned import MOST_BINS, bin_count
+from tallybayes.families.gaussian import bell_curves
+
+
+def binned(tally: Tally, keys: list[Key]) -> Tally:
+    """A classic model's counts under the tuned method's keys."""
+    old = {subject(table.key): table for table in tally.tables}
+    return replace(
+        tally, tables=tuple(_poured(old.get(subject(key)), key, len(tally.classes)) for key in keys)
+    )
+
+
+def _poured(table: Table | None, key: Key, classes: int) -> Table:
+    if table is None:
+        return Table(key, np.zeros((key.size, classes)))
+    if isinstance(key, Words) and isinstance(table.key, Words):
+        return Table(replace(key, names=table.key.names), table.counts)
+    if not isinstance(key, Bins) or not isinstance(table.key, Presence):
+        return table
+    means, variances = bell_curves(table)
+    deviations = (np.array(key.edges)[:, None] - means) / np.sqrt(2 * variances.clip(1e-100))
+    below = np.vectorize(math.erfc, otypes=[float])(-deviations) / 2
+    shares = np.diff(below, axis=0, prepend=0, append=1)
+    return Table(key, np.vstack([table.counts[BLANK], shares * table.counts[Presence.PRESENT]]))
+
+
+def refined(tally: Tally, plan: Plan, glimpse: Labelled) -> Tally:
+    """The tally with each bin that has grown too full cut where the new rows suggest."""
+    families = {column.name: FAMILIES[column.kind] for column in plan.columns if column.reading}
+    fresh = {
+        subject(key): key
+        for name, family in families.items()
+        if family.tunable
+        for key in family.keys(name, glimpse, plan.settings)
+    }
+    return replace(
+        tally, tables=tuple(_cut(one, fresh.get(subject(one.key)), glimpse) for one in tally.tables)
+    )
+
+
+def _cut(table: Table, fresh: Key | None, glimpse: Labelled) -> Table:
+    old = table.key
+    if not isinstance(old, Bins) or not isinstance(fresh, Bins):
+        return table
+    homes = old.place(glimpse.batch).slots
+    sizes = table.counts.sum(axis=1) + np.bincount(homes, glimpse.weights, old.size)
+    total = sizes[1:].sum()
+    crowded = sizes > 2 * total / bin_count(total, "tuned")
+    # An edge is worth adding only where it parts new rows that share a bin.
+    pairs = np.unique(homes * fresh.size + fresh.place(glimpse.batch).slots)
+    home, slot = np.divmod(pairs, fresh.size)
+    cuts = slot[:-1][(home[1:] == home[:-1]) & crowded[home[:-1]]]
+    if not len(cuts) or len(old.edges) + len(cuts) > 3 * MOST_BINS:
+        return table
+    edges = sorted({*old.edges, *(fresh.edges[cut - 1] for cut in cuts)})
+    key = replace(old, edges=tuple(edges), whole=old.whole and fresh.whole)
+    parents = np.array([BLANK, 1, *np.searchsorted(old.edges, edges, "right") + 1])
+    shares = np.bincount(key.place(glimpse.batch).slots, minlength=key.size) + 1e-9
+    return Table(key, table.counts[parents] * (shares / np.bincount(parents, shares)[parents])[:, None])
