@@ -33,6 +33,18 @@ class Decision:
         chosen: Ints = merits.argmax(axis=0)
         return chosen
 
+    @property
+    def break_even(self) -> float | None:
+        """With two classes: the probability above which the positive one is chosen, if there is one."""
+        if self.positive is None or self.threshold is not None:
+            return self.threshold
+        if self.costs is None:
+            return 0.5
+        hit, other = self.positive, 1 - self.positive
+        alarm = self.costs[other, hit] - self.costs[other, other]
+        miss = self.costs[hit, other] - self.costs[hit, hit]
+        return float(alarm / (alarm + miss)) if min(alarm, miss) >= 0 and alarm + miss else None
+
 
 def decision_for(
     classes: Levels,

@@ -82,17 +82,17 @@ def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
             ClassMetrics(
                 label,
                 plain(n),
-                _ratio(hit, said),
-                _ratio(hit, n),
-                _ratio(2 * hit, n + said) or 0.0,
+                ratio(hit, said),
+                ratio(hit, n),
+                ratio(2 * hit, n + said) or 0.0,
                 auc_of.get(name),
             )
             for name, label, n, said, hit in zip(names, labels, actual, predicted, hits, strict=True)
         ],
         commonest=labels[int(actual.argmax())],
         baseline_accuracy=float(actual.max() / rows),
-        kappa=_ratio(rows * correct - chance, rows**2 - chance) or 0.0,
-        mcc=_ratio(rows * correct - chance, spread) or 0.0,
+        kappa=ratio(rows * correct - chance, rows**2 - chance) or 0.0,
+        mcc=ratio(rows * correct - chance, spread) or 0.0,
         balanced_accuracy=float(np.mean(hits[actual > 0] / actual[actual > 0])),
         average_precision=_mean([ranking.average_precision for ranking in judged]),
         # With two classes the custom is to count one of the two equal halves.
@@ -111,6 +111,24 @@ def outlook_of(fitted: Fitted, rehearsal: Rehearsal) -> Outlook:
     outcomes.add(softmax(rehearsal.scores), fitted.classes.names, rehearsal.y, rehearsal.weights)
     metrics = metrics_of(outcomes, fitted.plan, [])
     return Outlook(metrics.accuracy, metrics.log_loss, metrics.auc)
+
+
+def neglected_class(metrics: Metrics) -> ClassMetrics | None:
+    """The rarest class that is mostly missed because it is rare, unless the user has set the decision."""
+    if metrics.cost is not None or metrics.threshold is not None:
+        return None
+    predicted = np.sum(metrics.confusion, axis=0)
+    commonest = max(one.rows for one in metrics.by_class)
+    neglected = [
+        one
+        for one, said in zip(metrics.by_class, predicted, strict=True)
+        if 5 <= one.rows <= commonest / 2
+        and said < 0.8 * one.rows
+        and (one.recall or 0) < 0.5
+        # A class that the model never saw has no AUC, and no cost would help it.
+        and one.auc is not None
+    ]
+    return min(neglected, key=lambda one: one.rows, default=None)
 
 
 def plain(count: float) -> float:
@@ -143,7 +161,7 @@ def _cost(outcomes: Outcomes) -> float | None:
     )
 
 
-def _ratio(above: float, below: float) -> float | None:
+def ratio(above: float, below: float) -> float | None:
     return float(above / below) if below else None
 
 

@@ -21,9 +21,9 @@ class Outcomes:
     def __init__(self, classes: Levels, decision: Decision) -> None:
         size = len(classes.names)
         self.classes, self.decision = classes, decision
-        self.confusion: Counter[tuple[str, int]] = (
-            Counter()
-        )  # By the actual class's name and the predicted one.
+        # By the actual class's name and the predicted one's index.
+        self.confusion: Counter[tuple[str, int]] = Counter()
+        self.squared_weights = 0.0
         self.losses = np.zeros(2)  # The sums of the log loss and of its square.
         self.brier = 0.0
         self.calibration = np.zeros((3, CALIBRATION_BINS))  # By the top probability: weight, its sum, hits.
@@ -42,6 +42,7 @@ class Outcomes:
         cells = np.bincount(y * size + self.decision.choose(probabilities), weights)
         for cell in np.flatnonzero(cells).tolist():
             self.confusion[names[cell // size], cell % size] += cells[cell]
+        self.squared_weights += weights @ weights
         y = known.take(y)
         given = np.where(y >= 0, probabilities.take(y * rows + np.arange(rows)), 0)
         losses = -np.log(given.clip(SMALLEST_PROBABILITY))
@@ -74,6 +75,7 @@ def combined(parts: Iterable[Outcomes]) -> Outcomes:
     total = next(parts)
     for part in parts:
         total.confusion.update(part.confusion)
+        total.squared_weights += part.squared_weights
         total.losses += part.losses
         total.brier += part.brier
         total.calibration += part.calibration

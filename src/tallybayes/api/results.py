@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from tallybayes.analysis.comparing import Comparison
 from tallybayes.analysis.explaining import Contribution, Reasons
+from tallybayes.analysis.intervals import Interval
 from tallybayes.analysis.metrics import Metrics
 from tallybayes.analysis.summary import Summary
-from tallybayes.core.plan import Label
+from tallybayes.analysis.thresholds import Cut, at_threshold, gains_table, threshold_table
+from tallybayes.core.plan import Label, Method
 from tallybayes.present.blocks import Block
+from tallybayes.present.comparison import comparison_blocks
 from tallybayes.present.explanation import prediction_blocks, reason_blocks
 from tallybayes.present.html import as_html
 from tallybayes.present.metrics import metrics_blocks
@@ -60,14 +64,48 @@ class ModelSummary(Shown, Summary):
 class TestResult(Shown, Metrics):
     __test__ = False  # For pytest, in users' test files that import this.
 
-    def blocks(self) -> Iterable[Block]:
-        return metrics_blocks(self)
+    def blocks(self, thresholds: bool = False) -> Iterable[Block]:
+        return metrics_blocks(self, {}, thresholds)
+
+    def at_threshold(self, threshold: float) -> Cut:
+        """With two classes: the counts and the cost of predicting the positive one from this probability up."""
+        return at_threshold(self, threshold)
+
+    @property
+    def thresholds(self) -> list[Cut]:
+        return threshold_table(self)
+
+    @property
+    def gains(self) -> list[Cut]:
+        """What the likeliest 1%, 2%, 5%, 10%, 20% and so on of the rows would catch and cost."""
+        return gains_table(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | as_json({"thresholds": self.thresholds, "gains": self.gains})
 
     def plot(self, chart: str | None = None) -> "Charts":
         """The confusion matrix and the curves, or the chart that is named."""
         from tallybayes.api.plotting import result_charts
 
         return result_charts(self, chart)
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(TestResult):
+    """The test of all folds together, each by a model that had not seen its rows."""
+
+    method: Method
+    scheme: str  # A sentence on how the rows were split.
+    folds: int
+    seed: int
+    intervals: dict[str, Interval]  # At 95%, for accuracy, log_loss and auc.
+    comparison: Comparison | None
+
+    def blocks(self, thresholds: bool = False) -> Iterator[Block]:
+        yield f"Predicting {self.target} with the {self.method} method. {self.scheme}"
+        yield from metrics_blocks(self, self.intervals, thresholds)
+        if self.comparison:
+            yield from comparison_blocks(self.comparison)
 
 
 @dataclass(repr=False)

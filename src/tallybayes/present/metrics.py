@@ -1,17 +1,32 @@
-"""A test's figures: what `test` prints."""
+"""A test's figures: what `test` and `evaluate` print."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from tallybayes.analysis.intervals import Interval
 from tallybayes.analysis.metrics import Metrics
 from tallybayes.present.blocks import Block, Grid, Heading, count, percent, score, shortened
+from tallybayes.present.thresholds import decision_blocks
 
 _MOST_IN_MATRIX = 30
 _MOST_NAMED = 6
 
 
-def metrics_blocks(metrics: Metrics) -> Iterator[Block]:
+def metrics_blocks(
+    metrics: Metrics, intervals: Mapping[str, Interval] | None = None, thresholds: bool = False
+) -> Iterator[Block]:
+    """`thresholds` asks for the full tables of thresholds and gains."""
+    yield _headline(metrics, intervals or {})
+    yield from confusion_blocks(metrics)
+    yield _by_class(metrics)
+    yield _figures(metrics, intervals or {})
+    yield from decision_blocks(metrics, thresholds)
+
+
+def _headline(metrics: Metrics, intervals: Mapping[str, Interval]) -> Grid:
+    guess = f"Always guessing {shortened(str(metrics.commonest), 30)}"
+    accuracy = "accuracy" + _within(intervals.get("accuracy"), ".1%")
     rows = [
-        ["Correctly classified instances", count(metrics.correct), f"{metrics.accuracy:.2%}", "accuracy"],
+        ["Correctly classified instances", count(metrics.correct), f"{metrics.accuracy:.2%}", accuracy],
         [
             "Incorrectly classified instances",
             count(metrics.incorrect),
@@ -19,16 +34,13 @@ def metrics_blocks(metrics: Metrics) -> Iterator[Block]:
             "error rate",
         ],
         ["Total", count(metrics.rows), "", ""],
-        [
-            f"Always guessing {shortened(str(metrics.commonest), 30)}",
-            "",
-            f"{metrics.baseline_accuracy:.2%}",
-            "accuracy",
-        ],
+        [guess, "", f"{metrics.baseline_accuracy:.2%}", "accuracy"],
     ]
-    yield Grid(None, rows, "<>><")
-    yield from confusion_blocks(metrics)
-    by_class = [
+    return Grid(None, rows, "<>><")
+
+
+def _by_class(metrics: Metrics) -> Grid:
+    rows = [
         [
             shortened(str(one.label)),
             count(one.rows),
@@ -39,14 +51,27 @@ def metrics_blocks(metrics: Metrics) -> Iterator[Block]:
         ]
         for one in metrics.by_class
     ]
-    yield Grid(["Class", "Rows", "Precision", "Recall", "F1", "AUC"], by_class, "<>")
-    figures = [
-        ["AUC", score(metrics.auc), "0.5 is chance and 1 is perfect"],
-        ["Log loss", score(metrics.log_loss), "0 is perfect"],
+    return Grid(["Class", "Rows", "Precision", "Recall", "F1", "AUC"], rows, "<>")
+
+
+def _figures(metrics: Metrics, intervals: Mapping[str, Interval]) -> Grid:
+    rows = [
+        ["AUC", score(metrics.auc), "0.5 is chance and 1 is perfect" + _within(intervals.get("auc"))],
+        ["Average precision", score(metrics.average_precision), "the area under the precision-recall curve"],
+        ["Balanced accuracy", score(metrics.balanced_accuracy), "the mean of the classes' recalls"],
+        ["Kappa", score(metrics.kappa), "0 is chance and 1 is perfect"],
+        ["MCC", score(metrics.mcc), "0 is chance and 1 is perfect"],
+        ["Log loss", score(metrics.log_loss), "0 is perfect" + _within(intervals.get("log_loss"))],
+        ["Brier score", score(metrics.brier), "0 is perfect"],
+        ["Calibration error", score(metrics.calibration_error), "the gap between how sure and how right"],
     ]
     if metrics.cost is not None:
-        figures.append(["Cost", count(metrics.cost), f"{metrics.cost / metrics.rows:.4g} for each row"])
-    yield Grid(None, figures, "<><")
+        rows.append(["Cost", count(metrics.cost), f"{metrics.cost / metrics.rows:.4g} for each row"])
+    return Grid(None, rows, "<><")
+
+
+def _within(interval: Interval | None, form: str = ".3f") -> str:
+    return f" (95% interval: {interval.low:{form}} to {interval.high:{form}})" if interval else ""
 
 
 def confusion_blocks(metrics: Metrics) -> Iterator[Block]:

@@ -1,0 +1,93 @@
+"""A source whose rows are dealt into parts, and the view of some parts that a model is trained on."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from tallybayes.analysis.splits import UNUSED, Dealer, Scheme
+from tallybayes.core.batch import Batch, Ints, Strays, add_strays, stack
+from tallybayes.core.errors import CellError
+from tallybayes.core.plan import Plan
+from tallybayes.learn.passes import Progress
+from tallybayes.sources import Rows
+
+T = TypeVar("T")
+
+MOST_HELD_CELLS = 5_000_000
+
+
+class Dealt:
+    """A table that fits is parsed once and held. A larger one is read again for each pass."""
+
+    def __init__(self, rows: Rows, plan: Plan, scheme: Scheme) -> None:
+        whole = _whole(rows)
+        self.held = whole is not None
+        self.sample = whole or rows.sample()
+        self._rows, self._dealer = rows, Dealer(scheme, plan, self.sample, self.held)
+        self.size = self._dealer.size
+        self.sample_parts = self._dealer(self.sample)
+
+    def map(self, fn: Callable[[Batch, Ints], T], progress: Progress | None = None) -> Iterator[T]:
+        """`fn` of each batch and its rows' parts, in row order."""
+        if self.held:
+            return iter([fn(self.sample, self.sample_parts)])
+        return self._rows.map(lambda batch: fn(batch, self._dealer(batch)), progress=progress)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The rows that may be learned from before the part `tested` is predicted."""
+
+    dealt: Dealt
+    tested: int
+    looks_back: bool
+
+    def trains_on(self, parts: Ints) -> Ints:
+        """The indices of those of `parts` that are learned from."""
+        return np.flatnonzero(
+            (parts != UNUSED) & (parts < self.tested if self.looks_back else parts != self.tested)
+        )
+
+    def sample(self) -> Batch:
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> Batch:
+        return self.dealt.sample.take(self.trains_on(self.dealt.sample_parts))
+
+    def reduce(
+        self, fn: Callable[[Batch], T], combine: Callable[[Iterable[T]], T], progress: Progress | None = None
+    ) -> T:
+        def step(batch: Batch, parts: Ints) -> T:
+            with taking(batch, self.trains_on(parts)) as rows:
+                return fn(rows)
+
+        return combine([fn(self._sample)] if self.dealt.held else self.dealt.map(step, progress))
+
+
+@contextmanager
+def taking(batch: Batch, rows: Ints) -> Iterator[Batch]:
+    """Some rows of a batch. An error about one of them points to its place in the whole batch."""
+    try:
+        yield batch.take(rows)
+    except CellError as error:
+        raise CellError(error.column, int(rows[error.index]), error.fault) from None
+
+
+def _whole(rows: Rows) -> Batch | None:
+    if rows.whole:
+        return rows.sample()
+    batches, cells = [], 0.0
+    for batch in rows.map(lambda batch: batch):
+        batches.append(batch)
+        texts = sum(one.estimated_size() for one in batch.cells.values() if isinstance(one, pl.Series))
+        cells += batch.size * len(batch.cells) + texts / 8
+        if cells > MOST_HELD_CELLS:
+            return None
+    strays = reduce(add_strays, (batch.strays for batch in batches), dict[str, Strays]())
+    return replace(stack(batches), strays=strays)

@@ -1,0 +1,69 @@
+"""The methods that a validation tries: each turns a fold into something that predicts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from tallybayes.analysis.folds import Fold
+from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.keys import Levels
+from tallybayes.core.plan import Plan
+from tallybayes.core.scoring import Scored
+from tallybayes.core.tally import Tally
+from tallybayes.learn.assembly import classic_model, priors
+from tallybayes.learn.training import Stages, train
+
+Predictor: TypeAlias = Callable[[Batch], Scored]  # Its probabilities are for all the table's classes.
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a method is given to learn from."""
+
+    fold: Fold
+    tally: Tally  # Of the fold's rows. It has tables only where adding them up spares a pass.
+    classes: Levels  # Of the whole table. The fold may lack some.
+    totals: Floats  # The fold's weight in each of them.
+    stages: Stages
+
+
+Learner: TypeAlias = Callable[[Lesson], Predictor]
+
+
+def commonest_class(plan: Plan, lesson: Lesson) -> Predictor:
+    shares = fold_priors(plan, lesson)
+    return lambda batch: Scored(np.repeat(shares[:, None], batch.size, axis=1))
+
+
+def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
+    if np.count_nonzero(lesson.totals) < 2:
+        return commonest_class(plan, lesson)
+    if plan.settings.priors:
+        named = zip(lesson.classes.names, fold_priors(plan, lesson).tolist(), lesson.totals, strict=True)
+        present = {name: prior for name, prior, total in named if total}
+        plan = msgspec.structs.replace(plan, settings=msgspec.structs.replace(plan.settings, priors=present))
+    if plan.settings.method == "classic" and lesson.tally.tables:
+        fitted = classic_model(plan, lesson.tally)
+    else:
+        fitted = train(lesson.fold, plan, lesson.stages).fitted
+    scorer, size = fitted.scorer, len(lesson.classes.names)
+    places = lesson.classes.slots_of(fitted.classes.names) - Levels.FIRST
+
+    def predict(batch: Batch) -> Scored:
+        scored = scorer.score(batch)
+        probabilities = np.zeros((size, batch.size))
+        np.add.at(probabilities, places, scored.probabilities)
+        return replace(scored, probabilities=probabilities)
+
+    return predict
+
+
+def fold_priors(plan: Plan, lesson: Lesson) -> Floats:
+    """The priors, set or counted, shared out among the classes that the fold has."""
+    shares = np.where(lesson.totals > 0, priors(plan, lesson.classes, lesson.totals + 1e-300), 0)
+    shares = shares if shares.any() else lesson.totals
+    normalised: Floats = shares / shares.sum()
+    return normalised

@@ -1,0 +1,163 @@
+"""Ways to cut rows into parts, some to train on and one to test: at random, by group or by time."""
+
+import heapq
+from dataclasses import dataclass
+from hashlib import blake2b
+from numbers import Integral, Real
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Floats, Ints
+from tallybayes.core.counting import Labelled, labelled
+from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.fitted import classes_of
+from tallybayes.core.plan import Plan
+from tallybayes.core.spelling import fold
+from tallybayes.learn.sampling import by_classes
+
+UNUSED = -1  # The part of a row with no class, no weight or no time.
+_USUAL_FOLDS = 10
+_USUAL_LATEST = 0.2
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """What a user can say about splitting. None leaves a matter to the default."""
+
+    folds: int | None = None
+    split: float | None = None
+    seed: int = 0
+    by_time: str | None = None
+    by_group: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.folds is not None and self.split is not None:
+            raise OptionError("Give --folds or --split, not both.")
+        if self.by_time is not None and self.by_group is not None:
+            raise OptionError("Give --by-time or --by-group, not both.")
+        if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds >= 2):
+            raise OptionError(f"--folds takes a whole number from 2 up, not {self.folds!r}.")
+        if self.split is not None and not (isinstance(self.split, Real) and 0 < self.split < 1):
+            raise OptionError(
+                f"--split takes the share of rows to test on, between 0 and 1, such as 0.3; not {self.split!r}."
+            )
+        if not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise OptionError(f"--seed takes a whole number from 0 up, not {self.seed!r}.")
+
+    @property
+    def share(self) -> float | None:
+        """The share of rows that is tested, where there is only one split."""
+        if self.by_time is not None and self.folds is None:
+            return self.split or _USUAL_LATEST
+        return self.split
+
+    @property
+    def wanted_folds(self) -> int:
+        return 1 if self.share else int(self.folds or _USUAL_FOLDS)
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether part 0 is only trained on, and each later part is tested by the parts before it."""
+        return self.by_time is not None or self.share is not None
+
+    def sentence(self, folds: int) -> str:
+        held_out = f"{(self.share or 0) * 100:.3g}% of the"
+        if self.by_time is not None and self.share:
+            return (
+                f"Tested on the latest {held_out} rows by {self.by_time!r}, after training on earlier ones."
+            )
+        if self.by_time is not None:
+            return f"Tested on {folds} periods of {self.by_time!r}, each after training on the earlier rows."
+        kept = "stratified" if self.by_group is None else f"with each {self.by_group!r} kept together"
+        what = f"One split that tests {held_out} rows" if self.share else f"{folds}-fold cross-validation"
+        return f"{what}, {kept}, seed {self.seed}."
+
+
+class Dealer:
+    """Gives each row its part, the same in every pass. `sample` is the whole table if `whole`."""
+
+    def __init__(self, scheme: Scheme, plan: Plan, sample: Batch, whole: bool) -> None:
+        self._scheme, self._plan, self._whole = scheme, plan, whole
+        rows = labelled(sample, plan.target, plan.weight)
+        folds = min(scheme.wanted_folds, max(rows.batch.size, 2))
+        self.size = folds + scheme.looks_back
+        share = scheme.share
+        self._shares = np.array([1 - share, share]) if share else np.full(self.size, 1 / self.size)
+        if scheme.by_time is not None:
+            self._cuts = self._time_cuts(rows.batch.numbers(scheme.by_time))
+
+    def __call__(self, batch: Batch) -> Ints:
+        scheme, rows = self._scheme, labelled(batch, self._plan.target, self._plan.weight)
+        parts = np.full(batch.size, UNUSED, np.intp)
+        if not rows.batch.size:
+            return parts
+        random = np.random.default_rng([scheme.seed, batch.position])
+        if scheme.by_time is not None:
+            times = rows.batch.numbers(scheme.by_time)
+            dealt = np.where(np.isnan(times), UNUSED, self._cuts.searchsorted(times, "right"))
+        elif scheme.by_group is None:
+            dealt = self._stratified(self._classes(rows), random, batch.position)
+        else:
+            names, groups = _groups(rows.batch, scheme.by_group)
+            if self._whole:
+                dealt = self._balanced(groups, self._classes(rows), random)
+            else:
+                dealt = self._hashed(names, groups, random)
+        parts[slice(None) if rows.origins is None else rows.origins] = dealt
+        return parts
+
+    def _classes(self, rows: Labelled) -> Ints:
+        totals = dict(zip(rows.classes, rows.totals.tolist(), strict=True))
+        return by_classes(rows, classes_of(totals, self._plan)).y
+
+    def _stratified(self, y: Ints, random: np.random.Generator, start: int) -> Ints:
+        """Like cards: shuffled, sorted by class, and dealt in turn."""
+        shuffled = random.permutation(len(y))
+        turns = np.empty(len(y), np.intp)
+        turns[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(y))
+        if share := self._scheme.share:
+            return np.diff((np.arange(len(y) + 1) * share + 0.5).astype(np.intp))[turns]
+        return (turns + start) % self.size
+
+    def _balanced(self, groups: Ints, y: Ints, random: np.random.Generator) -> Ints:
+        """Each group goes to the emptiest part: the largest first, and those of one class in a row."""
+        sizes = np.bincount(groups)
+        kinds = np.bincount(groups, y) / sizes.clip(1)
+        order = np.lexsort((random.random(len(sizes)), kinds, -np.log2(sizes.clip(1)).astype(int)))
+        part_of = np.zeros(len(sizes), np.intp)
+        fills = [(0.0, part) for part in range(self.size)]
+        for group in order[sizes[order] > 0].tolist():
+            fill, part = fills[0]
+            part_of[group] = part
+            heapq.heapreplace(fills, (fill + sizes[group] / self._shares[part], part))
+        return part_of[groups]
+
+    def _hashed(self, names: list[str], groups: Ints, random: np.random.Generator) -> Ints:
+        """A group's name alone settles its part, so its rows may be in any batches."""
+        texts = (f"{self._scheme.seed} {name}".encode(errors="replace") for name in names)
+        draws = [int.from_bytes(blake2b(text, digest_size=6).digest()) / 2**48 for text in texts]
+        tickets = np.concatenate([draws, random.random(len(groups))])[groups]
+        return np.cumsum(self._shares)[:-1].searchsorted(tickets, "right")
+
+    def _time_cuts(self, times: Floats) -> Floats:
+        """The first time of each part after the earliest. Rows of one time stay together."""
+        times = np.sort(times[~np.isnan(times)])
+        if not len(times) or times[0] == times[-1]:
+            raise TallybayesError(
+                f"Column {self._scheme.by_time!r} needs at least two different times. "
+                "Name another with --by-time."
+            )
+        places = (np.cumsum(self._shares)[:-1] * len(times)).round().astype(np.intp)
+        return times[places.clip(times.searchsorted(times[0], "right"), len(times) - 1)]
+
+
+def _groups(batch: Batch, column: str) -> tuple[list[str], Ints]:
+    """The groups' names, and each row's group. A row with a blank is a group of its own, past the names."""
+    cells = batch.levels(column)
+    folded = [None if label is None else fold(label) for label in cells.labels]
+    names = sorted({name for name in folded if name is not None})
+    index_of: dict[str | None, int] = {name: index for index, name in enumerate(names)}
+    groups = np.array([index_of.get(name, -1) for name in folded], np.intp)[cells.codes]
+    blank = groups < 0
+    groups[blank] = len(names) + np.arange(blank.sum())
+    return names, groups

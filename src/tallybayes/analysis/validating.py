@@ -1,0 +1,137 @@
+"""Testing methods on rows that they were not trained on, all on the same folds."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tallybayes.analysis.census import Census
+from tallybayes.analysis.comparing import Pairs
+from tallybayes.analysis.decisions import Decision
+from tallybayes.analysis.folds import Dealt, Fold, taking
+from tallybayes.analysis.learners import Learner, Lesson, Predictor
+from tallybayes.analysis.outcomes import Outcomes
+from tallybayes.analysis.predicting import Oddities
+from tallybayes.core.batch import Batch, Floats, Ints
+from tallybayes.core.counting import labelled
+from tallybayes.core.keys import Levels
+from tallybayes.core.plan import Plan
+from tallybayes.core.scoring import Scored
+from tallybayes.learn.sampling import by_classes
+from tallybayes.learn.training import Stages
+
+_PART_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class TestedRows:
+    """Some rows, as the model that had not seen them predicted them. Classes go by their sorted index."""
+
+    __test__ = False  # For pytest, in users' test files that import this.
+
+    positions: Ints  # In the source, from 0, counting rows that were skipped.
+    actual: Ints
+    predicted: Ints
+    probabilities: Floats  # [class, row]
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """Every method's predictions for some rows of one batch."""
+
+    rows: Ints
+    y: Ints
+    weights: Floats
+    scored: list[Scored]
+    seconds: list[float]
+
+
+class Validation:
+    """Gathers the outcomes of each learner. `on_rows` hears of the first one's."""
+
+    def __init__(
+        self,
+        learners: Mapping[str, Learner],
+        plan: Plan,
+        classes: Levels,
+        decision: Decision,
+        on_rows: Callable[[TestedRows], None] | None = None,
+    ) -> None:
+        self._learners, self._plan, self._classes = list(learners.values()), plan, classes
+        self._decision, self._on_rows = decision, on_rows
+        self.outcomes = [Outcomes(classes, decision) for _ in learners]
+        self.seconds = np.zeros(len(learners))
+        self.pairs = Pairs(len(learners), decision)
+
+    def run(self, dealt: Dealt, folds: Sequence[Fold], census: Census, stages: Stages) -> None:
+        """Held rows are tested fold by fold. Others wait for all the models, and are then read once."""
+        waiting: dict[int, list[Predictor]] = {}
+        for number, fold in enumerate(folds, 1):
+            named = partial(_staged, stages, f"Fold {number} of {len(folds)}")
+            # A copy, so that the rows which it caches go when the fold is done.
+            waiting[fold.tested] = self._learn(replace(fold), census, named)
+            if dealt.held:
+                for answers in self._answers(waiting, dealt.sample, dealt.sample_parts):
+                    self._record(answers, 0)
+                waiting.clear()
+        if waiting:
+            self._test_streaming(dealt, waiting, stages)
+
+    def _learn(self, fold: Fold, census: Census, stages: Stages) -> list[Predictor]:
+        tally = census.of(fold)
+        lesson = Lesson(fold, tally, self._classes, tally.onto([], self._classes).totals, stages)
+        predictors = []
+        for index, learner in enumerate(self._learners):
+            started = time.perf_counter()
+            predictors.append(learner(lesson))
+            self.seconds[index] += time.perf_counter() - started
+        return predictors
+
+    def _test_streaming(self, dealt: Dealt, models: Mapping[int, list[Predictor]], stages: Stages) -> None:
+        def step(batch: Batch, parts: Ints) -> tuple[int, list[_Answers]]:
+            return batch.size, list(self._answers(models, batch, parts))
+
+        rows_before = 0
+        for size, found in dealt.map(step, stages("Testing")):
+            for answers in found:
+                self._record(answers, rows_before)
+            rows_before += size
+
+    def _answers(
+        self, models: Mapping[int, list[Predictor]], batch: Batch, parts: Ints
+    ) -> Iterator[_Answers]:
+        for part, predictors in models.items():
+            tested = np.flatnonzero(parts == part)
+            step = max(_PART_CELLS // len(self._classes.names), 1_000)
+            for start in range(0, len(tested), step):
+                yield self._answer(predictors, batch, tested[start : start + step])
+
+    def _answer(self, predictors: Sequence[Predictor], batch: Batch, indices: Ints) -> _Answers:
+        scored, seconds = [], []
+        with taking(batch, indices) as taken:
+            rows = by_classes(labelled(taken, self._plan.target, self._plan.weight), self._classes)
+            for predict in predictors:
+                started = time.perf_counter()
+                scored.append(predict(taken))
+                seconds.append(time.perf_counter() - started)
+        weights = np.ones(taken.size) if rows.weights is None else rows.weights
+        return _Answers(indices, rows.y, weights, scored, seconds)
+
+    def _record(self, answers: _Answers, rows_before: int) -> None:
+        self.seconds += answers.seconds
+        chances = [scored.probabilities for scored in answers.scored]
+        for outcomes, scored in zip(self.outcomes, answers.scored, strict=True):
+            outcomes.add(scored.probabilities, self._classes.names, answers.y, answers.weights)
+            outcomes.oddities += Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible)
+        if len(chances) > 1:
+            self.pairs.add(chances, answers.y, answers.weights)
+        if self._on_rows:
+            chosen = self._decision.choose(chances[0])
+            self._on_rows(TestedRows(answers.rows + rows_before, answers.y, chosen, chances[0]))
+
+
+def _staged(stages: Stages, fold: str, stage: str) -> Callable[[float], None] | None:
+    return stages(f"{fold}: {stage.lower()}")

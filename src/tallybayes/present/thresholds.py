@@ -1,0 +1,82 @@
+"""What to do with the probabilities: gains, thresholds, and advice on a class that is seldom predicted."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from tallybayes.analysis.metrics import Metrics, neglected_class
+from tallybayes.analysis.thresholds import Cut, at_top, gains_table, threshold_table
+from tallybayes.present.blocks import Block, Grid, Heading, count, percent, shortened
+
+_FEWEST_ROWS = 100  # Under this, a tenth of the rows is too few to speak of.
+
+
+def decision_blocks(metrics: Metrics, in_full: bool) -> Iterator[Block]:
+    if metrics.positive is not None and metrics.auc is not None:
+        if in_full or metrics.cost is not None or metrics.threshold is not None:
+            yield from threshold_blocks(metrics)
+        if in_full:
+            yield from gains_blocks(metrics)
+        elif metrics.rows >= _FEWEST_ROWS:
+            yield f"{gains_sentence(metrics)} --thresholds shows more."
+    elif in_full:
+        yield "Thresholds and gains need a model of two classes, and rows of both."
+    yield from advice(metrics)
+
+
+def gains_sentence(metrics: Metrics) -> str:
+    reach = [percent(at_top(metrics, share).recall) for share in (0.1, 0.2, 0.5)]
+    return (
+        f"The top 10% of rows reach {reach[0]} of the {_positive(metrics)}, "
+        f"the top 20% {reach[1]} and the top half {reach[2]}."
+    )
+
+
+def threshold_blocks(metrics: Metrics) -> Iterator[Block]:
+    used = metrics.outcomes.decision.break_even
+    cuts = [cut for cut in threshold_table(metrics) if cut.flagged or cut.threshold == used]
+    rows = [[f"{cut.threshold:.3g}", *_cells(cut), "in use" * (cut.threshold == used)] for cut in cuts]
+    yield Heading(f"Predicting {_positive(metrics)} from each probability up")
+    yield Grid(["Threshold", *_heads(metrics), ""], rows, ">" * 8 + "<")
+
+
+def gains_blocks(metrics: Metrics) -> Iterator[Block]:
+    cuts = {cut.flagged: cut for cut in gains_table(metrics)}.values()
+    rows = [[f"{cut.share:.0%}", f"{cut.threshold:.3f}", *_cells(cut), f"{cut.lift:.1f}"] for cut in cuts]
+    yield Heading(f"Gains: taking the rows likeliest to be {_positive(metrics)} first")
+    yield Grid(["Top", "Threshold", *_heads(metrics), "Lift"], rows, ">")
+
+
+def advice(metrics: Metrics) -> Iterator[str]:
+    if not (rare := neglected_class(metrics)):
+        return
+    name, share = shortened(str(rare.label), 30), rare.rows / metrics.rows
+    yield (
+        f"Only {percent(rare.recall)} of the {name} are caught: at {percent(share)} of the rows, "
+        "that class is seldom the likeliest."
+    )
+    cost = f"--cost {_quoted(f'{rare.label}:{metrics.commonest}=5')}"
+    lower = f", or lower the bar with --threshold {share:.2g}" if rare.label == metrics.positive else ""
+    yield f"If a miss costs more than a false alarm, say how much, as in {cost}{lower}."
+
+
+def _heads(metrics: Metrics) -> Sequence[str]:
+    last = "Mistakes" if metrics.cost is None else "Cost"
+    return "Flagged", "Caught", "Missed", "False alarms", "Recall", "Precision", last
+
+
+def _cells(cut: Cut) -> list[str]:
+    counts = (cut.flagged, cut.true_positives, cut.false_negatives, cut.false_positives)
+    return [*map(count, counts), percent(cut.recall), percent(cut.precision), count(cut.cost)]
+
+
+def _positive(metrics: Metrics) -> str:
+    return shortened(str(metrics.positive), 30)
+
+
+def _quoted(argument: str) -> str:
+    """So that advice can be pasted into a shell: a class such as >50K would redirect its output."""
+    if re.fullmatch(r"[\w:=.+-]+", argument):
+        return argument
+    # Windows knows only double quotes, within which other shells still expand a few marks.
+    return shlex.quote(argument) if re.search(r'[$`"\\!]', argument) else f'"{argument}"'
