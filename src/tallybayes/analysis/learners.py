@@ -1,22 +1,30 @@
 """The methods that a validation tries: each turns a fold into something that predicts."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import msgspec
 import numpy as np
 
 from tallybayes.analysis.folds import Fold
+from tallybayes.analysis.predicting import Oddities
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.scoring import Scored
 from tallybayes.core.tally import Tally
 from tallybayes.learn.assembly import classic_model, priors
 from tallybayes.learn.training import Stages, train
 
-Predictor: TypeAlias = Callable[[Batch], Scored]  # Its probabilities are for all the table's classes.
+
+@dataclass(frozen=True)
+class Forecast:
+    probabilities: Floats  # [class, row], for all the table's classes.
+    oddities: Oddities = field(default_factory=Oddities)
+
+
+Predictor: TypeAlias = Callable[[Batch], Forecast]
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ Learner: TypeAlias = Callable[[Lesson], Predictor]
 
 def commonest_class(plan: Plan, lesson: Lesson) -> Predictor:
     shares = fold_priors(plan, lesson)
-    return lambda batch: Scored(np.repeat(shares[:, None], batch.size, axis=1))
+    return lambda batch: Forecast(np.repeat(shares[:, None], batch.size, axis=1))
 
 
 def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
@@ -52,11 +60,11 @@ def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
     scorer, size = fitted.scorer, len(lesson.classes.names)
     places = lesson.classes.slots_of(fitted.classes.names) - Levels.FIRST
 
-    def predict(batch: Batch) -> Scored:
+    def predict(batch: Batch) -> Forecast:
         scored = scorer.score(batch)
         probabilities = np.zeros((size, batch.size))
         np.add.at(probabilities, places, scored.probabilities)
-        return replace(scored, probabilities=probabilities)
+        return Forecast(probabilities, Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible))
 
     return predict
 

@@ -1,7 +1,6 @@
 """Testing methods on rows that they were not trained on, all on the same folds."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,14 +11,12 @@ from tallybayes.analysis.census import Census
 from tallybayes.analysis.comparing import Pairs
 from tallybayes.analysis.decisions import Decision
 from tallybayes.analysis.folds import Dealt, Fold, taking
-from tallybayes.analysis.learners import Learner, Lesson, Predictor
+from tallybayes.analysis.learners import Forecast, Learner, Lesson, Predictor
 from tallybayes.analysis.outcomes import Outcomes
-from tallybayes.analysis.predicting import Oddities
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.scoring import Scored
 from tallybayes.learn.sampling import by_classes
 from tallybayes.learn.training import Stages
 
@@ -45,7 +42,7 @@ class _Answers:
     rows: Ints
     y: Ints
     weights: Floats
-    scored: list[Scored]
+    forecasts: list[Forecast]
     seconds: list[float]
 
 
@@ -110,22 +107,22 @@ class Validation:
                 yield self._answer(predictors, batch, tested[start : start + step])
 
     def _answer(self, predictors: Sequence[Predictor], batch: Batch, indices: Ints) -> _Answers:
-        scored, seconds = [], []
+        forecasts, seconds = [], []
         with taking(batch, indices) as taken:
             rows = by_classes(labelled(taken, self._plan.target, self._plan.weight), self._classes)
             for predict in predictors:
                 started = time.perf_counter()
-                scored.append(predict(taken))
+                forecasts.append(predict(taken))
                 seconds.append(time.perf_counter() - started)
         weights = np.ones(taken.size) if rows.weights is None else rows.weights
-        return _Answers(indices, rows.y, weights, scored, seconds)
+        return _Answers(indices, rows.y, weights, forecasts, seconds)
 
     def _record(self, answers: _Answers, rows_before: int) -> None:
         self.seconds += answers.seconds
-        chances = [scored.probabilities for scored in answers.scored]
-        for outcomes, scored in zip(self.outcomes, answers.scored, strict=True):
-            outcomes.add(scored.probabilities, self._classes.names, answers.y, answers.weights)
-            outcomes.oddities += Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible)
+        chances = [forecast.probabilities for forecast in answers.forecasts]
+        for outcomes, forecast in zip(self.outcomes, answers.forecasts, strict=True):
+            outcomes.add(forecast.probabilities, self._classes.names, answers.y, answers.weights)
+            outcomes.oddities += forecast.oddities
         if len(chances) > 1:
             self.pairs.add(chances, answers.y, answers.weights)
         if self._on_rows:

@@ -56,7 +56,7 @@ def evaluate(
     """
     scheme = Scheme(folds, split, seed, by_time, by_group)
     wishes, reading = train_options(target, options)
-    source = data if isinstance(data, Source) else open_source(data, reading)
+    source = open_source(data, reading)
     scheme, wishes = _with_columns(source, scheme, wishes)
     plan, rows = plan_for(source, wishes)
     rows = _with_split_column(rows, plan, scheme)

@@ -1,0 +1,142 @@
+"""scikit-learn's usual classifiers, with their own defaults, to set beside Naive Bayes."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from tallybayes.analysis.learners import Forecast, Learner, Lesson, Predictor, commonest_class, fold_priors
+from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.counting import Labelled, count
+from tallybayes.core.keys import LARGEST, Levels, Words
+from tallybayes.core.plan import Plan
+from tallybayes.learn.passes import count_all
+
+MOST_ROWS = 20_000
+_MOST_NAMES = {"level": 200, "text": 10_000}  # The commonest levels or words of a column get a feature each.
+_MOST_DENSE = 500  # Features, for a method that takes no sparse matrix.
+
+
+def peers_for(plan: Plan, seed: int, note: Callable[[str], None]) -> dict[str, Learner]:
+    if find_spec("sklearn") is None:
+        note(
+            "To compare with logistic regression, a decision tree, a random forest and gradient boosting "
+            "too, run: pip install 'tallybayes[sklearn]'"
+        )
+        return {}
+    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.tree import DecisionTreeClassifier
+
+    seed %= 2**32
+    # Early stopping would split the rows again, which fails on a class with one row.
+    boosting = partial(HistGradientBoostingClassifier, early_stopping=False, random_state=seed)
+    makers = {
+        "logistic regression": (partial(LogisticRegression, max_iter=300), True),
+        "decision tree": (partial(DecisionTreeClassifier, random_state=seed), True),
+        "random forest": (partial(RandomForestClassifier, random_state=seed, n_jobs=-1), True),
+        "gradient boosting": (boosting, False),
+    }
+    samples = _Samples(plan, note)
+    return {name: partial(_learn, samples, *maker) for name, maker in makers.items()}
+
+
+class _Samples:
+    """Draws a fold's rows once for all the peers, which need them in memory."""
+
+    def __init__(self, plan: Plan, note: Callable[[str], None]) -> None:
+        self.plan, self._note = plan, note
+        self._latest: tuple[Lesson, Labelled] | None = None
+
+    def of(self, lesson: Lesson) -> Labelled:
+        if self._latest is None or self._latest[0] is not lesson:
+            sample = count_all(lesson.fold, self.plan, [], MOST_ROWS).pool.sample(lesson.classes)
+            rows = sample.rows
+            if not sample.whole:
+                self._note(f"scikit-learn's methods were trained on about {MOST_ROWS:,} rows of each fold.")
+            weights = sample.boosts[rows.y] * (1 if rows.weights is None else rows.weights)
+            self._latest = lesson, Labelled(rows.batch, rows.classes, rows.y, weights)
+        return self._latest[1]
+
+
+def _learn(samples: _Samples, make: Callable[[], Any], takes_sparse: bool, lesson: Lesson) -> Predictor:
+    if np.count_nonzero(lesson.totals) < 2:
+        return commonest_class(samples.plan, lesson)
+    rows = samples.of(lesson)
+    features = _Features(samples.plan, rows, takes_sparse)
+    # Some of the methods are much slower with weights, even equal ones.
+    weights = None if np.all(rows.weights == 1) else rows.weights
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        model = make().fit(features(rows.batch), rows.y, sample_weight=weights)
+    shares = lesson.totals[model.classes_] / lesson.totals.sum()
+    correction = fold_priors(samples.plan, lesson)[model.classes_] / shares
+
+    def predict(batch: Batch) -> Forecast:
+        probabilities = np.zeros((len(lesson.totals), batch.size))
+        probabilities[model.classes_] = ((model.predict_proba(features(batch)) + 1e-300) * correction).T
+        return Forecast(probabilities / probabilities.sum(axis=0))
+
+    return predict
+
+
+class _Features:
+    """Standardised numbers with a flag for blanks, and one column for each common level or word."""
+
+    def __init__(self, plan: Plan, rows: Labelled, takes_sparse: bool) -> None:
+        self._scales: dict[str, tuple[float, float, float, bool]] = {}
+        self._keys: list[Levels | Words] = []
+        for name, reading in plan.inputs().items():
+            if reading.type in _MOST_NAMES:
+                key = Levels(name) if reading.type == "level" else Words(name, once=True)
+                self._keys.append(_commonest(key, rows, _MOST_NAMES[reading.type]))
+            else:
+                self._scales[name] = _scale_of(rows.batch.numbers(name))
+        used = self._matrix(rows.batch).getnnz(axis=0)
+        self._dense = not takes_sparse or np.count_nonzero(used) <= _MOST_DENSE
+        most = max(_MOST_DENSE, 2 * len(plan.inputs())) if self._dense else None
+        self._kept = np.sort(np.argsort(-used, kind="stable")[: max(np.count_nonzero(used), 1)][:most])
+
+    def __call__(self, batch: Batch) -> Any:
+        matrix = self._matrix(batch)[:, self._kept]
+        return matrix.toarray() if self._dense else matrix
+
+    def _matrix(self, batch: Batch) -> Any:
+        from scipy import sparse
+
+        blocks = []
+        for name, (median, mean, deviation, has_blanks) in self._scales.items():
+            values = batch.numbers(name).clip(-LARGEST, LARGEST)
+            blank = np.isnan(values)
+            scaled = ((np.where(blank, median, values) - mean) / deviation).clip(-1e6, 1e6)
+            blocks.append(sparse.csr_matrix(np.column_stack([scaled, blank & has_blanks])))
+        for key in self._keys:
+            placed = key.place(batch)
+            rows = np.arange(batch.size) if placed.rows is None else placed.rows
+            blocks.append(
+                sparse.csr_matrix((np.ones(len(rows)), (rows, placed.slots)), (batch.size, key.size))
+            )
+        return sparse.hstack(blocks, format="csr")
+
+
+def _commonest(key: Levels | Words, rows: Labelled, most: int) -> Levels | Words:
+    (table,) = count(rows, [key]).merged_spellings(Levels("", rows.classes)).tables
+    assert isinstance(table.key, Levels | Words)
+    order = np.argsort(-table.counts[table.key.FIRST :].sum(axis=1), kind="stable")
+    return key.named([table.key.names[index] for index in order[:most]])
+
+
+def _scale_of(cells: Floats) -> tuple[float, float, float, bool]:
+    """The median, mean and deviation, and whether there are blanks."""
+    values = cells[~np.isnan(cells)].clip(-LARGEST, LARGEST)
+    if not len(values):
+        return 0.0, 0.0, 1.0, False
+    return (
+        float(np.median(values)),
+        float(values.mean()),
+        float(values.std()) or 1.0,
+        len(values) < len(cells),
+    )
