@@ -1,1 +1,26 @@
 """The command that writes a report."""
+
+from typing import Any
+
+import click
+
+import tallybayes as tb
+from tallybayes.cli import options
+from tallybayes.cli.judging import splitting
+from tallybayes.cli.output import say, show_blocks, working
+from tallybayes.cli.program import program
+
+
+@program.command()
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE.html", required=True, help="Where to save the report.")
+@splitting
+@options.deciding
+@options.training
+@options.reading
+def report(data: str, output: str, **given: Any) -> None:
+    """Write one HTML file on how good a model of this table is, and what it goes by."""
+    with working() as progress:
+        made = tb.report(data, output=output, progress=progress, **given)
+    show_blocks(made.blocks())
+    say(f"Wrote {output}.")

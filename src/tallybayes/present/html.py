@@ -2,13 +2,34 @@
 
 from collections.abc import Iterable
 from html import escape
+from typing import TYPE_CHECKING
 
 from tallybayes.present.blocks import Bar, Block, Grid, Heading
 
+if TYPE_CHECKING:
+    from tallybayes.present.charts.canvas import Chart
+
+# The last two keep notebooks from reading "$5 to $9" as mathematics.
+_CLASSES = "tallybayes tex2jax_ignore mathjax_ignore"
+
 
 def as_html(blocks: Iterable[Block]) -> str:
-    # The two class names keep notebooks from reading "$5 to $9" as mathematics.
-    return f'<div class="tallybayes tex2jax_ignore mathjax_ignore">{"".join(map(_block, blocks))}</div>'
+    return f'<div class="{_CLASSES}">{"".join(map(_block, blocks))}</div>'
+
+
+def figure_html(chart: "Chart") -> str:
+    """A chart under its title and the sentence on how to read it."""
+    caption = f"<figcaption><h3>{escape(chart.title)}</h3><p>{escape(chart.caption)}</p></figcaption>"
+    return f'<figure class="chart{" wide" * chart.wide}">{caption}<div class="drawing">{chart.svg}</div></figure>'
+
+
+def gallery_html(charts: Iterable["Chart"]) -> str:
+    """Charts side by side, in a page that has no style sheet for them."""
+    cells = "".join(
+        f'<div style="flex:0 1 {50 if chart.wide else 30}em;min-width:0">{figure_html(chart)}</div>'
+        for chart in charts
+    )
+    return f'<div class="{_CLASSES}" style="display:flex;flex-wrap:wrap;overflow-wrap:anywhere">{cells}</div>'
 
 
 def _block(block: Block) -> str:

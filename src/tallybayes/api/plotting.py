@@ -1,0 +1,161 @@
+"""Charts as users hold them. Each is drawn when it is first asked for."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from tallybayes.analysis.crossings import crossing_of
+from tallybayes.analysis.decisions import Decision
+from tallybayes.analysis.labels import title_of
+from tallybayes.analysis.metrics import Metrics
+from tallybayes.analysis.nomogram import nomogram_of, strongest_tables
+from tallybayes.analysis.spreads import own_tables, spread_of
+from tallybayes.analysis.summary import summary_of
+from tallybayes.core.counting import Labelled
+from tallybayes.core.errors import OptionError, listed, suggestion
+from tallybayes.core.files import replacing
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Join
+from tallybayes.core.plan import IGNORE
+from tallybayes.present.charts import curves
+from tallybayes.present.charts.canvas import Chart
+from tallybayes.present.charts.columns import importance_chart, spread_chart
+from tallybayes.present.charts.heat import confusion_chart, crossing_chart
+from tallybayes.present.charts.nomogram import layout_of, nomogram_chart
+from tallybayes.present.html import gallery_html
+from tallybayes.present.report import Page, Section, page_html
+from tallybayes.sources import read_cell
+
+MOST_COLUMNS = 16
+MOST_JOINS = 4
+
+Drawers = dict[str, Callable[[], Chart]]
+
+
+class Charts(Mapping[str, str]):
+    """Each chart's SVG by name. Together they draw themselves in a notebook."""
+
+    def __init__(self, drawers: Drawers) -> None:
+        self._drawers = drawers
+        self._drawn: dict[str, Chart] = {}
+
+    def chart(self, name: str) -> Chart:
+        """The SVG with its title and the sentence on how to read it."""
+        if name not in self._drawn:
+            self._drawn[name] = self._drawers[name]()
+        return self._drawn[name]
+
+    def drawn(self) -> list[Chart]:
+        return [self.chart(name) for name in self]
+
+    def __getitem__(self, name: str) -> str:
+        return self.chart(name).svg
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._drawers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._drawers)
+
+    def __len__(self) -> int:
+        return len(self._drawers)
+
+    def __repr__(self) -> str:
+        return f"Charts: {listed(self)}. Write them to a file with .save('charts.html')."
+
+    def _repr_html_(self) -> str:
+        return gallery_html(self.drawn())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """All the charts as one .html page, or a single chart as .svg."""
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".svg", ".html", ".htm"):
+            raise OptionError(f"Charts are saved as .html or .svg, not as {os.fspath(path)!r}.")
+        if suffix == ".svg" and len(self) != 1:
+            raise OptionError(
+                f"An SVG file holds one chart. Save as .html, or name one of {listed(self)} in plot()."
+            )
+        page = Page("Charts", [Section("", charts=self.drawn())])
+        text = self.drawn()[0].svg if suffix == ".svg" else page_html(page)
+        with replacing(path) as file:
+            file.write(text.encode(errors="replace"))
+
+
+class LiveNomogram:
+    """A nomogram that is drawn once, on which any number of rows can then be marked."""
+
+    def __init__(self, fitted: Fitted, favoured: int) -> None:
+        self._nomogram = nomogram_of(fitted, favoured)
+        self._layout, inputs = layout_of(self._nomogram), fitted.plan.inputs()
+        self._readings = {name: inputs[name] for name in self._nomogram.scorer.columns}
+        self.chart = nomogram_chart(self._nomogram, fitted.labels)
+        self.titles = [axis.title for axis in self._nomogram.axes]
+
+    def markers(self, values: Mapping[str, object]) -> list[tuple[float, float] | None]:
+        """For each axis, where the row stands as fractions of the SVG's width and height, if it is known."""
+        row = {
+            name: read_cell(values[name], how, name) for name, how in self._readings.items() if name in values
+        }
+        pulls = enumerate(self._nomogram.stands(row))
+        return [None if pull is None else self._layout.place(axis, pull) for axis, pull in pulls]
+
+
+def favoured_class(fitted: Fitted, decision: Decision) -> int:
+    """The class that charts speak of unless told otherwise: the positive one, or else the commonest."""
+    return int(fitted.totals.argmax()) if decision.positive is None else decision.positive
+
+
+def model_charts(
+    fitted: Fitted, decision: Decision, chart: str | None = None, sample: Labelled | None = None
+) -> Charts:
+    """Any class, column or join can be named. With a sample of the rows, numbers get histograms."""
+    summary, tables = summary_of(fitted), own_tables(fitted)
+
+    def nomogram(favoured: int) -> Chart:
+        return nomogram_chart(nomogram_of(fitted, favoured), fitted.labels)
+
+    def column(name: str) -> Chart:
+        return spread_chart(name, spread_of(fitted, tables[name], sample), summary, decision.positive)
+
+    def join(index: int) -> Chart:
+        return crossing_chart(crossing_of(fitted, index, decision.positive), fitted.labels)
+
+    ranked = sorted(summary.columns, key=lambda one: -one.importance)
+    keys = {index: fitted.terms[index].key for index in strongest_tables(fitted)}
+    main: Drawers = {
+        "importance": partial(importance_chart, summary),
+        "nomogram": partial(nomogram, favoured_class(fitted, decision)),
+    }
+    columns: Drawers = {
+        f"column:{one.name}": partial(column, one.name) for one in ranked if one.kind != IGNORE
+    }
+    joins: Drawers = {
+        f"join:{title_of(key)}": partial(join, at) for at, key in keys.items() if isinstance(key, Join)
+    }
+    if chart is None:
+        return Charts(main | _first(columns, MOST_COLUMNS) | _first(joins, MOST_JOINS))
+    others: Drawers = {f"nomogram:{label}": partial(nomogram, at) for at, label in enumerate(fitted.labels)}
+    return _named(main | columns | joins | others, chart)
+
+
+def result_charts(result: Metrics, chart: str | None = None) -> Charts:
+    drawers: Drawers = {
+        "confusion": partial(confusion_chart, result),
+        "roc": partial(curves.roc_chart, result),
+        "precision-recall": partial(curves.precision_recall_chart, result),
+        "gains": partial(curves.gains_chart, result),
+        "calibration": partial(curves.calibration_chart, result),
+    }
+    return Charts(drawers) if chart is None else _named(drawers, chart)
+
+
+def _first(drawers: Drawers, most: int) -> Drawers:
+    return dict(list(drawers.items())[:most])
+
+
+def _named(drawers: Drawers, chart: str) -> Charts:
+    for name in (str(chart), f"column:{chart}"):
+        if name in drawers:
+            return Charts({name: drawers[name]})
+    raise OptionError(f"This has no chart {chart!r}. {suggestion(str(chart), drawers)}")

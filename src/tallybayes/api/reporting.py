@@ -1,0 +1,147 @@
+"""The report: a model, its cross-validation and their charts, as one HTML file."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from html import escape
+from typing import Any, Unpack
+
+from tallybayes.analysis.decisions import Costs
+from tallybayes.api.evaluating import evaluate
+from tallybayes.api.model import Model
+from tallybayes.api.options import Training, train_options
+from tallybayes.api.plotting import model_charts, result_charts
+from tallybayes.api.results import Evaluation, Shown
+from tallybayes.api.training import train
+from tallybayes.core.errors import counted
+from tallybayes.core.files import refuse_overwriting, replacing
+from tallybayes.core.plan import IGNORE, Label
+from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.training import Stages, quietly
+from tallybayes.present import report_sections as sections
+from tallybayes.present.blocks import Block, shortened
+from tallybayes.present.report import Page, page_html
+from tallybayes.present.report_summary import sentences, tiles
+from tallybayes.sources import Rows, Source, open_source
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Shown):
+    """Prints its summary, and shows the whole page in a notebook."""
+
+    html: str
+    model: Model
+    evaluation: Evaluation
+    _data_paths: tuple[os.PathLike[str], ...] = ()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        refuse_overwriting(path, self._data_paths)
+        with replacing(path) as file:
+            file.write(self.html.encode(errors="replace"))
+
+    def blocks(self) -> Iterable[Block]:
+        return sentences(self.model.summary, self.evaluation, self.evaluation.intervals)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"model": self.model.summary.to_dict(), "evaluation": self.evaluation.to_dict()}
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's style sheet away from the notebook's.
+        size = "width:100%;height:50em;border:0"
+        return f'<iframe title="Model report" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+def report(
+    data: object,
+    target: str | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    folds: int | None = None,
+    split: float | None = None,
+    seed: int = 0,
+    by_time: str | None = None,
+    by_group: str | None = None,
+    costs: Costs | None = None,
+    threshold: float | None = None,
+    positive: Label | None = None,
+    progress: Stages = quietly,
+    **options: Unpack[Training],
+) -> Report:
+    """Trains a model, cross-validates it and describes both. With `output`, the page is also saved there."""
+    source = open_source(data, train_options(target, options)[1])
+    refuse_overwriting(output, source.paths)
+    with _each_note_once():
+        evaluation = evaluate(
+            source,
+            target,
+            folds=folds,
+            split=split,
+            seed=seed,
+            by_time=by_time,
+            by_group=by_group,
+            costs=costs,
+            threshold=threshold,
+            positive=positive,
+            progress=progress,
+            **options,
+        )
+        if by_group is not None:
+            # The model that is described must be the one that was tested, to which a group is no feature.
+            options["kinds"] = {**(options.get("kinds") or {}), by_group: IGNORE}
+        model = train(source, target, progress=progress, **options)
+    progress("Drawing")
+    made = Report(report_html(model, evaluation, source), model, evaluation, source.paths)
+    if output is not None:
+        made.save(output)
+    return made
+
+
+def report_html(model: Model, evaluation: Evaluation, source: Source | None = None) -> str:
+    """`source` is what the model was trained on. Without it, numbers get no histograms."""
+    summary, plan = model.summary, model.fitted.plan
+    sample = glimpse_of(Rows(source, plan.inputs() | plan.outcome()), plan) if source else None
+    charts = model_charts(model.fitted, evaluation.outcomes.decision, sample=sample).drawn()
+    parts = [
+        sections.performance(evaluation.scheme, result_charts(evaluation).drawn()),
+        sections.choices(evaluation),
+        *sections.workings(summary, charts, sample.batch.size if sample else None),
+        sections.data_notes(summary, [*model.notes, *evaluation.notes]),
+        sections.details(evaluation, evaluation.intervals, evaluation.comparison),
+    ]
+    facts = [
+        *([shortened(source.name, 80)] if source else []),
+        counted(summary.rows, "row"),
+        f"{counted(sum(column.kind != IGNORE for column in summary.columns), 'column')} used",
+        counted(len(summary.classes), "class", "classes"),
+        f"{summary.method} Naive Bayes",
+    ]
+    page = Page(
+        f"Predicting “{shortened(summary.target, 80)}”",
+        [part for part in parts if part.charts or part.blocks],
+        " · ".join(facts),
+        list(tiles(evaluation)),
+        list(sentences(summary, evaluation, evaluation.intervals)),
+    )
+    return page_html(page)
+
+
+@contextmanager
+def _each_note_once() -> Iterator[None]:
+    """Training and cross-validation remark on the same rows. Other threads' notes pass as they are."""
+    logger, thread, told = logging.getLogger("tallybayes"), threading.get_ident(), set[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        if threading.get_ident() != thread:
+            return True
+        known = record.getMessage() in told
+        told.add(record.getMessage())
+        return not known
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

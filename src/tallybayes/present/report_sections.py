@@ -1,0 +1,84 @@
+"""The sections of the report. However large the table, each is of a bounded size and says what it omits."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from tallybayes.analysis.comparing import Comparison
+from tallybayes.analysis.intervals import Interval
+from tallybayes.analysis.metrics import Metrics
+from tallybayes.analysis.summary import Summary
+from tallybayes.core.errors import counted
+from tallybayes.core.plan import IGNORE
+from tallybayes.present.blocks import Block, Grid, Heading, shortened
+from tallybayes.present.charts.canvas import Chart
+from tallybayes.present.comparison import comparison_blocks
+from tallybayes.present.metrics import confusion_blocks, metrics_blocks
+from tallybayes.present.model import summary_blocks
+from tallybayes.present.report import Section
+from tallybayes.present.thresholds import decision_blocks, gains_blocks, gains_sentence, threshold_blocks
+
+_MOST_LINES = 40
+_MOST_NOTES = 25
+_FEWEST_TO_CHOOSE = 30
+
+
+def performance(scheme: str, charts: Sequence[Chart]) -> Section:
+    lead = f"Each row was predicted by a model that had been trained without it. {scheme}"
+    return Section("How good it is", lead, charts)
+
+
+def choices(metrics: Metrics) -> Section:
+    title = "Where to draw the line"
+    if metrics.positive is None or metrics.auc is None or metrics.rows < _FEWEST_TO_CHOOSE:
+        return Section(title)
+    lead = (
+        "The model gives each row a probability, and you choose from which one up to act. A lower threshold "
+        "catches more (recall), and fewer of its flags are right (precision). Lift says how many times better "
+        f"that is than picking at random. {gains_sentence(metrics)}"
+    )
+    return Section(title, lead, blocks=[*threshold_blocks(metrics), *gains_blocks(metrics)])
+
+
+def workings(summary: Summary, charts: Sequence[Chart], sampled: int | None) -> Iterator[Section]:
+    columns, joins = ([one for one in charts if one.name.startswith(kind)] for kind in ("column:", "join:"))
+    yield Section("What it goes by", charts=[one for one in charts if ":" not in one.name])
+    lead = "The more the classes differ in a column, the more that column tells."
+    if hidden := sum(one.kind != IGNORE for one in summary.columns) - len(columns):
+        lead += f" Left out: {counted(hidden, 'weaker column')}."
+    if sampled is not None and sampled < summary.rows:
+        lead += f" Histograms are of a sample of {counted(sampled, 'row')}."
+    yield Section("Each column, class by class", lead, columns)
+    lead = "These columns say more in combination than one by one, so the model also counts them together."
+    if hidden := len(summary.joins) - len(joins):
+        lead += f" Left out: {counted(hidden, 'weaker combination')}."
+    yield Section("Columns that act together", lead, joins)
+
+
+def data_notes(summary: Summary, notes: Iterable[str]) -> Section:
+    told = [shortened(note, 500) for note in dict.fromkeys(notes)]
+    blocks: list[Block] = [*told[:_MOST_NOTES]]
+    if len(told) > _MOST_NOTES:
+        blocks.append(f"Left out: {counted(len(told) - _MOST_NOTES, 'more note')}.")
+    # The outlook is a quicker estimate of what the report has measured, so it would only confuse.
+    blocks += [Heading("What was read"), *_bounded(summary_blocks(replace(summary, outlook=None)))]
+    return Section("Notes on the data", blocks=blocks)
+
+
+def details(metrics: Metrics, intervals: dict[str, Interval], comparison: Comparison | None) -> Section:
+    shown_above = [*confusion_blocks(metrics), *decision_blocks(metrics, False)]
+    blocks = [block for block in metrics_blocks(metrics, intervals) if block not in shown_above]
+    if comparison:
+        blocks += comparison_blocks(comparison)
+    return Section("All the figures", blocks=list(_bounded(blocks)))
+
+
+def _bounded(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        if not isinstance(block, Grid):
+            yield block
+            continue
+        lines = block.rows[:_MOST_LINES]
+        rows = [[shortened(cell, 120) if isinstance(cell, str) else cell for cell in row] for row in lines]
+        yield replace(block, rows=rows)
+        if len(block.rows) > _MOST_LINES:
+            yield f"Not listed: {counted(len(block.rows) - _MOST_LINES, 'more line')}."
