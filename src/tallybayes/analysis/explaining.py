@@ -68,10 +68,9 @@ def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
         label: start + sum((one.likelihoods or one.scores)[label] for one in contributions)
         for label, start in base.items()
     }
+    counted = not (fitted.plan.settings.priors or fitted.plan.has_even_priors)
     evidence = float(np.logaddexp.reduce(list(products.values())))
-    return Reasons(
-        "classic", base, None if fitted.plan.settings.priors else fractions, contributions, products, evidence
-    )
+    return Reasons("classic", base, fractions if counted else None, contributions, products, evidence)
 
 
 class _Worker:

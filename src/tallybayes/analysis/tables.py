@@ -62,7 +62,7 @@ def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
 def _lines(
     term: Term, table: Table, fractions: tuple[Floats, Floats] | None, most: int | None
 ) -> tuple[list[Line], int]:
-    key, sizes = term.key, table.counts.sum(axis=1)
+    key, sizes = term.key, table.sizes
     if isinstance(key, Presence):
         return [], 0
     scores = term.typical_scores(table)
@@ -94,7 +94,7 @@ def _most_telling(used: Ints, sizes: Floats, scores: Floats, key: object, most: 
 
 
 def _ranges(key: Bins, table: Table, scores: Floats, most: int) -> list[Line]:
-    sizes = table.counts.sum(axis=1)
+    sizes = table.sizes
     used = np.flatnonzero(sizes[1:]) + 1
     starts = [1, *(used[equal_cuts(sizes[used], most - 2)] + 1).tolist()]
     ranges = list(zip(starts, [*starts[1:], key.size], strict=True)) + [(BLANK, BLANK + 1)] * bool(

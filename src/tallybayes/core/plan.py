@@ -45,6 +45,12 @@ class Plan(Record, frozen=True):
     settings: Settings
     weight: str | None = None
 
+    @property
+    def has_even_priors(self) -> bool:
+        """The complement model of text is meant for uneven classes, and takes no prior from the rows."""
+        reads_text = any(reading.type == "text" for reading in self.inputs().values())
+        return self.settings.text_model == "complement" and reads_text
+
     def inputs(self) -> dict[str, Reading]:
         """How to read the columns that are counted."""
         return {column.name: column.reading for column in self.columns if column.reading}

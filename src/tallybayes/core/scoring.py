@@ -15,8 +15,16 @@ from tallybayes.core.terms import Term
 @dataclass(frozen=True)
 class Scored:
     probabilities: Floats  # [class, row]
+    scores: Floats  # Their logs, but for a constant in each row.
     impossible: int = 0  # Rows that every class rules out. They get the base scores alone.
     unseen: Mapping[str, int] = field(default_factory=dict)  # Cells with a level that training never saw.
+
+    @property
+    def log_probabilities(self) -> Floats:
+        """Finite also where a probability is too small to be held."""
+        logs: Floats = self.scores - self.scores.max(axis=0)
+        logs -= np.logaddexp.reduce(logs, axis=0)
+        return logs
 
 
 def softmax(scores: Floats) -> Floats:
@@ -50,7 +58,7 @@ class Scorer:
         impossible = np.isneginf(scores.max(axis=0))
         scores[:, impossible] = self.base[:, None]
         unseen = {column: cells for column, cells in unseen.items() if cells}
-        return Scored(softmax(scores), int(impossible.sum()), unseen)
+        return Scored(softmax(scores), scores, int(impossible.sum()), unseen)
 
     def row_contributions(self, row: Row) -> Floats:
         """What each term adds for one row, as [term, class]."""

@@ -24,11 +24,22 @@ class Table(Record, frozen=True, eq=False, omit_defaults=True):
     means: Floats | None = None
     squares: Floats | None = None
 
+    @property
+    def sizes(self) -> Floats:
+        """The weight in each slot."""
+        return row_sums(self.counts)
+
     def moments(self) -> tuple[Floats, Floats, Floats]:
         """By class: the weight of the cells that hold a number, their mean and their squared deviations."""
         assert self.means is not None
         assert self.squares is not None
         return self.counts[Presence.PRESENT], self.means, self.squares
+
+
+def row_sums(counts: Floats) -> Floats:
+    """A product with ones is many times as fast as NumPy's sum over a short axis."""
+    sums: Floats = counts @ np.ones(counts.shape[1])
+    return sums
 
 
 class Tally(Record, frozen=True, eq=False):
@@ -77,7 +88,7 @@ def _one_name_each(table: Table) -> Key:
     key = table.key
     if not isinstance(key, Levels):
         return key
-    totals = table.counts[key.FIRST :].sum(axis=1).tolist()
+    totals = table.sizes[key.FIRST :].tolist()
     return levels_of(key.column, dict(zip(key.names, totals, strict=True)))
 
 
@@ -96,7 +107,7 @@ def _pruned(table: Table, most: int) -> Table:
     key = table.key
     if not isinstance(key, Levels | Words):
         return table
-    totals = table.counts[key.FIRST :].sum(axis=1)
+    totals = table.sizes[key.FIRST :]
     if len(totals) <= most and totals.all():
         return table
     kept = np.zeros(len(totals), bool)
@@ -119,6 +130,8 @@ def _pool(tallies: Sequence[Tally], keys: Sequence[Key], classes: Levels) -> Tal
 
 
 def _pool_tables(tables: Sequence[Table], key: Key, places: Sequence[Ints], classes: int) -> Table:
+    if len(tables) == 1 and tables[0].key == key and places[0].tolist() == list(range(classes)):
+        return tables[0]
     counts: Floats = np.zeros(key.size * classes)
     for table, place in zip(tables, places, strict=True):
         slots = np.arange(table.key.size)

@@ -62,14 +62,19 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
 
     def spread(self, table: Table, totals: Floats) -> float:
         """How far the term moves the log odds of a training row: a root mean square, from its counts."""
-        if self.is_silent:
-            return 0.0
+        return 0.0 if self.is_silent else float(np.sqrt(self.squared_spreads(table, totals).sum()))
+
+    def squared_spreads(self, table: Table, totals: Floats) -> Floats:
+        """The parts of the squared spread. A table has one for each slot that holds any rows."""
         placed, weights = _typical_entries(table)
-        scores = self.entries(placed).clip(-1e6)
-        scores = (scores - scores.max(axis=0)).clip(-10)
+        used = np.flatnonzero(weights)
+        scores = self.entries(Placed(placed.slots[used], None if placed.x is None else placed.x[used]))
+        scores = np.maximum(scores - scores.max(axis=0).clip(-1e300), -10)
         shares = totals / totals.sum()
-        variances = shares @ (scores - shares @ scores) ** 2
-        return float(np.sqrt(variances @ weights / totals.sum() / max(1 - shares @ shares, 1e-12) * 2))
+        scores -= shares @ scores
+        squares: Floats = weights * (2 / totals.sum() / max(1 - shares @ shares, 1e-12))
+        squares[used] *= shares @ np.square(scores, out=scores)
+        return squares
 
 
 def _typical_entries(table: Table) -> tuple[Placed, Floats]:
@@ -80,7 +85,7 @@ def _typical_entries(table: Table) -> tuple[Placed, Floats]:
         return Placed(np.ones(len(x), np.intp), x), np.tile(weights, len(_NORMAL_POINTS)) / len(
             _NORMAL_POINTS
         )
-    weights = table.counts.sum(axis=1)
+    weights = table.sizes
     placed = Placed(np.arange(len(weights)))
     if isinstance(table.key, Words):
         length = max(weights[Words.FIRST :].sum() / max(weights[Words.WRITTEN], 1e-300), 1)

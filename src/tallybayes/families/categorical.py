@@ -28,7 +28,7 @@ class Categorical(Family):
 
 def laplace(table: Table, smoothing: float) -> tuple[Floats, Floats]:
     """Numerators and denominators by slot and class. They are 1/1 for a slot that is no level seen."""
-    seen = table.counts.sum(axis=1) > 0
+    seen = table.sizes > 0
     seen[: table.key.FIRST if isinstance(table.key, Vocabulary) else BLANK + 1] = False
     cells = table.counts[seen].sum(axis=0)
     if isinstance(table.key, Vocabulary):

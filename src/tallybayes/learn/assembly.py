@@ -64,6 +64,8 @@ def _by_spellings(table: Table, classes: Levels, spellings: tuple[str, ...]) -> 
 
 def priors(plan: Plan, classes: Levels, totals: Floats) -> Floats:
     """The classes' shares of the rows. Where some are set by hand, the others share what is left."""
+    if plan.has_even_priors:
+        totals = np.ones(len(totals))
     shares = np.full(len(totals), np.nan)
     for name, prior in plan.settings.priors.items():
         if (slot := classes.slot_of(name)) == OTHER:

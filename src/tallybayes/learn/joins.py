@@ -51,6 +51,8 @@ class JoinSearch:
 
     def propose(self, probabilities: Floats, parents: Sequence[Join], most: int) -> list[Join]:
         """New pairs, and `parents` with one more column, where the errors lean further than luck explains."""
+        if len(self._tables) < 2:
+            return []
         self._round += 1
         errors = self._errors(probabilities)
         if not len(errors.rows):
@@ -178,7 +180,7 @@ def _significant(found: list[tuple[float, Members]]) -> list[Members]:
 
 def coarse_key(table: Table, bins: int) -> Levels | Bins:
     """The table's key with at most about so many bins, or with only its commonest levels."""
-    key, sizes = table.key, table.counts.sum(axis=1)
+    key, sizes = table.key, table.sizes
     if isinstance(key, Bins):
         used = np.flatnonzero(sizes[1:])
         cuts = used[equal_cuts(sizes[1:][used], bins)]

@@ -15,6 +15,9 @@ from tallybayes.learn.witnesses import Witness
 FEATURE_CELLS = 64_000_000  # Features × classes × rows, in float32.
 MOST_SEATS = 100
 _MOST_SEATS_ON_MERIT = 300
+# Weights suit the tables that they were fitted on, and tables sharpen as they fill. So in an update, earlier
+# weights count for no more than this many rows, or twice the update's.
+_MEMORY_ROWS = 5_000
 
 
 class Panel:
@@ -42,6 +45,8 @@ class Panel:
         for numbers, (index, line) in zip(self._numbers[1:], lines, strict=False):
             numbers[:] = line.take(rows.placed(witnesses[index].key).slots)
         self._centres = self._weights_so_far(earlier)
+        fresh = float(rows.weights.sum())
+        self._share = fresh / (fresh + min(earlier.rows, max(_MEMORY_ROWS, 2 * fresh))) if earlier else 1.0
         start = self._centres.weights.copy()
         start[0] = 1 if earlier else min(0.5, 2 / len(witnesses))
         self.solution = weights.fit(self.problem, replace(self._centres, weights=start))
@@ -75,9 +80,8 @@ class Panel:
         joined = [False, *(self.given[index].is_join for index, _ in self._seats), *[True] * len(self.added)]
         centres = np.concatenate([self._centres.weights, np.zeros(len(self.added))])
         groups = np.where(joined, JOINED, SINGLE)
-        return Problem(
-            self.rows, self._evidence[: len(groups)], groups, self._numbers, centres, self._centres.slopes
-        )
+        evidence = self._evidence[: len(groups)]
+        return Problem(self.rows, evidence, groups, self._numbers, centres, self._centres.slopes, self._share)
 
     @property
     def added_weights(self) -> Floats:
@@ -86,7 +90,7 @@ class Panel:
     def added_worth(self) -> Floats:
         """About how much the loss would rise without each added join."""
         worth: Floats = self.added_weights**2 / self.solution.doubts[1 + len(self._seats) :] / 2
-        return worth
+        return worth / self._share**2
 
     def reseat(self, kept: Flags, joins: Sequence[Witness], start: Floats | None = None) -> None:
         """Keeps some of the added joins, adds more at the weights `start`, and fits again."""
@@ -137,8 +141,7 @@ def _seated(witnesses: Sequence[Witness], affordable: int) -> list[int]:
     ranked.sort(key=lambda index: witnesses[index].rank)
     singles = [index for index in ranked if not witnesses[index].is_join]
     if len(singles) > MOST_SEATS:
-        luck = np.log(len(singles)) - 2
-        singles = [index for index in singles if witnesses[index].gain > luck]
+        singles = [index for index in singles if witnesses[index].stands_out(among=len(witnesses))]
     return singles[: min(_MOST_SEATS_ON_MERIT, affordable)] + [
         one for one in ranked if witnesses[one].is_join
     ]

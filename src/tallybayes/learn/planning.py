@@ -44,9 +44,8 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
     only_column = len(plan.inputs()) == 1
-    chosen = replace(
-        plan, columns=tuple(_chosen(column, sample, plan.settings, only_column) for column in columns)
-    )
+    picked = (_chosen(column, sample, plan.settings, only_column, source.may_hold_ids) for column in columns)
+    chosen = replace(plan, columns=tuple(picked))
     if not chosen.inputs():
         left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])
         advice = (
@@ -74,14 +73,16 @@ def _first_guess(source: Source, name: str, kind: str | None, weight: str | None
     return Column(name, kind or "", "set by hand" if kind else reason, reading, by_hand=bool(kind))
 
 
-def _chosen(column: Column, sample: Labelled, settings: Settings, only_column: bool) -> Column:
+def _chosen(column: Column, sample: Labelled, settings: Settings, only_column: bool, ids: bool) -> Column:
     if column.by_hand or column.reading is None:
         return column
     reading: Reading = column.reading
     if reading.type == "number":
-        kind, reason = number_kind(column.name, sample, settings.method, only_column)
+        kind, reason = number_kind(column.name, sample, settings.method, only_column or not ids)
     elif reading.type == "level":
         kind, reason = level_kind(column.name, sample)
+        if kind == IGNORE and not ids:
+            kind, reason = "categorical", "categories"
     else:
         kind, reason = reading.type, column.reason
     if kind == IGNORE:

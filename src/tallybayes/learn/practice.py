@@ -24,9 +24,15 @@ class Practice:
         own = np.minimum(weights, 1)
         prints = _mixed(sample.y.astype(np.uint64) + own.view(np.uint64))
         slots: dict[Key, Ints] = {}
+        self.original: dict[Key, Key] = {}  # The first key that parts the rows just as this one does.
+        originals: dict[tuple[type, int], Key] = {}
+        places = _mixed(np.arange(sample.batch.size, dtype=np.uint64))
         for _, key in sorted(self._singles.items()):
             placed = key.place(sample.batch)
-            prints = _mixed(prints + _fingerprints(placed, sample.batch.size))
+            marks = _fingerprints(placed, sample.batch.size)
+            self.original[key] = originals.setdefault((type(key), int(_mixed(marks + places).sum())), key)
+            if self.original[key] is key:
+                prints = _mixed(prints + marks)
             if placed.x is None:
                 slots[key] = placed.slots.astype(np.min_scalar_type(key.size))
         _, first, group = np.unique(prints, return_index=True, return_inverse=True)

@@ -58,7 +58,7 @@ def _cut(table: Table, fresh: Key | None, glimpse: Labelled) -> Table:
     if not isinstance(old, Bins) or not isinstance(fresh, Bins):
         return table
     homes = old.place(glimpse.batch).slots
-    sizes = table.counts.sum(axis=1) + np.bincount(homes, glimpse.weights, old.size)
+    sizes = table.sizes + np.bincount(homes, glimpse.weights, old.size)
     total = sizes[1:].sum()
     crowded = sizes > 2 * total / bin_count(total, "tuned")
     # An edge is worth adding only where it parts new rows that share a bin.

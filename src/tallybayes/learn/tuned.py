@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import count_slots
 from tallybayes.core.fitted import Tuning
-from tallybayes.core.keys import Bins, Join, Levels
+from tallybayes.core.keys import Bins, Join, Levels, subject
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Table, Tally
 from tallybayes.learn.evidence import Evidence, weigh
@@ -16,6 +16,7 @@ from tallybayes.learn.joins import MOST_TABLES, JoinSearch
 from tallybayes.learn.panel import Panel
 from tallybayes.learn.practice import Practice
 from tallybayes.learn.sampling import Sample
+from tallybayes.learn.twins import Twins
 from tallybayes.learn.weights import forgetful_scores
 from tallybayes.learn.witnesses import Witness, witnesses_of
 
@@ -50,14 +51,15 @@ def learn(
     witnesses = witnesses_of(counts.tables, plan)
     existing = _joins(witnesses)
     rows = Practice(sample.rows, [witness.key for witness in witnesses], sample.boosts)
-    panel = Panel(rows, witnesses, earlier, room=plan.settings.max_joins - len(existing))
-    _add_joins(panel, JoinSearch(rows, _joinable(witnesses), existing))
+    twins = Twins(rows, witnesses, look=earlier is None)
+    panel = Panel(rows, twins.distinct, earlier, room=plan.settings.max_joins - len(existing))
+    _add_joins(panel, JoinSearch(rows, _joinable(twins.distinct), existing))
     if panel.added and not sample.whole:
         recounted = [Witness(table, weigh(table)) for table in recount(_joins(panel.added))]
         panel.reseat(np.zeros(len(recounted), bool), recounted, panel.added_weights)
     biases = panel.solution.weights.slopes[:, 0]
     tuning = Tuning(panel.records(), biases, float(rows.weights.sum()), *panel.overlap())
-    return Learned(panel.given + panel.added, tuning, lambda: _rehearse(panel))
+    return Learned(witnesses + panel.added, twins.shared_out(tuning), lambda: _rehearse(panel))
 
 
 def _joins(witnesses: Sequence[Witness]) -> list[Join]:
@@ -67,6 +69,9 @@ def _joins(witnesses: Sequence[Witness]) -> list[Join]:
 def _joinable(witnesses: Sequence[Witness]) -> list[Table]:
     smoothed = [one for one in witnesses if isinstance(one.opinion, Evidence) and not one.is_constant]
     ranked = sorted((one for one in smoothed if isinstance(one.key, Levels | Bins)), key=lambda one: one.rank)
+    if len(ranked) > MOST_TABLES:
+        # Joins of the luckiest tables of noise would only repeat their luck, so the weak ones go by name.
+        ranked.sort(key=lambda one: () if one.stands_out(among=len(witnesses)) else subject(one.key))
     return [witness.table for witness in ranked[:MOST_TABLES]]
 
 
@@ -98,6 +103,6 @@ def _rehearse(panel: Panel) -> Rehearsal:
     rows = panel.rows
     # Rare classes are drawn more often, and weighted back.
     appeal = rows.weights * rows.boosts / np.sqrt(rows.shares[rows.y])
-    drawn, odds = rows.thinned(appeal / appeal.mean(), max(min(10_000, 100_000 // rows.classes), 500))
+    drawn, odds = rows.thinned(appeal / appeal.mean(), max(min(5_000, 30_000 // rows.classes), 500))
     scores = forgetful_scores(panel.problem, panel.solution, drawn)
     return Rehearsal(scores, rows.y[drawn], (rows.weights * rows.boosts)[drawn] / odds)

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.fitted import Fitted, Tuned, Tuning
+from tallybayes.core.fitted import Fitted, Tuning
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import add
@@ -14,10 +14,6 @@ from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
 from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample_size, tune
 from tallybayes.learn.witnesses import witnesses_of
-
-# Weights suit the tables that they were fitted on, and tables sharpen as they fill. So earlier weights count
-# for no more than this many rows, or twice the update's.
-_MEMORY_ROWS = 5_000
 
 
 def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
@@ -40,7 +36,11 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
         witnesses = witnesses_of(counts.tables, plan, earlier.tables)
         return Trained(tuned_model(plan, classes, tally, witnesses, earlier), counted, lambda: None)
     learned = tune(batches, plan, counted, classes, counts, stages, earlier)
-    tuning = _blended(earlier, learned.tuning) if earlier else learned.tuning
+    tuning = learned.tuning
+    if earlier:
+        if tuning.rows < earlier.rows / 3:
+            tuning = replace(tuning, overlapping=earlier.overlapping, overlap=earlier.overlap)
+        tuning = replace(tuning, rows=earlier.rows + tuning.rows)
     return Trained(tuned_model(plan, classes, tally, learned.witnesses, tuning), counted, lambda: None)
 
 
@@ -65,23 +65,3 @@ def _by_classes(tuning: Tuning, before: Levels, after: Levels) -> Tuning:
         return tuning
     tables = [one if one.slopes is None else replace(one, slopes=moved(one.slopes)) for one in tuning.tables]
     return replace(tuning, tables=tuple(tables), biases=moved(tuning.biases))
-
-
-def _blended(earlier: Tuning, fitted: Tuning) -> Tuning:
-    """The weights so far and those that suit the new rows, each in proportion to its rows."""
-    share = fitted.rows / (fitted.rows + min(earlier.rows, max(_MEMORY_ROWS, 2 * fitted.rows)))
-
-    def between(old: Tuned | None, new: Tuned) -> Tuned:
-        weights = (1 - share) * np.array(old.weights if old else 0) + share * np.array(new.weights)
-        slopes = new.slopes
-        if slopes is not None:
-            slopes = share * slopes + (1 - share) * (old.slopes if old and old.slopes is not None else 0)
-        return replace(new, weights=tuple(weights.tolist()), slopes=slopes)
-
-    olds = [*earlier.tables, *[None] * (len(fitted.tables) - len(earlier.tables))]
-    return replace(
-        fitted if share > 0.25 else earlier,
-        tables=tuple(map(between, olds, fitted.tables)),
-        biases=(1 - share) * earlier.biases + share * fitted.biases,
-        rows=earlier.rows + fitted.rows,
-    )

@@ -17,8 +17,8 @@ from tallybayes.core.batch import Flags, Floats, Ints
 from tallybayes.learn.practice import Practice
 
 SINGLE, JOINED, SLOPE = range(3)
-_USUAL_PULLS = np.array([4.0, 20.0, 4.0])
-_TRUST_IN_USUAL = 2.0
+_USUAL_PULLS = np.array([8.0, 20.0, 6.0])
+_TRUST_IN_USUAL = 1.0
 _BIAS_PULL = 0.01
 _MOST_STEPS = 30
 _CURVATURE_STEPS = (0, 2, 5, 10, 18)
@@ -33,6 +33,8 @@ class Problem:
     numbers: Floats  # [number, row]
     weight_centres: Floats
     slope_centres: Floats
+    # In an update: these rows' share of all that the weights rest on. The rest vouch for the centres.
+    share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,17 @@ class _Descent:
         self.centre = np.concatenate([problem.weight_centres, problem.slope_centres.ravel()])
         self.point = np.concatenate([start.weights, start.slopes.ravel()])
         self.set_pulls(start.pulls)
+        # Earlier rows are taken to be like these, but with the classes that the centres predict. That only
+        # tilts the loss, by their share of its slope at the centres.
+        self.tilt = np.zeros_like(self.centre)
+        if problem.share < 1:
+            self.probabilities, _ = self.evaluate(self.centre)
+            self.tilt = (1 - problem.share) * self.loss_gradient()
         self.probabilities, self.loss = self.evaluate(self.point)
 
     def set_pulls(self, pulls: Floats) -> None:
         self.pulls = pulls
+        pulls = pulls * self.problem.share
         self.number_pulls = np.array([_BIAS_PULL, *[pulls[SLOPE]] * (len(self.problem.numbers) - 1)])
         self.pull = np.concatenate(
             [pulls[self.problem.groups], np.tile(self.number_pulls, self.rows.classes)]
@@ -97,7 +106,8 @@ class _Descent:
         return scores, float((self.row_weights * (np.log(sums) - true_scores)).sum(dtype=float))
 
     def penalty(self, point: Floats) -> float:
-        return float(self.pull @ (point - self.centre) ** 2 / 2)
+        moved = point - self.centre
+        return float(self.pull @ moved**2 / 2 - self.tilt @ moved)
 
     def loss_gradient(self) -> Floats:
         errors = self.probabilities * self.row_weights
@@ -112,7 +122,7 @@ class _Descent:
         for step in range(_MOST_STEPS):
             if step in _CURVATURE_STEPS:
                 curvature = self.curvature()
-                if step:
+                if step and self.problem.share == 1:
                     self.learn_pulls(curvature)
                 if step < 3:
                     history.clear()
@@ -136,7 +146,7 @@ class _Descent:
     def direction(
         self, gradient: Floats, curvature: _Curvature, history: list[tuple[Floats, Floats]]
     ) -> Floats:
-        gradient = gradient + self.pull * (self.point - self.centre)
+        gradient = gradient - self.tilt + self.pull * (self.point - self.centre)
         free = (self.point[: self.features] > 1e-9) | (gradient[: self.features] < 0)
         held = np.flatnonzero(~free)
         gradient[held] = 0
@@ -223,5 +233,5 @@ def forgetful_scores(problem: Problem, solution: Solution, rows: Ints) -> Floats
     used = np.flatnonzero(weights.weights > 0)
     evidence = problem.evidence.take(rows, axis=2)[used]
     curvature = solution.curvature.weights[np.ix_(used, used)] + np.diag(weights.pulls[problem.groups[used]])
-    moves = np.linalg.solve(curvature, np.einsum("fcr,cr->fr", evidence, errors.astype(np.float32)))
+    moves = np.linalg.inv(curvature) @ np.einsum("fcr,cr->fr", evidence, errors.astype(np.float32))
     return scores + np.einsum("fcr,fr->cr", evidence, moves.astype(np.float32))  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """What the tuned method asks of each table: its features for practice rows, and its term once weighted."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +39,10 @@ class Witness:
         """How much the table tells alone. A text, or a family that the user named, always gets a hearing."""
         return self.opinion.gain if isinstance(self.opinion, Evidence) and self.powers == 1 else np.inf
 
+    def stands_out(self, among: int) -> bool:
+        """Whether it tells more than the luckiest of so many tables of noise would."""
+        return self.gain > math.log(among)
+
     @property
     def rank(self) -> tuple[float, tuple[str, ...]]:
         """For sorting, the best first, in an order that owes nothing to the order of the columns."""
@@ -56,12 +61,12 @@ class Witness:
     def is_constant(self) -> bool:
         if isinstance(self.opinion, Term):
             return self.opinion.is_silent
-        return int(self.table.counts.any(axis=1).sum()) < 2
+        return len(np.flatnonzero(self.table.sizes)) < 2
 
     @cached_property
     def line(self) -> Floats | None:
         """For ordered bins, each slot's number in standard deviations. A blank stands at the mean."""
-        sizes = self.table.counts[1:].sum(axis=1)
+        sizes = self.table.sizes[1:]
         if not isinstance(self.key, Bins) or isinstance(self.opinion, Term) or np.count_nonzero(sizes) < 3:
             return None
         shares = sizes / sizes.sum()
@@ -97,7 +102,7 @@ class Witness:
 
     def _as_ratios(self, scores: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Scores shifted to be log likelihood ratios, so that a cell which adds nothing is neutral."""
-        sizes = self.table.counts.sum(axis=1)
+        sizes = self.table.sizes
         moved = np.zeros(len(shares))
         for _ in range(4):
             chances = softmax((scores - moved + np.log(shares)).T)

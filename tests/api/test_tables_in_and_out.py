@@ -1,0 +1,85 @@
+import numpy as np
+import polars as pl
+import pytest
+from tables import chances, mixed
+
+import tallybayes as tb
+
+FORMS = {
+    "pandas": lambda table: table.to_pandas(),
+    "arrow": lambda table: table.to_arrow(),
+    "lazy": lambda table: table.lazy(),
+    "dicts": lambda table: table.to_dicts(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_model(form):
+    table = mixed(500)
+    assert chances(tb.train(FORMS[form](table)), table) == pytest.approx(chances(tb.train(table), table))
+
+
+def test_pandas_in_gives_pandas_out_with_its_index():
+    model, frame = tb.train(mixed(500)), mixed(5).to_pandas().set_axis([9, 3, 3, 1, 0])
+    predicted = model.predict(frame)
+    assert predicted[frame.columns].equals(frame)
+    assert list(predicted.columns[-3:]) == ["prediction", "p_a", "p_b"]
+    assert predicted[["p_a", "p_b"]].to_numpy() == pytest.approx(chances(model, mixed(5)))
+
+
+def test_no_rows_give_no_predictions():
+    predicted = tb.train(mixed(500)).predict(mixed(5).clear(), reasons=2)
+    assert (predicted.height, predicted.columns[6:]) == (
+        0,
+        ["prediction", "p_a", "p_b", "reason_1", "reason_2"],
+    )
+
+
+def test_a_model_trained_on_one_spelling_predicts_on_another(tmp_path):
+    table = mixed(500)
+    shouted = table.with_columns(pl.col("shape").str.to_uppercase()).rename(str.upper)
+    shouted.write_csv(tmp_path / "turkish.csv", separator=";", decimal_comma=True)
+    table.write_excel(tmp_path / "book.xlsx")
+    model, expected = tb.train(tmp_path / "turkish.csv"), chances(tb.train(table), table)
+    for data in table, tmp_path / "book.xlsx":
+        assert chances(model, data) == pytest.approx(expected)
+    row = table.row(1, named=True)
+    for typed in row, {name: str(value).replace(".", ",") for name, value in row.items()}:
+        assert list(model.predict_one(typed).probabilities.values()) == pytest.approx(expected[1])
+
+
+def test_results_print_and_draw_with_users_text_as_text():
+    table = mixed(500).with_columns(pl.col("shape").replace("round", "<b>x</b>"))
+    model = tb.train(table)
+    for result in model, model.explain({"shape": "<b>x</b>"}):
+        assert "<b>x</b>" in str(result)
+        assert "&lt;b&gt;x" in result._repr_html_()
+        assert "<b>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda model: tb.train(42),
+        lambda model: tb.train(mixed(50), smothing=1),
+        lambda model: tb.train(mixed(50), method="best"),
+        lambda model: tb.train(mixed(50), kinds=["x"]),
+        lambda model: tb.train(mixed(50), priors={"a": 0.8, "b": 0.8}),
+        lambda model: tb.train(mixed(50), ignore="y"),
+        lambda model: tb.train(mixed(50).select("y")),
+        lambda model: tb.load("no such file"),
+        lambda model: tb.merge([]),
+        lambda model: model.predict_one([1, 2]),
+        lambda model: model.predict_one({"x": "many"}),
+        lambda model: model.predict_one({"x": 1, "X": 2}),
+        lambda model: model.predict(np.zeros((2, 2))),
+        lambda model: model.predict(mixed(5), threshold=2),
+        lambda model: model.predict(mixed(5), reasons=-1),
+        lambda model: model.test(mixed(5).drop("y")),
+        lambda model: model.test(mixed(5).with_columns(y=pl.lit("other"))),
+    ],
+)
+def test_every_mistake_is_a_tallybayes_error(mistake):
+    model = tb.train(mixed(50))
+    with pytest.raises(tb.TallybayesError):
+        mistake(model)

@@ -1,0 +1,59 @@
+import numpy as np
+import polars as pl
+import pytest
+from tables import chances, mixed
+
+import tallybayes as tb
+from tallybayes.core import tally
+from tallybayes.sources import limits
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(limits, "BLOCK_BYTES", 20_000)
+        monkeypatch.setattr(limits, "BATCH_CELLS", 1)
+
+    return shrink
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_batch_size_changes_nothing(suffix, small_batches, tmp_path):
+    table, path = mixed(6000, classes=3).sort("y", "shape"), tmp_path / f"table.{suffix}"
+    getattr(table, f"write_{suffix}")(path)
+    whole = tb.train(path, method="classic")
+    expected, result = chances(whole, table), whole.test(path)
+    small_batches()
+    streamed = tb.train(path, method="classic")
+    assert chances(streamed, path) == pytest.approx(expected, abs=1e-12)
+    assert streamed.test(path).confusion == result.confusion
+    assert streamed.test(path).auc == pytest.approx(result.auc)
+
+
+@pytest.mark.parametrize("method", ["classic", "tuned"])
+def test_a_class_and_a_level_that_the_sample_missed_are_counted(method, small_batches):
+    table = mixed(20_000)
+    table[12_345, "y"], table[777, "shape"] = "rare", "odd"
+    small_batches()
+    model = tb.train(table, method=method)
+    assert model.classes == ["a", "b", "rare"]
+    assert not model.predict_one({"shape": "odd"}).notes
+
+
+def test_a_fault_in_a_late_batch_names_its_row(small_batches):
+    table = mixed(5000).with_columns(w=pl.Series(np.ones(5000)).scatter(4321, -2))
+    small_batches()
+    with pytest.raises(tb.TallybayesError, match="row 4,322"):
+        tb.train(table, "y", weight="w")
+
+
+def test_past_the_limit_the_rarest_levels_are_dropped_with_a_note(monkeypatch):
+    monkeypatch.setattr(tally, "MOST_LEVELS", 2)
+    model = tb.train({"c": list("pppqqrs"), "y": list("aaabbab")}, method="classic")
+    assert model.fitted.terms[0].key.names == ("p", "q")
+    assert "2 times" in " ".join(model.notes)
+
+
+def test_too_many_classes_are_refused():
+    with pytest.raises(tb.TallybayesError, match="more than 5,000"):
+        tb.train({"x": np.zeros(18_000), "y": np.arange(18_000) % 6000})

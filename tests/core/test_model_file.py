@@ -1,0 +1,76 @@
+import json
+import pickle
+import random
+
+import polars as pl
+import pytest
+from tables import chances, mixed
+
+import tallybayes as tb
+from tallybayes.core import model_file
+
+
+@pytest.fixture(scope="module")
+def content():
+    return model_file.encode(tb.train(mixed(600)).fitted)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: b"", "cut short"),
+        (lambda text: text.replace(b'"version":1', b'"version":2'), "newer format 2"),
+        (lambda text: text.replace(b'"base":[', b'"base":[1,'), "damaged"),
+        (lambda text: text.replace(b'"counts":[[', b'"counts":[[-'), "damaged"),
+        (lambda text: text.replace(b'"kind":"binned"', b'"kind":"nonsense"'), "damaged"),
+        (lambda text: text.replace(b'"terms":', b'"terms";'), "damaged"),
+        (lambda text: b"x,y\n1,a\n", "not a tallybayes model"),
+        (lambda text: b'{"hello": 1}', "not a tallybayes model"),
+        (lambda text: pickle.dumps({}), "not a tallybayes model"),
+    ],
+)
+def test_a_bad_file_gets_an_error_that_says_which(content, spoil, message, tmp_path):
+    (tmp_path / "model.json").write_bytes(spoil(content))
+    with pytest.raises(tb.TallybayesError, match=message):
+        tb.load(tmp_path / "model.json")
+
+
+def spoiled(value, dice):
+    """The JSON value with one part of it changed."""
+    if isinstance(value, dict | list) and value and dice.random() < 0.9:
+        at = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[at] = spoiled(value[at], dice)
+        return value
+    return dice.choice([None, -1, 0, 1e300, "x", "", [], [[1]], {}, True])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_edited_file_is_refused_or_still_works(content, seed, tmp_path):
+    dice, path, table = random.Random(seed), tmp_path / "model.json", mixed(20)
+    for _ in range(40):
+        path.write_text(json.dumps(spoiled(json.loads(content), dice)))
+        try:
+            model = tb.load(path)
+            assert str(model)
+            assert sum(model.explain({"x": 1}).probabilities.values()) == pytest.approx(1)
+            assert chances(model, table).sum(axis=1) == pytest.approx(1)
+        except tb.TallybayesError:
+            continue
+
+
+def test_no_value_of_an_id_or_an_ignored_column_is_saved():
+    table = mixed(300).with_columns(id=pl.format("SECRET{}", pl.int_range(300)), name=pl.lit("SECRET"))
+    assert b"SECRET" not in model_file.encode(tb.train(table, "y", ignore="name").fitted)
+
+
+def test_the_log_of_zero_survives(tmp_path):
+    tb.train(tb.example("tennis"), smoothing=0).save(tmp_path / "model.json")
+    explanation = tb.load(tmp_path / "model.json").explain({"Outlook": "Overcast"})
+    assert explanation.probabilities["No"] == 0
+    assert explanation.to_dict()["contributions"][0]["scores"]["No"] is None
+
+
+def test_a_model_pickles():
+    model, table = tb.train(mixed(300)), mixed(20)
+    assert (chances(pickle.loads(pickle.dumps(model)), table) == chances(model, table)).all()

@@ -1,0 +1,33 @@
+import pytest
+
+import tallybayes as tb
+from tallybayes.core.spelling import group_spellings
+
+
+@pytest.mark.parametrize(
+    ("totals", "levels"),
+    [
+        ({"İzmir": 5, "İZMİR": 2, "izmir": 1, "I\u0307zmir": 1, "IZMIR": 1}, ["İzmir"]),
+        ({"Isparta": 1, "ISPARTA": 3, "ısparta": 1}, ["ISPARTA"]),
+        ({"yes": 5, "Yes": 5, "YES": 5, "no": 4, "No": 4, "no.": 1}, ["YES", "No"]),
+        ({"m": 10, "M": 30, "f": 9, "F": 31}, ["F", "M"]),
+        ({"1": 3, "1.0": 1, "01": 1}, ["1", "01"]),
+        ({"1.1": 3, "1.10": 1, "1,1": 1}, ["1.1", "1.10"]),
+        ({"AA": 25, "Aa": 50, "aa": 25}, ["Aa", "AA", "aa"]),
+        ({"AA": 900, "Aa": 95, "aa": 5}, ["AA", "Aa", "aa"]),
+        ({"AaBb": 9, "AABB": 3, "aabb": 2}, ["AaBb", "AABB", "aabb"]),
+        ({"A": 5, "a": 4}, ["A", "a"]),
+        ({"kır": 5, "kir": 4, "Kır": 1}, ["kır", "kir"]),
+    ],
+)
+def test_which_spellings_are_one_level(totals, levels):
+    assert list(group_spellings(totals)) == levels
+
+
+def test_a_model_merges_spellings_and_says_so():
+    model = tb.train(
+        {"city": ["İzmir", "İzmir", "İZMİR", "Van"], "y": ["yes", "yes", "Yes", "no"]}, smoothing=0
+    )
+    assert model.classes == ["no", "yes"]
+    assert model.explain({"CITY": " izmir "}).contributions[0].fractions["yes"] == (3, 3)
+    assert "'İZMİR' as 'İzmir'" in " ".join(model.notes)

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+import tallybayes as tb
+
+ROWS = 200
+RANDOM = np.random.default_rng(0)
+SPARSE = RANDOM.choice(10**6, ROWS, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("PassengerId", SPARSE, "ignore"),
+        ("Müşteri No", SPARSE, "ignore"),
+        ("line", np.arange(ROWS)[::-1], "ignore"),
+        ("line", np.r_[np.arange(ROWS - 1), 0], "ignore"),
+        ("customer", [f"7590-VH{number}" for number in SPARSE], "ignore"),
+        ("mail", [f"{'a' * (index + 1)}@example.org" for index in range(ROWS)], "ignore"),
+        ("paid", SPARSE, "binned"),
+        ("number of visits", SPARSE, "binned"),
+        ("depth", np.sort(SPARSE), "binned"),
+        ("depth", np.arange(ROWS) * 0.5, "binned"),
+        ("branch_id", SPARSE % 7, "binned"),
+        ("zip", [f"0{number % 9}100" for number in SPARSE], "categorical"),
+        ("service", ["No phone service", "Fibre and TV"] * (ROWS // 2), "categorical"),
+        ("remark", [f"called about bill {number}" for number in SPARSE], "text"),
+        ("day", [f"2024-03-{number % 28 + 1:02}" for number in SPARSE], "date"),
+        ("country", ["TR"] * ROWS, "ignore"),
+        ("nothing", [None] * ROWS, "ignore"),
+    ],
+)
+def test_kind(name, cells, kind):
+    table = {name: cells, "x": np.random.default_rng(1).normal(size=ROWS), "y": ["a", "b"] * (ROWS // 2)}
+    column = tb.train(table).summary.columns[0]
+    assert (column.name, column.kind) == (name, kind)
+    assert column.reason
+
+
+def test_a_column_that_gives_the_target_away_is_named():
+    y = np.random.default_rng(0).integers(0, 2, ROWS)
+    model = tb.train({"x": SPARSE, "refund": np.where(y, "paid", "none due"), "y": y}, "y")
+    assert [note.split("'")[1] for note in model.notes] == ["refund"]

@@ -1,0 +1,95 @@
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+from tables import chances, mixed, table_d
+
+import tallybayes as tb
+
+
+def varied(rows=400):
+    """Sorted, so that later parts bring new classes, levels, spellings and words."""
+    words = pl.format("a {} thing of size {}", "shape", "noise")
+    return (
+        mixed(rows, classes=4)
+        .with_columns(
+            note=words,
+            day=(pl.col("noise") * 90).cast(pl.Date),
+            colour=pl.when(pl.col("y") > "b").then(pl.col("colour").str.to_uppercase()).otherwise("colour"),
+        )
+        .sort("y", "shape")
+    )
+
+
+OPTIONS = {"method": "classic", "kinds": {"note": "text"}}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_classic_updates_equal_one_fit(seed):
+    table, random = varied(), np.random.default_rng(seed)
+    cuts = [0, 130, *sorted(random.integers(131, 400, 3)), 400]
+    first, *others = (table[start:end] for start, end in pairwise(cuts))
+    model = tb.train(first, "y", **OPTIONS)
+    for index in random.permutation(len(others)):
+        model = model.update(others[index])
+    assert chances(model, table) == pytest.approx(chances(tb.train(table, "y", **OPTIONS), table), abs=1e-12)
+    assert model.summary.rows == 400
+
+
+def test_classic_merges_equal_one_fit():
+    table = varied()
+    parts = [table[:150], table[150:260].select(table.columns[::-1]), table[260:]]
+    merged = tb.merge(tb.train(part, "y", **OPTIONS) for part in parts[::-1])
+    assert chances(merged, table) == pytest.approx(chances(tb.train(table, "y", **OPTIONS), table), abs=1e-12)
+
+
+def test_an_update_can_vary_a_constant_column():
+    more = {"x": [2.0, 8.0], "k": [0, 5], "y": ["a", "b"]}
+    updated = tb.train(table_d(k=[0] * 6), method="classic").update(more)
+    assert [column.kind for column in updated.summary.columns] == ["gaussian", "gaussian"]
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [
+        ({"method": "tuned"}, "tuned model"),
+        ({"smoothing": 2}, "smoothing"),
+        ({"method": "classic", "ignore": "x"}, "'x' is gaussian in one and left out"),
+        ({"method": "classic", "target": "shape"}, "predicts 'y'"),
+    ],
+)
+def test_unlike_models_are_refused_with_the_reason(other, reason):
+    with pytest.raises(tb.TallybayesError, match=reason):
+        tb.merge([tb.train(mixed(100), method="classic"), tb.train(mixed(100), **other)])
+
+
+def test_different_bins_are_refused():
+    with pytest.raises(tb.TallybayesError, match="'x' was cut into different bins"):
+        tb.merge(tb.train(mixed(100, seed), method="classic", kinds={"x": "binned"}) for seed in range(2))
+
+
+@pytest.mark.parametrize(("first", "step"), [(12, 1000), (60, 300), (600, 600)])
+def test_a_tuned_model_follows_its_updates(first, step):
+    table, test = mixed(6000), mixed(5000, seed=1)
+    model = original = tb.train(table[:first])
+    before = chances(original, test)
+    for start in range(first, 6000, step):
+        model = model.update(table[start : start + step])
+    result = model.test(test)
+    assert (model.method, model.summary.rows) == ("tuned", 6000)
+    assert result.log_loss < 1.08 * tb.train(table).test(test).log_loss
+    assert result.calibration_error < 0.04
+    assert (chances(original, test) == before).all()
+
+
+@pytest.mark.parametrize("rows", [1, 500])
+def test_a_tuned_model_takes_rows_of_one_class_or_a_new_one(rows, tmp_path):
+    table, test = mixed(), mixed(seed=1)
+    more = mixed(rows, seed=2).with_columns(x=pl.col("size") + 6, y=pl.lit("new"))
+    tb.train(table).update(more).save(tmp_path / "model.json")
+    model = tb.load(tmp_path / "model.json")
+    assert model.classes == ["a", "b", "new"]
+    assert model.test(test).log_loss < tb.train(table).test(test).log_loss + 0.05
+    if rows > 1:
+        assert model.test(more).accuracy > 0.8
