@@ -13,7 +13,7 @@ from tallybayes.analysis.notes import model_notes, oddity_notes
 from tallybayes.analysis.predicting import Oddities
 from tallybayes.analysis.summary import summary_of
 from tallybayes.analysis.tables import views_of
-from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, tested
+from tallybayes.api.many_rows import BatchPredictor, needed, open_for, predicted, tested
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import Reading, read_options, tell
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
@@ -26,6 +26,8 @@ from tallybayes.learn.training import Stages, quietly
 from tallybayes.present.blocks import Block
 from tallybayes.present.model import summary_blocks, table_blocks
 from tallybayes.sources import Rows, Source, write_rows
+from tallybayes.sources.names import match_columns
+from tallybayes.sources.source import Cluster
 
 if TYPE_CHECKING:
     from tallybayes.api.plotting import Charts
@@ -78,6 +80,13 @@ class Model(Shown):
     def _rows(self) -> RowPredictor:
         return RowPredictor(self.fitted)
 
+    def _open(self, data: object, options: Reading) -> Source:
+        source = open_for(self.fitted, data, read_options(options))
+        if isinstance(source, Cluster):
+            parsed = [name for name, one in needed(self.fitted).items() if one.type in ("number", "date")]
+            source.spare_sample(match_columns(parsed, source.columns, source.name).values())
+        return source
+
     def predict_one(
         self,
         row: Mapping[Any, Any],
@@ -110,10 +119,14 @@ class Model(Shown):
         progress: Stages = quietly,
         **options: Unpack[Reading],
     ) -> Any:
-        """The data with `prediction` and `p_CLASS` added: pandas for pandas, and otherwise Polars."""
+        """The data with `prediction` and `p_CLASS` added: pandas for pandas, Spark for Spark, else Polars."""
         decision = self.decision(costs, threshold, positive)
-        source = open_for(self.fitted, data, read_options(options))
+        source = self._open(data, options)
         predictor = BatchPredictor(self.fitted, decision, source.columns, reasons)
+        if isinstance(source, Cluster):
+            from tallybayes.api.spark import predicted_lazily
+
+            return predicted_lazily(predictor, source)
         pandas = sys.modules.get("pandas")
         if pandas is None or not isinstance(data, pandas.DataFrame):
             return pl.concat(predicted(predictor, source, progress, raw=True), how="vertical_relaxed")
@@ -135,7 +148,7 @@ class Model(Shown):
     ) -> None:
         """`predict` for data of any size, written to a file or, for None, to standard output."""
         decision = self.decision(costs, threshold, positive)
-        source = open_for(self.fitted, data, read_options(options))
+        source = self._open(data, options)
         refuse_overwriting(output, source.paths)
         predictor = BatchPredictor(self.fitted, decision, source.columns, reasons)
         write_rows(predicted(predictor, source, progress, raw=True), output, like=source)
@@ -152,7 +165,7 @@ class Model(Shown):
     ) -> TestResult:
         """How well the model predicts rows whose classes are known."""
         decision = self.decision(costs, threshold, positive)
-        return tested(self.fitted, open_for(self.fitted, data, read_options(options)), decision, progress)
+        return tested(self.fitted, self._open(data, options), decision, progress)
 
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[Reading]) -> "Model":
         """A new model that has also counted these rows."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Unpack
 
+import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.analysis.leaks import giveaways
@@ -15,13 +16,18 @@ from tallybayes.api.model import Model
 from tallybayes.api.options import Training, tell, train_options
 from tallybayes.core import model_file
 from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Words
+from tallybayes.core.tally import Table, add
 from tallybayes.learn import merging, training
+from tallybayes.learn.assembly import classic_model
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.learn.planning import plan_for
 from tallybayes.learn.training import Stages, quietly
-from tallybayes.sources import open_source
+from tallybayes.sources import Source, open_source
 
 _SUSPECTS = 3
+_TRACE = 1e-200  # A count that keeps a word in the vocabulary, and changes no sum.
 
 
 def train(
@@ -32,7 +38,7 @@ def train(
     source = open_source(data, reading)
     plan, rows = plan_for(source, wishes)
     trained = training.train(rows, plan, progress)
-    fitted = trained.fitted
+    fitted = with_unused_words(trained.fitted, source)
     if rehearsal := trained.rehearse():
         fitted = replace(fitted, outlook=outlook_of(fitted, rehearsal))
     shares = importances(fitted)
@@ -45,6 +51,26 @@ def train(
         *leak_notes(giveaways(plan, glimpse_of(rows, plan), suspects), plan.target),
     ]
     return Model(fitted, tell(notes), source)
+
+
+def with_unused_words(fitted: Fitted, source: Source) -> Fitted:
+    """In the classic model every column of a sparse matrix is a word and is smoothed, even one of zeros."""
+    if not source.vocabularies or fitted.tuning or fitted.plan.settings.too_few_rows:
+        return fitted
+    tally = fitted.tally
+    tables = tuple(
+        _with_words(table, source.vocabularies.get(table.key.columns[0])) for table in tally.tables
+    )
+    return classic_model(fitted.plan, add([replace(tally, tables=tables)]))
+
+
+def _with_words(table: Table, words: list[str] | None) -> Table:
+    key = table.key
+    if not (words and isinstance(key, Words)):
+        return table
+    unused = [word for word in words if word not in key.slot_by_spelling]
+    traces = np.full((len(unused), table.counts.shape[1]), _TRACE)
+    return Table(key.named([*key.names, *unused]), np.vstack([table.counts, traces]))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -39,6 +39,11 @@ class FrameSource(Source):
     def description(self) -> str:
         return self._form
 
+    def append(self, columns: Sequence[pl.Series]) -> None:
+        """Adds columns that came apart from the table, such as its labels. Call it before any reading."""
+        self._table = self._table.hstack(list(columns))
+        self.columns = tuple(self._table.columns)
+
     def draw(self, size: int) -> Sample:
         return sample_of(self._table, size)
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.errors import TallybayesError
+from tallybayes.sources.arrays import COUNTS, ArraySource, counted_words, holds_numbers, is_sparse
 from tallybayes.sources.cells.convert import strings
 from tallybayes.sources.cells.values import plain, series_of, spell
 from tallybayes.sources.frames import FrameSource, LazySource
@@ -22,15 +23,16 @@ def object_source(data: Any, options: ReadOptions) -> Source:
         return LazySource(data, _NAME, "a Polars query", options)
     if isinstance(data, pl.DataFrame):
         return FrameSource(data, _NAME, "a Polars table", options)
+    if is_spark(data):
+        from tallybayes.sources.spark import SparkSource
+
+        return SparkSource(data, options)
     with reading(_NAME, "a table", TypeError, ValueError, OverflowError):
-        if _is_pandas(data) and data.ndim == 2:
-            columns = [column for _, column in data.items()]
-            source = _from_columns(list(data.columns), columns, "a pandas table", options)
-            # Categories of numbers keep their type, so that labels come back as they were.
-            named = zip(source.columns, columns, strict=True)
-            source.declared = {name: "level" for name, column in named if column.dtype.name == "category"}
-            return source
-        if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not _is_pandas(data):
+        if is_pandas(data) and data.ndim == 2:
+            return _from_pandas_table(data, list(data.columns), options)
+        if is_sparse(data):
+            return _from_columns([COUNTS], [data], "a sparse matrix", options)
+        if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not is_pandas(data):
             return FrameSource(pl.DataFrame(data), _NAME, "an Arrow table", options)
         if isinstance(data, Mapping):
             return _from_columns(list(data), list(data.values()), "a dict of columns", options)
@@ -38,7 +40,7 @@ def object_source(data: Any, options: ReadOptions) -> Source:
             names = data.dtype.names
             return _from_columns(names, [data[name] for name in names], "an array", options)
         if isinstance(data, np.ndarray) and data.ndim == 2:
-            return _from_columns(numbered(data.shape[1]), list(np.asanyarray(data).T), "an array", options)
+            return by_position(data, numbered(data.shape[1]), options)
         if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
             by_key = columns_of(data)
             return _from_columns(list(by_key), list(by_key.values()), "a list of dicts", options)
@@ -48,6 +50,22 @@ def object_source(data: Any, options: ReadOptions) -> Source:
     )
 
 
+def by_position(table: Any, names: Sequence[str], options: ReadOptions) -> FrameSource | ArraySource:
+    """A 2-D array, or a pandas or Polars table, under these names."""
+    if isinstance(table, pl.DataFrame):
+        return _from_columns(names, table.get_columns(), "a Polars table", options)
+    if is_pandas(table):
+        return _from_pandas_table(table, names, options)
+    if holds_numbers(table):
+        return ArraySource(np.asarray(table), names, _NAME, options)
+    columns = table.T if np.ma.isMaskedArray(table) else np.asarray(table).T
+    return _from_columns(names, list(columns), "an array", options)
+
+
+def is_spark(data: object) -> bool:
+    return hasattr(type(data), "mapInArrow")
+
+
 def columns_of(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
     """The values under each key, with None where a record lacks it."""
     keys = dict.fromkeys(key for record in records for key in record)
@@ -55,11 +73,22 @@ def columns_of(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
     return {key: [record.get(key) for record in records] for key in keys}
 
 
-def _is_pandas(data: object) -> bool:
+def is_pandas(data: object) -> bool:
     return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__)
 
 
-def _from_columns(keys: Sequence[Any], columns: Sequence[Any], form: str, options: ReadOptions) -> Source:
+def _from_pandas_table(table: Any, keys: Sequence[Any], options: ReadOptions) -> FrameSource:
+    columns = [column for _, column in table.items()]
+    source = _from_columns(keys, columns, "a pandas table", options)
+    # Categories of numbers keep their type, so that labels come back as they were.
+    named = zip(source.columns, columns, strict=True)
+    source.declared = {name: "level" for name, column in named if column.dtype.name == "category"}
+    return source
+
+
+def _from_columns(
+    keys: Sequence[Any], columns: Sequence[Any], form: str, options: ReadOptions
+) -> FrameSource:
     if not keys:
         raise TallybayesError("The table is empty: it has no columns.")
     check_width(_NAME, len(keys))
@@ -72,6 +101,11 @@ def _from_columns(keys: Sequence[Any], columns: Sequence[Any], form: str, option
             )
     source = FrameSource(pl.DataFrame([cells for cells, _ in typed]), _NAME, form, options)
     source.mixed = {cells.name for cells, mixed in typed if mixed}
+    source.vocabularies = {
+        name: numbered(column.shape[1])
+        for name, column in zip(names, columns, strict=True)
+        if is_sparse(column)
+    }
     source.note(*notes)
     return source
 
@@ -80,7 +114,9 @@ def _series(name: str, column: Any) -> tuple[pl.Series, bool]:
     """The column in Polars, and whether it mixed numbers with words."""
     if isinstance(column, pl.Series):
         return column.alias(name), False
-    if _is_pandas(column):
+    if is_sparse(column):
+        return counted_words(name, column), False
+    if is_pandas(column):
         return _from_pandas(name, column)
     if isinstance(column, np.ndarray) and column.ndim == 1:
         return _from_numpy(name, column)

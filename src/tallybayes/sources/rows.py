@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TypeVar
 
 import polars as pl
@@ -14,10 +14,50 @@ from tallybayes.sources.cells.convert import convert
 from tallybayes.sources.guess import own_reading
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.pool import in_order
-from tallybayes.sources.source import Piece, Request, Source
+from tallybayes.sources.source import Cluster, Piece, Request, Source
 
 T = TypeVar("T")
 Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Turns a source's own cells into batches. It holds no source, so it can go to other machines."""
+
+    where: str
+    column_of: Mapping[str, str]
+    readings: Mapping[str, Reading]
+
+    @property
+    def request(self) -> Request:
+        decimals = {
+            self.column_of[name]: reading.decimal
+            for name, reading in self.readings.items()
+            if reading.type == "number"
+        }
+        # With no column at all, a frame could not tell its height.
+        return Request(list(self.column_of.values()) or None, decimals)
+
+    def batch(self, frame: pl.DataFrame, position: int) -> Batch:
+        cells: dict[str, Cells] = {}
+        strays: dict[str, Strays] = {}
+        for name, reading in self.readings.items():
+            cells[name], found = convert(frame.get_column(self.column_of[name]), reading)
+            if found:
+                strays[name] = found
+        return Batch(frame.height, cells, strays, position)
+
+    def apply(self, fn: Callable[[Batch], T], frame: pl.DataFrame, position: int) -> T:
+        """`fn` of rows that have no place in an order, as on a cluster."""
+        try:
+            return fn(self.batch(frame, position))
+        except CellError as error:
+            raise self.located(error, None) from None
+
+    def located(self, error: CellError, rows_before: int | None) -> TallybayesError:
+        column = self.column_of.get(error.column, error.column)
+        row = "" if rows_before is None else f", row {rows_before + error.index + 1:,}"
+        return TallybayesError(f"{self.where}, column {column!r}{row}: {error.fault}")
 
 
 class Rows:
@@ -26,9 +66,8 @@ class Rows:
     def __init__(self, source: Source, readings: Mapping[str, Reading]) -> None:
         self.source = source
         self.column_of = match_columns(readings, source.columns, source.name)
-        self._readings = {
-            name: own_reading(source, self.column_of[name], reading) for name, reading in readings.items()
-        }
+        own = {name: own_reading(source, self.column_of[name], reading) for name, reading in readings.items()}
+        self.converter = Converter(source.name, self.column_of, own)
 
     @property
     def whole(self) -> bool:
@@ -46,10 +85,9 @@ class Rows:
 
         def work(job: tuple[int, Piece]) -> tuple[T | CellError, int, float]:
             position, piece = job
-            cells = piece.load()
-            batch = self._sample if self.whole else self._batch(cells, position)
+            batch = self._batch(piece, position, raw)
             try:
-                return fn(replace(batch, raw=cells) if raw else batch), batch.size, piece.done
+                return fn(batch), batch.size, piece.done
             except CellError as error:
                 return error, batch.size, piece.done
 
@@ -57,7 +95,7 @@ class Rows:
         with closing(in_order(work, enumerate(self._pieces(raw)))) as results:
             for result, size, done in results:
                 if isinstance(result, CellError):
-                    raise self._located(result, rows_before) from result
+                    raise self.converter.located(result, rows_before) from result
                 rows_before += size
                 if progress:
                     progress(done)
@@ -66,35 +104,24 @@ class Rows:
     def reduce(
         self, fn: Callable[[Batch], T], combine: Callable[[Iterable[T]], T], progress: Progress | None = None
     ) -> T:
+        """On a cluster, both functions must pickle, and `combine` also gets its own results."""
+        if isinstance(self.source, Cluster) and not self.whole:
+            return self.source.reduce(self.converter.request, partial(self.converter.apply, fn), combine)
         return combine(self.map(fn, progress=progress))
 
     @cached_property
     def _sample(self) -> Batch:
-        return self._batch(self.source.sample.cells, 0)
+        return self.converter.batch(self.source.sample.cells, 0)
 
     def _pieces(self, raw: bool) -> Iterable[Piece]:
         if self.whole:
             return [Piece(lambda: self.source.sample.cells, 1.0)]
-        if raw:
-            return self.source.pieces(Request())
-        decimals = {
-            self.column_of[name]: reading.decimal
-            for name, reading in self._readings.items()
-            if reading.type == "number"
-        }
-        # With no column at all, a frame could not tell its height.
-        return self.source.pieces(Request(list(self.column_of.values()) or None, decimals))
+        return self.source.pieces(Request() if raw else self.converter.request)
 
-    def _batch(self, frame: pl.DataFrame, position: int) -> Batch:
-        cells: dict[str, Cells] = {}
-        strays: dict[str, Strays] = {}
-        for name, reading in self._readings.items():
-            cells[name], found = convert(frame.get_column(self.column_of[name]), reading)
-            if found:
-                strays[name] = found
-        return Batch(frame.height, cells, strays, position)
-
-    def _located(self, error: CellError, rows_before: int) -> TallybayesError:
-        column = self.column_of.get(error.column, error.column)
-        row = rows_before + error.index + 1
-        return TallybayesError(f"{self.source.name}, column {column!r}, row {row:,}: {error.fault}")
+    def _batch(self, piece: Piece, position: int, raw: bool) -> Batch:
+        if piece.ready and not raw and (ready := piece.ready()):
+            cells = {name: ready.cells[column] for name, column in self.column_of.items()}
+            return Batch(ready.size, cells, position=position)
+        frame = piece.load()
+        batch = self._sample if self.whole else self.converter.batch(frame, position)
+        return replace(batch, raw=frame) if raw else batch

@@ -1,22 +1,23 @@
 """What every kind of data offers: its names, a sample, and its own cells piece by piece."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import CellType
+from tallybayes.core.batch import Batch, CellType
 from tallybayes.core.errors import TallybayesError
 from tallybayes.sources import limits
 from tallybayes.sources.cells.survey import Survey
 from tallybayes.sources.options import ReadOptions
 
+T = TypeVar("T")
 LabelType: TypeAlias = Literal["text", "integer", "float", "boolean"]
 
 
@@ -43,6 +44,8 @@ class Piece(NamedTuple):
 
     load: Callable[[], pl.DataFrame]
     done: float  # The share of the source that ends with this piece.
+    # A short cut for a source that holds typed cells: the requested columns, or None if they need converting.
+    ready: Callable[[], Batch | None] | None = None
 
 
 class Sample(NamedTuple):
@@ -56,6 +59,7 @@ class Source(ABC):
     typed = True  # Whether a column's data type is the user's, and not an accident of the format.
     separator: str | None = None
     weight_column: str | None = None  # Holds row weights that the format itself marks as such.
+    may_hold_ids = True
 
     def __init__(self, name: str, options: ReadOptions, paths: Sequence[Path] = ()) -> None:
         self.name = name
@@ -65,6 +69,7 @@ class Source(ABC):
         self.headings: dict[str, str] = {}  # What the user wrote, for the columns that were renamed.
         self.declared: dict[str, CellType] = {}
         self.mixed: set[str] = set()  # Columns that held both numbers and words, and now hold strings.
+        self.vocabularies: dict[str, list[str]] = {}  # For counted words: all of them, used or not.
         self._notes: dict[str, None] = {}
         self._surveys: dict[str, Survey] = {}
 
@@ -121,6 +126,26 @@ class Source(ABC):
         """The values of `day_first` that some column of dates puts beyond doubt."""
         surveys = map(self.survey, self.columns)
         return {order for one in surveys if one.written and one.holds_dates for order in one.day_orders}
+
+
+class Cluster(Source):
+    """A table on other machines. The work goes to the rows, since they are too many to come here."""
+
+    @abstractmethod
+    def reduce(
+        self, request: Request, work: Callable[[pl.DataFrame, int], T], combine: Callable[[Iterable[T]], T]
+    ) -> T:
+        """`work` takes some rows and a number of their own. Both functions must pickle."""
+
+    @abstractmethod
+    def spare_sample(self, parsed: Iterable[str]) -> None:
+        """Draws no sample, unless one must show how these columns of numbers and dates are spelled."""
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        raise TallybayesError(
+            f"This would bring every row of {self.name} to one machine. "
+            "Use train, predict or test, which run on the cluster, or give a sample."
+        )
 
 
 def check_width(name: str, width: int) -> None:

@@ -1,0 +1,121 @@
+"""Training on rows whose labels and weights come apart from them, and scoring them into a matrix."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from tallybayes.analysis.notes import oddity_notes
+from tallybayes.analysis.predicting import Oddities, scored_parts
+from tallybayes.api.many_rows import needed
+from tallybayes.api.model import Model
+from tallybayes.api.options import train_options
+from tallybayes.api.training import with_unused_words
+from tallybayes.core.batch import Batch, Floats, Ints, Reading
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.plan import LabelType
+from tallybayes.core.scoring import Scored, Scorer
+from tallybayes.core.spelling import fold
+from tallybayes.learn import training, updating
+from tallybayes.learn.planning import plan_for
+from tallybayes.sources import Rows, Source
+from tallybayes.sources.arrays import ArraySource
+from tallybayes.sources.cells.values import plain, spell
+from tallybayes.sources.frames import FrameSource
+from tallybayes.sources.names import distinct_names
+
+Features = FrameSource | ArraySource
+
+_LABEL_TYPES: dict[str, LabelType] = {"b": "boolean", "i": "integer", "u": "integer", "f": "float"}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Row i is of the class `names[codes[i]]`."""
+
+    title: str
+    names: Sequence[str]
+    codes: Ints
+    weights: Floats | None
+    dtype: np.dtype[Any]  # Of the user's labels.
+
+
+def class_names(labels: Sequence[Any], known: Mapping[Any, str]) -> dict[Any, str]:
+    """A name for each label, such that no two are taken for spellings of one class. Known names stay."""
+    names = dict(known)
+    taken = {fold(name) for name in names.values()}
+    for label in labels:
+        if label not in names:
+            name = stem = (spell(plain(label)) or "").strip() or "(blank)"
+            copies = 1
+            while fold(name) in taken:
+                copies += 1
+                name = f"{stem} ({copies})"
+            names[label] = name
+            taken.add(fold(name))
+    return names
+
+
+def priors_so_far(priors: dict[str, float], answers: Answers, earlier: Sequence[str]) -> dict[str, float]:
+    """The priors without the classes that have had no rows yet, whose share the others divide."""
+    totals = np.bincount(answers.codes, answers.weights, len(answers.names))
+    absent = {name for name, total in zip(answers.names, totals, strict=True) if not total} - set(earlier)
+    if absent.isdisjoint(priors):
+        return priors
+    left = 1 - sum(priors.get(name, 0) for name in absent)
+    return {name: min(prior / left, 1) for name, prior in priors.items() if name not in absent and left > 0}
+
+
+def train(source: Features, answers: Answers, options: Mapping[str, Any], fewest_classes: int) -> Model:
+    """`tallybayes.train` without the outlook and the search for leaks, which predicting does not need."""
+    target, weight = _append(source, answers)
+    wishes, _ = train_options(target, {**options, "weight": weight})
+    plan, rows = plan_for(source, wishes)
+    takes_a_class_for_blank = not set(answers.names).isdisjoint(plan.target_reading.blanks)
+    plan = replace(
+        plan, target_reading=Reading("level"), label_type=_LABEL_TYPES.get(answers.dtype.kind, "text")
+    )
+    if takes_a_class_for_blank:
+        rows = Rows(source, plan.inputs() | plan.outcome())
+    return _model(training.train(rows, plan, fewest_classes=fewest_classes), source)
+
+
+def update(model: Model, source: Features, answers: Answers, priors: dict[str, float]) -> Model:
+    target, weight = _append(source, answers, model.target)
+    plan = model.fitted.plan
+    plan = replace(plan, target=target, weight=weight, settings=replace(plan.settings, priors=priors))
+    rows = Rows(source, plan.inputs() | plan.outcome())
+    return _model(updating.update(replace(model.fitted, plan=plan), rows), source)
+
+
+def _append(source: Features, answers: Answers, title: str | None = None) -> tuple[str, str | None]:
+    """Puts the answers beside the rows, under names that are free, and gives those names."""
+    (*_, target, weight), _ = distinct_names([*source.columns, title or answers.title, "sample_weight"])
+    columns = [pl.Series(target, answers.names, pl.Enum(answers.names)).gather(answers.codes)]
+    if answers.weights is not None:
+        columns.append(pl.Series(weight, answers.weights))
+    source.append(columns)
+    return target, None if answers.weights is None else weight
+
+
+def _model(trained: training.Trained, source: Source) -> Model:
+    """The weights were no column of the user's, so the model does not ask for them again."""
+    fitted, plan = with_unused_words(trained.fitted, source), trained.fitted.plan
+    if plan.weight:
+        columns = tuple(column for column in plan.columns if column.name != plan.weight)
+        fitted = replace(fitted, plan=replace(plan, weight=None, columns=columns))
+    return Model(fitted, [*source.notes, *oddity_notes(Oddities(strays=trained.counted.strays), plan)])
+
+
+def scored(fitted: Fitted, source: Source, pick: Callable[[Scored], Floats]) -> Floats:
+    """What `pick` takes from the scores of all the rows, whose last axis is the row."""
+    batches = Rows(source, needed(fitted)).map(partial(_picked, fitted.scorer, pick))
+    return np.concatenate([part for parts in batches for part in parts], axis=-1)
+
+
+def _picked(scorer: Scorer, pick: Callable[[Scored], Floats], batch: Batch) -> list[Floats]:
+    return [pick(part) for _, part in scored_parts(scorer, batch)]

@@ -1,0 +1,265 @@
+"""tallybayes as a scikit-learn classifier."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+from tallybayes.analysis.summary import importances
+from tallybayes.analysis.words import word_importances
+from tallybayes.api import paired
+from tallybayes.api.model import Model
+from tallybayes.core.batch import Floats
+from tallybayes.core.errors import OptionError, TallybayesError, listed
+from tallybayes.core.plan import Method, TextModel
+from tallybayes.core.scoring import Scored
+from tallybayes.sources import ReadOptions
+from tallybayes.sources.arrays import is_sparse
+from tallybayes.sources.names import numbered
+from tallybayes.sources.objects import by_position, is_pandas, object_source
+
+try:
+    from scipy.sparse import csr_array
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets, unique_labels
+    from sklearn.utils.validation import (
+        _check_sample_weight,
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ImportError as missing:
+    raise ImportError("tallybayes.sklearn needs an extra: pip install 'tallybayes[sklearn]'") from missing
+
+__all__ = ["InputError", "NaiveBayes"]
+
+
+class InputError(TallybayesError, ValueError):
+    """Bad data or a bad parameter. scikit-learn and its users expect a ValueError."""
+
+
+@contextmanager
+def _input_errors() -> Iterator[None]:
+    try:
+        yield
+    except (TallybayesError, ValueError) as error:
+        raise InputError(str(error)) from error
+
+
+class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Naive Bayes for frames with strings and blanks, for arrays, and for sparse matrices of counts.
+
+    Parameters
+    ----------
+    method : "tuned" or "classic". By default tuned, unless `smoothing` or `text_model` is set.
+    smoothing : What the classic method adds to each count. By default 1.
+    kinds : One kind for all columns, or a dict of kinds by column name or position. By default chosen.
+    ignore : The names or positions of columns to leave out.
+    priors : "equal", a dict by class, or a list in the order of `classes_`. By default the classes' shares.
+    max_joins : How many joined tables the tuned method may add.
+    text_model : "multinomial", "bernoulli" or "complement". With it, a matrix of numbers is word counts.
+
+    Attributes
+    ----------
+    model_ : The `tallybayes.Model`, which prints, explains, saves and exports itself.
+    classes_, feature_importances_, n_features_in_, feature_names_in_ : As elsewhere in scikit-learn.
+    """
+
+    model_: Model
+    classes_: Any
+    _names: dict[Any, str]  # What the model calls each of the user's labels.
+
+    def __init__(
+        self,
+        *,
+        method: Method | None = None,
+        smoothing: float | None = None,
+        kinds: str | Mapping[str | int, str] | None = None,
+        ignore: str | int | Sequence[str | int] | None = None,
+        priors: Literal["equal"] | Mapping[Any, float] | Sequence[float] | None = None,
+        max_joins: int | None = None,
+        text_model: TextModel | None = None,
+    ) -> None:
+        self.method = method
+        self.smoothing = smoothing
+        self.kinds = kinds
+        self.ignore = ignore
+        self.priors = priors
+        self.max_joins = max_joins
+        self.text_model = text_model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row of weight 3 counts as three rows."""
+        if hasattr(self, "model_"):
+            del self.model_
+        return self._learn(X, y, sample_weight, None, fewest_classes=2)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Adds rows, which may bring new classes. `classes` only reserves columns of `predict_proba`."""
+        return self._learn(X, y, sample_weight, classes, fewest_classes=1)
+
+    def predict(self, X: Any) -> Any:
+        check_is_fitted(self)
+        chosen = self._scored(X, lambda scored: scored.probabilities.argmax(axis=0))
+        return self.classes_[self._places].take(chosen)
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._by_class(self._scored(X, attrgetter("probabilities")), 0)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._by_class(self._scored(X, attrgetter("log_probabilities")), -np.inf)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of how far all the columns move the odds."""
+        check_is_fitted(self)
+        if self._counted:
+            return word_importances(self.model_.fitted, numbered(self.n_features_in_))
+        shares = importances(self.model_.fitted)
+        return np.array([shares.get(name, 0.0) for name in self._columns])
+
+    @_input_errors()
+    def _learn(self, X: Any, y: Any, weights: Any, classes: Any, fewest_classes: int) -> Self:
+        first = not hasattr(self, "model_")
+        X = _checked(X)
+        if first:
+            validate_data(self, X, y, skip_check_array=True)
+            self._counted = is_sparse(X) or (self.text_model is not None and _is_numeric(X))
+            self._named = _has_names(X)
+        source = self._source(X, first)
+        title, y = getattr(y, "name", None), _labels(X, y)
+        more = [] if classes is None else [np.asarray(classes)]
+        labels = _sorted_labels([y, *more] if first else [y, *more, self.classes_])
+        names = paired.class_names(labels.tolist(), {} if first else self._names)
+        answers = paired.Answers(
+            title if title and isinstance(title, str) else "class",
+            [names[label] for label in labels.tolist()],
+            np.searchsorted(labels, y),
+            None
+            if weights is None
+            else _check_sample_weight(weights, X, dtype=float, ensure_non_negative=True),
+            labels.dtype,
+        )
+        priors = self._priors(labels.tolist(), answers, [] if first else self.model_.fitted.classes.names)
+        if first:
+            self._columns = source.columns
+            self.model_ = paired.train(source, answers, self._options(priors), fewest_classes)
+        else:
+            self.model_ = paired.update(self.model_, source, answers, priors)
+        self.classes_, self._names = labels, names
+        place_of = {name: place for place, name in enumerate(answers.names)}
+        self._places = np.array([place_of[name] for name in self.model_.fitted.classes.names])
+        return self
+
+    def _source(self, X: Any, first: bool = False) -> paired.Features:
+        """Columns are found by name where both this table and the first have names, else by position."""
+        by_name = self._named and _has_names(X) and not self._counted
+        if not (first or by_name):
+            validate_data(self, X, skip_check_array=True, reset=False)
+        if self._counted:
+            source = object_source(X if is_sparse(X) else csr_array(np.asarray(X, float)), ReadOptions())
+            assert isinstance(source, paired.Features)
+            return source
+        names = list(X.columns) if by_name else numbered(X.shape[1]) if first else self._columns
+        source = by_position(X.toarray() if is_sparse(X) else X, names, ReadOptions())
+        source.may_hold_ids = by_name
+        return source
+
+    def _options(self, priors: dict[str, float]) -> dict[str, Any]:
+        kinds = dict.fromkeys(self._columns, self.kinds) if isinstance(self.kinds, str) else self.kinds
+        if isinstance(kinds, Mapping):
+            kinds = {self._column(key): kind for key, kind in kinds.items()}
+        ignore: Any = [] if self.ignore is None else np.atleast_1d(np.asarray(self.ignore, object))
+        if self._counted and (kinds or len(ignore)):
+            raise OptionError(
+                "A matrix of counts is one text, so kinds and ignore do not apply. Make it dense."
+            )
+        plain = {name: getattr(self, name) for name in ("method", "smoothing", "max_joins", "text_model")}
+        return plain | {"kinds": kinds, "ignore": list(map(self._column, ignore)), "priors": priors}
+
+    def _column(self, key: object) -> str:
+        if not isinstance(key, int | np.integer) or self._counted:
+            return str(key)
+        if not -len(self._columns) <= key < len(self._columns):
+            raise OptionError(f"There is no column {key}. Positions run from 0 to {len(self._columns) - 1}.")
+        return self._columns[key]
+
+    def _priors(self, labels: list[Any], answers: paired.Answers, earlier: Sequence[str]) -> dict[str, float]:
+        given: Any = self.priors
+        if given is None:
+            return {}
+        if isinstance(given, str) and given == "equal":
+            given = [1 / len(labels)] * len(labels)
+        if not isinstance(given, Mapping):
+            if np.shape(given) != (len(labels),):
+                raise OptionError(f"priors is 'equal', a dict, or a share for each of {listed(labels)}.")
+            given = dict(zip(labels, given, strict=True))
+        name_of = dict(zip(labels, answers.names, strict=True))
+        return paired.priors_so_far(
+            {name_of.get(key, key): one for key, one in given.items()}, answers, earlier
+        )
+
+    @_input_errors()
+    def _scored(self, X: Any, pick: Callable[[Scored], Floats]) -> Floats:
+        return paired.scored(self.model_.fitted, self._source(_checked(X)), pick)
+
+    def _by_class(self, values: Floats, unseen: float) -> Floats:
+        """From the model's [class, row] to [row, class] by `classes_`, of which some may have had no rows."""
+        if np.array_equal(self._places, np.arange(len(self.classes_))):
+            return values.T
+        spread = np.full((len(self.classes_), values.shape[1]), unseen, float)
+        spread[self._places] = values
+        return spread.T
+
+
+def _is_frame(X: Any) -> bool:
+    return isinstance(X, pl.DataFrame) or (is_pandas(X) and X.ndim == 2)
+
+
+def _checked(X: Any) -> Any:
+    if hasattr(X, "column_names"):  # An Arrow table.
+        X = pl.DataFrame(X)
+    if _is_frame(X) and all(X.shape):
+        return X
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _has_names(X: Any) -> bool:
+    return _is_frame(X) and all(isinstance(name, str) for name in X.columns)
+
+
+def _is_numeric(X: Any) -> bool:
+    if isinstance(X, pl.DataFrame):
+        return all(dtype.is_numeric() or dtype == pl.Boolean for dtype in X.dtypes)
+    return all(dtype.kind in "biuf" for dtype in (X.dtypes if _is_frame(X) else [X.dtype]))
+
+
+def _labels(X: Any, y: Any) -> Any:
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    check_consistent_length(X, y)
+    return y
+
+
+def _sorted_labels(parts: list[Any]) -> Any:
+    try:
+        check_classification_targets(parts[0])
+        if len(parts) > 1:
+            unique_labels(*parts)  # It refuses to mix numbers and strings.
+        return np.unique(np.concatenate(parts) if len(parts) > 1 else parts[0])
+    except TypeError as error:
+        raise InputError("y has blanks, or labels of several types. Drop or fill those rows.") from error

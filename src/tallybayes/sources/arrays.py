@@ -1,0 +1,113 @@
+"""Matrices: dense ones as columns of numbers, and sparse ones as one column of counted words."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Batch, Cells, Coded, Floats
+from tallybayes.core.errors import TallybayesError
+from tallybayes.sources import limits
+from tallybayes.sources.names import numbered
+from tallybayes.sources.options import ReadOptions
+from tallybayes.sources.source import Piece, Request, Sample, Source, check_width, spread
+
+COUNTS = "counts"  # The column that a sparse matrix is when it comes alone.
+
+# A column of a batch, and the scores made from it, then stay in a core's cache.
+_BATCH_ROWS = 32_768
+_TILE_CELLS = 16_384
+
+
+def is_sparse(data: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def holds_numbers(array: Any) -> bool:
+    plain = array.dtype.isnative and not np.ma.isMaskedArray(array)
+    return bool(plain and array.size and array.dtype.kind in "iuf" and array.dtype.itemsize <= 8)
+
+
+def counted_words(name: str, matrix: Any) -> pl.Series:
+    """Each row as a list of {word, count}. The words are column_1, column_2 and so on."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise TallybayesError(f"Column {name!r} is sparse, so it must be a matrix of counts with two axes.")
+    matrix = matrix.tocsr()
+    lengths = np.diff(matrix.indptr)
+    entries = pl.DataFrame(
+        {
+            "row": pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted(),
+            "word": pl.Series(numbered(matrix.shape[1]), dtype=pl.String).gather(
+                matrix.indices[: matrix.nnz]
+            ),
+            "count": matrix.data[: matrix.nnz].astype(float),
+        }
+    )
+    filled = entries.group_by("row", maintain_order=True).agg(pl.struct("word", "count"))["word"]
+    lists = pl.concat([pl.Series("word", [[]], filled.dtype), filled])
+    return lists.gather(np.where(lengths > 0, np.cumsum(lengths > 0), 0)).alias(name)
+
+
+class ArraySource(Source):
+    """A matrix of numbers. Only one batch at a time is copied, and straight into its cells."""
+
+    def __init__(self, matrix: Floats, names: Sequence[str], name: str, options: ReadOptions) -> None:
+        super().__init__(name, options)
+        check_width(name, len(names))
+        self.columns = self._names = tuple(names)
+        self._matrix = matrix
+        self._beside: dict[str, pl.Series] = {}
+
+    @property
+    def description(self) -> str:
+        return "an array"
+
+    def append(self, columns: Sequence[pl.Series]) -> None:
+        """Adds an Enum of labels or a column of finite weights. Call it before any reading."""
+        self._beside |= {column.name: column for column in columns}
+        self.columns = (*self._names, *self._beside)
+
+    def draw(self, size: int) -> Sample:
+        height = len(self._matrix)
+        return Sample(
+            self._frame(slice(None) if height <= size else spread(height, size).to_numpy()), height <= size
+        )
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        height, step = len(self._matrix), min(4 * limits.batch_rows(len(self.columns)), _BATCH_ROWS)
+        as_numbers = set(request.columns or self.columns).intersection(self._names) <= set(request.decimals)
+        for start in range(0, height, step):
+            rows = slice(start, start + step)
+            ready = partial(self._ready, rows) if as_numbers else None
+            yield Piece(partial(self._frame, rows), min((start + step) / height, 1), ready)
+
+    def _frame(self, rows: Any) -> pl.DataFrame:
+        numbers = map(pl.Series, self._names, _by_column(self._matrix[rows], self._matrix.dtype))
+        return pl.DataFrame([*numbers, *(column[rows] for column in self._beside.values())])
+
+    def _ready(self, rows: slice) -> Batch | None:
+        block = _by_column(self._matrix[rows], np.dtype(float))
+        if np.isinf(block).any():
+            return None
+        cells: dict[str, Cells] = dict(zip(self._names, block, strict=True))
+        for name, column in self._beside.items():
+            values = column[rows].to_physical().to_numpy()
+            labels = column.dtype.categories.to_list() if isinstance(column.dtype, pl.Enum) else None
+            cells[name] = values if labels is None else Coded(labels, values.astype(np.intp))
+        return Batch(block.shape[1], cells)
+
+
+def _by_column(rows: Floats, dtype: np.dtype[Any]) -> Floats:
+    """The rows as [column, row], with each column in one run of memory."""
+    if rows.dtype == dtype and rows.strides[0] == rows.itemsize:
+        return rows.T
+    block = np.empty(rows.shape[::-1], dtype)
+    # Turned in one go, the rows would be fetched from memory anew for each column.
+    step = max(_TILE_CELLS // rows.shape[1], 64)
+    for start in range(0, len(rows), step):
+        block[:, start : start + step] = rows[start : start + step].T
+    return block
