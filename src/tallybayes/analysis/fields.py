@@ -1,0 +1,107 @@
+"""What to ask for, so that a person can type one row: each column's choices or range."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.analysis.labels import number
+from tallybayes.analysis.nomogram import usual_values
+from tallybayes.analysis.summary import importances
+from tallybayes.core.batch import Batch, CellType, Floats, Reading
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Bins, Key, Levels, Presence
+from tallybayes.core.measures import DAY
+from tallybayes.core.tally import Table
+
+MOST_CHOICES = 500
+_MOST_IN_TABLE_ORDER = 24
+
+
+@dataclass(frozen=True)
+class Span:
+    """Values as they would be typed."""
+
+    low: str
+    high: str
+    step: str
+    exact: bool  # All the training rows lie within it, and not just most.
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: CellType
+    choices: tuple[str, ...] = ()  # Of many levels, the commonest.
+    levels: int = 0
+    span: Span | None = None
+
+
+def fields_of(
+    fitted: Fitted, readings: Mapping[str, Reading], sample: Batch | None = None, whole: bool = False
+) -> list[Field]:
+    """A model keeps no extremes, so a sample of its rows gives better ranges. Of many, the strongest lead."""
+    tables = {table.key.columns[0]: table for table in fitted.counts.tables if _holds_values(table.key)}
+    names = list(readings)
+    if len(names) > _MOST_IN_TABLE_ORDER:
+        shares = importances(fitted)
+        names.sort(key=lambda name: -shares[name])
+    return [_field(name, readings[name].type, tables.get(name), sample, whole) for name in names]
+
+
+def typed_rows(sample: Batch, fields: list[Field], most: int) -> list[list[str | None]]:
+    """Some of the sample's rows as they would be typed, with None for a blank."""
+    rows = sample.take(np.linspace(0, sample.size - 1, min(most, sample.size)).astype(np.intp))
+    return [list(row) for row in zip(*(_typed_cells(rows, field) for field in fields), strict=True)]
+
+
+def _holds_values(key: Key) -> bool:
+    return isinstance(key, Levels | Presence) or (isinstance(key, Bins) and key.measure in ("value", "time"))
+
+
+def _field(name: str, kind: CellType, table: Table | None, sample: Batch | None, whole: bool) -> Field:
+    if table is None:
+        return Field(name, kind)
+    if isinstance(key := table.key, Levels):
+        commonest = np.argsort(-table.counts[key.FIRST :].sum(axis=1), kind="stable")[:MOST_CHOICES]
+        return Field(name, kind, tuple(key.names[at] for at in np.sort(commonest)), len(key.names))
+    values = _rough_range(table) if sample is None else sample.numbers(name)
+    return Field(name, kind, span=_span(values[np.isfinite(values)], kind, whole))
+
+
+def _rough_range(table: Table) -> Floats:
+    """Round numbers between which most training rows lie."""
+    key = table.key
+    if isinstance(key, Bins):
+        unit = DAY if key.measure == "time" else 1
+        values = np.ceil(np.array(key.edges) / unit) * unit if key.whole else np.array(key.edges)
+    else:
+        values = usual_values(table, 2) if table.counts[Presence.PRESENT].any() else np.empty(0)
+    if len(values) < 2 or (isinstance(key, Bins) and key.whole):
+        return values
+    return values.round(2 - math.floor(math.log10(np.ptp(values))))
+
+
+def _span(values: Floats, kind: CellType, exact: bool) -> Span | None:
+    if not len(values) or not 0 < (width := float(values.max()) - float(values.min())) < math.inf:
+        return None
+    step = 10.0 ** math.floor(math.log10(width) - 2)
+    step = step if (values % 1).any() else max(step, 1)
+    low, high = (_typed(value, kind) for value in (values.min(), values.max()))
+    return Span(low, high, number(step), exact)
+
+
+def _typed_cells(rows: Batch, field: Field) -> list[str | None]:
+    if field.type == "level":
+        cells = rows.levels(field.name)
+        return [cells.labels[code] for code in cells.codes]
+    if field.type == "text":
+        return [cell if isinstance(cell, str) else None for cell in rows.texts(field.name).to_list()]
+    return [None if math.isnan(value) else _typed(value, field.type) for value in rows.numbers(field.name)]
+
+
+def _typed(value: float, kind: CellType) -> str:
+    if kind == "date":
+        return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
+    return repr(float(value)).removesuffix(".0")

@@ -1,0 +1,115 @@
+"""The commands and the Python that do what the page's choices do."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tallybayes.web.choices import ReadChoices, Row
+from tallybayes.web.files import File
+from tallybayes.web.workspaces import Table, Trained
+
+_REPEATED = {"kinds": "--kind", "costs": "--cost"}
+_SWITCHES = {"header": ("--no-header", "--header"), "day_first": ("--month-first", "--day-first")}
+
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    commands: tuple[str, ...] = ()
+    statements: tuple[str, ...] = ("import tallybayes as tb", "")
+
+    def then(self, words: list[str], statement: str | None = None) -> "Recipe":
+        command = " ".join(map(_quoted, ["tallybayes", *words]))
+        return Recipe((*self.commands, command), (*self.statements, *([statement] if statement else [])))
+
+
+def training(table: Table, options: Options) -> Recipe:
+    return _on_table("train", table, options, "model = {}", ["-o", model_name(table.file)])
+
+
+def evaluating(table: Table, options: Options) -> Recipe:
+    return _on_table("evaluate", table, options, "print({})", [])
+
+
+def explaining(trained: Trained, row: Row) -> Recipe:
+    recipe, model = _model(trained)
+    pairs = [f"{name}={'' if value is None else value}" for name, value in row.items()]
+    end_of_options = ["--"] if any(pair.startswith("-") for pair in pairs) else []
+    return recipe.then(["explain", model, *end_of_options, *pairs], f"print(model.explain({row!r}))")
+
+
+def scoring(trained: Trained, file: File, reading: ReadChoices, output: str) -> Recipe:
+    recipe, model = _model(trained)
+    words = ["predict", model, _path(file), *_flags(reading.options), "-o", output]
+    call = _call("model.write_predictions", [_data(file), repr(output)], reading.options)
+    return recipe.then(words, call)
+
+
+def testing(trained: Trained, file: File, options: Options) -> Recipe:
+    recipe, model = _model(trained)
+    call = _call("model.test", [_data(file)], options)
+    return recipe.then(["test", model, _path(file), *_flags(options)], f"print({call})")
+
+
+def _model(trained: Trained) -> tuple[Recipe, str]:
+    """The steps that give the model, and the name of its file."""
+    if trained.table:
+        return training(trained.table, trained.choices.options), model_name(trained.file)
+    path = _path(trained.file)
+    return Recipe(statements=(*Recipe().statements, f"model = tb.load({path!r})")), path
+
+
+def _on_table(verb: str, table: Table, options: Options, statement: str, more: list[str]) -> Recipe:
+    recipe = Recipe().then(["example", table.file.example]) if table.file.example else Recipe()
+    options = {**options, **table.options}
+    call = _call(f"tb.{verb}", [_data(table.file)], options)
+    return recipe.then([verb, _path(table.file), *_flags(options), *more], statement.format(call))
+
+
+def model_name(file: File) -> str:
+    return f"{file.stem}.model.json"
+
+
+def _path(file: File) -> str:
+    return f"./{file.name}" if file.name.startswith(("-", "~")) and file.is_upload else file.name
+
+
+def _data(file: File) -> str:
+    return f"tb.example({file.example!r})" if file.example else repr(_path(file))
+
+
+def _call(function: str, arguments: list[str], options: Options) -> str:
+    keywords = (f"{name}={list(one) if isinstance(one, tuple) else one!r}" for name, one in options.items())
+    return f"{function}({', '.join([*arguments, *keywords])})"
+
+
+def _flags(options: Options) -> Iterator[str]:
+    for name, value in options.items():
+        if name in _SWITCHES:
+            yield _SWITCHES[name][value]
+        elif name in _REPEATED:
+            for key, item in value.items():
+                yield from (
+                    _REPEATED[name],
+                    f"{key if isinstance(key, str) else ':'.join(key)}={_word(item)}",
+                )
+        else:
+            for item in value if isinstance(value, tuple) else [value]:
+                yield from (f"--{name}", _word(item))
+
+
+def _word(value: object) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _quoted(word: str) -> str:
+    """For a POSIX shell or, on Windows, for PowerShell, which also takes curly quotes as quotes."""
+    if re.fullmatch(r"[\w./=:-]+", word):
+        return word
+    if sys.platform == "win32":
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+    return shlex.quote(word)

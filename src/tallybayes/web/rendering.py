@@ -1,0 +1,39 @@
+"""Templates, filled with everything escaped."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from tallybayes.core.errors import counted
+from tallybayes.present.blocks import Block, count, percent, score, shortened
+from tallybayes.present.html import as_html
+
+Answer: TypeAlias = dict[str, Any]  # For the page. Its "parts" are HTML, by the id of the element to fill.
+
+
+def _drawn(blocks: Iterable[Block]) -> Markup:
+    return Markup(as_html(blocks))
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("tallybayes.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    "drawn": _drawn,
+    "counted": counted,
+    "figure": count,
+    "percent": percent,
+    "score": score,
+    "shortened": shortened,
+}
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(values)

@@ -1,0 +1,69 @@
+"""Listening on loopback until told to stop."""
+
+import logging
+import socket
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import uvicorn
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.web.app import application
+from tallybayes.web.opening import starting_point
+from tallybayes.web.workspaces import Workspaces
+
+HOST = "127.0.0.1"
+USUAL_PORT = 8763
+
+
+def serve(
+    given: str | None, reading: Mapping[str, Any], port: int | None, announce: Callable[[str], None]
+) -> None:
+    """`given` is the table or model that each tab starts with."""
+    # Notes belong on the page. Without a handler, they would also be printed.
+    logging.getLogger("tallybayes").addHandler(logging.NullHandler())
+    with (
+        _listening(port) as listener,
+        TemporaryDirectory(prefix="tallybayes-app-", ignore_cleanup_errors=True) as folder,
+    ):
+        workspaces = Workspaces(Path(folder), starting_point(given, reading) if given else None)
+        url = f"http://{HOST}:{listener.getsockname()[1]}/"
+        _Server(workspaces, lambda: announce(url)).run([listener])
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        listener = socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        raise TallybayesError(
+            f"Port {port} is in use or not allowed. Give another with --port, or leave that out."
+        ) from error
+    # Connections inherit this. Without it, an answer's body can wait 40 ms for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, workspaces: Workspaces, on_ready: Callable[[], None]) -> None:
+        config = uvicorn.Config(
+            application(workspaces),
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._workspaces, self._on_ready = workspaces, on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._workspaces.close_all()
+        await super().shutdown(sockets)

@@ -1,0 +1,127 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import pytest
+from starlette.testclient import TestClient
+
+from tallybayes.web.app import application
+from tallybayes.web.workspaces import Workspaces
+
+BROWSER_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+class Tab:
+    """What the page does, without a browser."""
+
+    def __init__(self, client):
+        self.client = client
+        self.base = f"/tabs/{client.post('/tabs').json()['id']}"
+
+    def post(self, path, body=None):
+        return self.client.post(f"{self.base}/{path}", json={} if body is None else body).json()
+
+    def parts(self, path, body=None):
+        answer = self.post(path, body)
+        assert "parts" in answer, answer
+        return answer["parts"]
+
+    def upload(self, content, name="table.csv", purpose="open"):
+        return self.client.put(f"{self.base}/uploads/{purpose}", params={"name": name}, content=content)
+
+    def open(self, content, name="table.csv", **reading):
+        self.upload(content, name)
+        return self.post("open", reading)
+
+    def download(self, name):
+        return self.client.get(f"{self.base}/downloads/{name}")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "kept").mkdir()
+    return tmp_path / "kept"
+
+
+@pytest.fixture
+def workspaces(folder):
+    return Workspaces(folder)
+
+
+@pytest.fixture
+def client(workspaces):
+    with TestClient(application(workspaces), base_url="http://127.0.0.1:8763") as client:
+        yield client
+
+
+@pytest.fixture
+def new_tab(client):
+    return lambda: Tab(client)
+
+
+@pytest.fixture
+def tab(new_tab):
+    return new_tab()
+
+
+@dataclass
+class Running:
+    process: subprocess.Popen
+    url: str
+
+
+@contextmanager
+def running(temporary, *arguments):
+    command = [sys.executable, "-m", "tallybayes", "app", "--no-browser", *map(str, arguments)]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield Running(process, process.stdout.readline().strip())
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def start_app(folder):
+    with ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(running(folder, "--port", 0, *arguments))
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    with running(tmp_path_factory.mktemp("app"), "--port", 0) as app:
+        yield app.url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    assert chromium, "Install Chromium, so that `chromium` is on the PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
+
+
+@pytest.fixture
+def page(browser, url):
+    """Fails the test on any script error or breach of the content security policy."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    faults = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.goto(url)
+        yield page
+    assert not faults

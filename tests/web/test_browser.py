@@ -1,0 +1,155 @@
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+import tallybayes as tb
+
+pytestmark = pytest.mark.service
+
+
+def give(page, input_id, name, content):
+    page.set_input_files(f"#{input_id}", {"name": name, "mimeType": "text/csv", "buffer": content})
+
+
+def press(page, name):
+    page.locator("main").get_by_role("button", name=name, exact=True).click()
+
+
+def step(page, name):
+    page.get_by_role("navigation").get_by_role("button", name=name).click()
+
+
+def test_tennis_is_predicted_and_tested(page):
+    page.get_by_role("button", name="Tennis").click()
+    page.get_by_label("Classic").check()
+    page.get_by_label("Smoothing").fill("0")
+    press(page, "Predict")
+    for column, value in {
+        "Outlook": "Sunny",
+        "Temperature": "Hot",
+        "Humidity": "Normal",
+        "Wind": "Strong",
+    }.items():
+        page.locator("#row").get_by_label(column).select_option(value)
+    expect(page.locator(".chosen")).to_contain_text("59.3%")
+    expect(page.locator("#predicted")).to_have_text("No")
+    expect(page.locator("#reasons")).to_contain_text("5/14 × 3/5 × 2/5 × 1/5 × 3/5")
+    expect(page.locator(".marker")).to_have_count(4)
+    step(page, "Test")
+    page.get_by_label("The training rows").check()
+    press(page, "Run the test")
+    expect(page.locator("#how-tested")).to_contain_text("optimistic")
+    expect(page.locator("#correct")).to_have_text("13")
+    expect(page.locator("#incorrect")).to_have_text("1")
+    page.get_by_label("1 actually No, predicted Yes").click()
+    expect(page.locator("#cell-rows tbody td").first).to_have_text("6")
+    page.locator("#threshold").fill("0")
+    expect(page.locator("#incorrect")).to_have_text("5")
+    expect(page.locator("#cell-rows tbody tr")).to_have_count(5)
+
+
+def check_downloaded_predictions(page, table, folder):
+    page.set_input_files("#open-file", table)
+    press(page, "Predict")
+    expect(page.locator("#predicted")).to_be_visible()
+    page.set_input_files("#score-file", table)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download predictions").click()
+    for words in (["train", table, "-o", "m.json"], ["predict", "m.json", table, "-o", "p.csv"]):
+        subprocess.run(
+            [sys.executable, "-m", "tallybayes", *words], cwd=folder, check=True, capture_output=True
+        )
+    assert download.value.suggested_filename == f"{table.stem}-predictions.csv"
+    assert download.value.path().read_bytes() == (folder / "p.csv").read_bytes()
+
+
+def test_downloaded_predictions_equal_the_commands(page, tmp_path):
+    check_downloaded_predictions(page, tb.example("customers"), tmp_path)
+
+
+@pytest.mark.shared
+def test_bank_goes_from_upload_to_download(page, shared, tmp_path):
+    check_downloaded_predictions(page, shared / "files" / "bank.csv", tmp_path)
+
+
+def test_a_cp1254_file_shows_its_letters_and_a_broken_one_its_error(page):
+    give(page, "open-file", "çalışan.csv", tb.example("staff").read_text("utf-8").encode("cp1254"))
+    expect(page.get_by_label("First rows")).to_contain_text("İş Tecrübesi")
+    page.get_by_label("Column to predict").select_option("Kısım")
+    press(page, "Predict")
+    for column, value in {"Maaş": "3000", "Yaş": "30", "İş Tecrübesi": "5"}.items():
+        page.get_by_role("textbox", name=column, exact=True).fill(value)
+    expect(page.locator(".chosen")).to_contain_text("78.9%")
+    give(page, "open-file", "broken.parquet", b"PAR1 and no more")
+    expect(page.locator("#failure-text")).to_contain_text("Cannot read broken.parquet")
+    step(page, "Predict")
+    expect(page.locator("#predicted")).to_have_text("Yazılım")
+
+
+def test_markup_stays_text(page):
+    mark = "'><u id=planted>{{7*7}}"
+    quoted = f'""{mark}'
+    rows = "".join(f'"{quoted}{n % 3}",{n % 5},"{quoted}{n % 2}"\n' for n in range(40))
+    give(page, "open-file", f"{mark}.csv", f'"{quoted}a","{quoted}b","{quoted}y"\n{rows}'.encode())
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{mark}.csv")
+    press(page, "Predict")
+    press(page, "Try a real row")
+    expect(page.locator("#row-recipe")).to_contain_text("b=0")
+    expect(page.locator("#predicted")).to_contain_text(mark)
+    page.locator("#field-2").fill(mark)
+    expect(page.locator("#row-problem")).to_contain_text("<u id=planted>")
+    step(page, "Test")
+    page.locator("[data-cell]:not(.empty)").first.click()
+    expect(page.locator("#cell-rows")).to_contain_text(mark)
+    expect(page.locator("u")).to_have_count(0)
+
+
+def test_an_ambiguous_file_is_settled_on_the_page(page):
+    rows = "".join(f"0{n % 9 + 1}/0{n % 7 + 1}/2025,{'ab'[n % 2]}\n" for n in range(40))
+    give(page, "open-file", "days.csv", f"day,y\n{rows}".encode())
+    expect(page.locator("#plan-problem")).to_contain_text("--day-first")
+    page.locator("#reading").get_by_label("Dates").select_option("Day first")
+    press(page, "Read again")
+    expect(page.locator("#plan-problem")).to_be_empty()
+    press(page, "Predict")
+    expect(page.locator("#row")).to_contain_text("2025-01-01 to 2025-07-")
+
+
+def test_unknown_differs_from_blank_and_a_slow_answer_covers_no_newer_one(page):
+    rows = "".join(f"{'' if n % 4 == 0 else n % 7},{'late' if n % 4 == 0 else 'paid'}\n" for n in range(200))
+    give(page, "open-file", "bills.csv", f"income,y\n{rows}".encode())
+    press(page, "Predict")
+    expect(page.locator("#predicted")).to_have_text("paid")
+    held = []
+    page.route("**/row", lambda route: held.append(route), times=1)
+    page.get_by_role("textbox", name="income").fill("3")
+    page.get_by_label("income is blank").check()
+    with page.expect_response(lambda response: "null" in (response.request.post_data or "")):
+        held[0].continue_()
+    expect(page.locator("#predicted")).to_have_text("late")
+
+
+def test_it_works_by_keyboard_with_labels_at_phone_width(page):
+    def tab_to(selector):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    for selector, then in [
+        ("[data-example=staff]", "#choices"),
+        ("#table [data-go=predict]", "#predicted"),
+        ("#fill-row", ".marker >> nth=0"),
+        ("nav [data-go=test]", "#correct"),
+        ("#cell-0-0", "#cell-rows h2"),
+    ]:
+        tab_to(selector)
+        page.keyboard.press("Enter")
+        expect(page.locator(then)).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    controls = page.locator("input, select, textarea")
+    assert controls.evaluate_all("all => all.filter(one => !one.labels.length && !one.ariaLabel).length") == 0

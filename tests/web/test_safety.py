@@ -1,0 +1,137 @@
+import signal
+import socket
+import subprocess
+import sys
+import threading
+
+import httpx
+import pytest
+
+import tallybayes as tb
+from tallybayes.web import choices, files, server
+from tallybayes.web import workspaces as workspaces_module
+
+TENNIS = tb.example("tennis").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("method", "path"), [("POST", "/tabs"), ("POST", "/api/predict"), ("GET", "/api/model")]
+)
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"host": "other.example:8763"},
+        {"host": "localhost.other.example"},
+        {"origin": "http://other.example"},
+        {"origin": "http://127.0.0.1:9999"},
+        {"origin": "null"},
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site"},
+    ],
+)
+def test_other_sites_are_refused(client, method, path, headers):
+    assert client.request(method, path, headers=headers).status_code == 403
+
+
+def test_a_link_from_elsewhere_opens_the_page_under_a_strict_policy(client):
+    response = client.get("/", headers={"sec-fetch-site": "cross-site"})
+    assert response.status_code == 200
+    assert "default-src 'none'; script-src 'self';" in response.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    "name", ["../../x.csv", "C:\\x.csv", "*.csv", "-", "~", "NUL", "a\0b", "é" * 400, ""]
+)
+def test_an_uploaded_name_is_no_path(tab, folder, name):
+    assert "PlayTennis" in tab.open(TENNIS, name)["parts"]["table"]
+    [stored] = [path for path in folder.parent.rglob("*") if path.is_file()]
+    assert stored.parent == folder
+    assert int(stored.stem, 16)
+
+
+def test_no_path_is_read_as_an_example_or_a_download(tab):
+    assert "no example" in tab.post("example", "../examples/tennis")["error"]
+    assert "no such download" in tab.download("pyproject.toml").json()["error"]
+
+
+@pytest.mark.parametrize("content", [TENNIS, iter([TENNIS[:90], TENNIS[90:]])], ids=["declared", "chunked"])
+def test_uploads_are_capped(tab, folder, monkeypatch, content):
+    monkeypatch.setattr(files, "MOST_UPLOAD_BYTES", 100)
+    response = tab.upload(content, "big.csv")
+    assert response.status_code == 413
+    assert response.json()["error"].startswith("big.csv is over")
+    assert not list(folder.iterdir())
+
+
+def test_json_is_capped(tab, monkeypatch):
+    monkeypatch.setattr(choices, "MOST_JSON_BYTES", 10)
+    assert "Send less" in tab.post("example", "x" * 20)["error"]
+
+
+def test_the_idlest_tab_makes_room(new_tab, monkeypatch):
+    monkeypatch.setattr(workspaces_module, "MOST_WORKSPACES", 2)
+    first, second = new_tab(), new_tab()
+    first.post("progress")
+    new_tab()
+    assert first.post("progress") == {}
+    assert "Reload" in second.post("progress")["error"]
+
+
+def test_files_go_when_they_are_replaced_or_the_tab_closes(tab, folder):
+    tab.open(TENNIS)
+    tab.open(TENNIS)
+    assert len(list(folder.iterdir())) == 1
+    tab.parts("train")
+    tab.parts("test", {"way": "training"})
+    tab.post("close")
+    assert not list(folder.iterdir())
+
+
+def test_cancelling_stops_the_training_and_keeps_the_table(tab, monkeypatch):
+    started, ended, answers = threading.Event(), threading.Event(), []
+
+    def endless(*_, progress, **__):
+        advance = progress("Counting")
+        try:
+            while not ended.wait(0.01):
+                advance(0.5)
+                started.set()
+        finally:
+            ended.set()
+
+    tab.open(TENNIS)
+    with monkeypatch.context() as patch:
+        patch.setattr("tallybayes.api.training.train", endless)
+        asking = threading.Thread(target=lambda: answers.append(tab.post("train")), daemon=True)
+        asking.start()
+        assert started.wait(30)
+        assert tab.post("progress") == {"stage": "Counting", "share": 0.5}
+        tab.post("cancel")
+        asking.join()
+        assert ended.wait(30)
+    assert answers == [{"cancelled": True}]
+    assert "Outlook" in tab.parts("train")["predict"]
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"] if sys.platform != "win32" else [])
+def test_stopping_removes_the_uploads(start_app, folder, name):
+    app = start_app()
+    with httpx.Client(base_url=app.url, trust_env=False) as client:
+        client.put(f"tabs/{client.post('tabs').json()['id']}/uploads/open?name=t.csv", content=TENNIS)
+    assert list(folder.rglob("*.csv"))
+    app.process.send_signal(getattr(signal, name))
+    assert app.process.wait(30) == 0
+    assert not list(folder.iterdir())
+
+
+def test_a_busy_port_is_an_error_unless_it_is_only_the_default(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        command = [sys.executable, "-m", "tallybayes", "app", "--no-browser", "--port", str(port)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        assert (done.returncode, done.stdout) == (1, "")
+        assert f"Port {port} is in use" in done.stderr
+        monkeypatch.setattr(server, "USUAL_PORT", port)
+        with server._listening(None) as other:
+            assert other.getsockname()[0] == "127.0.0.1"
+            assert other.getsockname()[1] != port
