@@ -57,5 +57,5 @@ def _auc_error(ranking: Ranking, rows_per_weight: float) -> float:
 
 
 def _auc_interval(auc: float, error: float, rows: float) -> Interval:
-    """As for a share of so many rows that it has this error. A perfect ranking has none, yet is not certain."""
+    """As for a share that has this error. A perfect ranking shows none, yet has some."""
     return wilson(auc, auc * (1 - auc) / error**2 if error > 1e-9 and 0 < auc < 1 else rows)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan, Settings
@@ -15,8 +16,7 @@ _FEWEST_ROWS = 30
 
 
 def giveaways(plan: Plan, sample: Labelled, columns: Iterable[str]) -> list[str]:
-    shares = sample.totals[sample.totals > 0] / sample.totals.sum()
-    if sample.batch.size < _FEWEST_ROWS or len(shares) < 2:
+    if sample.batch.size < _FEWEST_ROWS or np.count_nonzero(sample.totals) < 2:
         return []
     readings = plan.inputs()
     keys: list[Key] = [
@@ -24,6 +24,18 @@ def giveaways(plan: Plan, sample: Labelled, columns: Iterable[str]) -> list[str]
         for name in columns
         if readings[name].type != "text"
     ]
-    uncertainty = -sample.totals.sum() * shares @ np.log(shares)
-    tables = count(sample, keys).tables
-    return [table.key.columns[0] for table in tables if weigh(table).gain > _EXPLAINED * uncertainty]
+    uncertainty = _uncertainty(sample.totals[None])
+    return [
+        table.key.columns[0]
+        for table in count(sample, keys).tables
+        # The first test is cheap, and few pass it. The second leaves each row out, so that an id fails it.
+        if _uncertainty(table.counts) < (1 - _EXPLAINED) * uncertainty
+        and weigh(table).gain > _EXPLAINED * uncertainty
+    ]
+
+
+def _uncertainty(counts: Floats) -> float:
+    """The entropy of the class within each slot, summed over the rows."""
+    slots, classes = np.nonzero(counts)
+    cells = counts[slots, classes]
+    return float(cells @ np.log(counts.sum(axis=1)[slots] / cells))

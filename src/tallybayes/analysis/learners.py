@@ -32,7 +32,7 @@ class Lesson:
     """What a method is given to learn from."""
 
     fold: Fold
-    tally: Tally  # Of the fold's rows. It has tables only where adding them up spares a pass.
+    tally: Tally | None  # The classic counts of the fold's rows, where adding them up has spared a pass.
     classes: Levels  # Of the whole table. The fold may lack some.
     totals: Floats  # The fold's weight in each of them.
     stages: Stages
@@ -53,7 +53,7 @@ def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
         named = zip(lesson.classes.names, fold_priors(plan, lesson).tolist(), lesson.totals, strict=True)
         present = {name: prior for name, prior, total in named if total}
         plan = msgspec.structs.replace(plan, settings=msgspec.structs.replace(plan.settings, priors=present))
-    if plan.settings.method == "classic" and lesson.tally.tables:
+    if plan.settings.method == "classic" and lesson.tally:
         fitted = classic_model(plan, lesson.tally)
     else:
         fitted = train(lesson.fold, plan, lesson.stages).fitted

@@ -42,7 +42,7 @@ class Outcomes:
         cells = np.bincount(y * size + self.decision.choose(probabilities), weights)
         for cell in np.flatnonzero(cells).tolist():
             self.confusion[names[cell // size], cell % size] += cells[cell]
-        self.squared_weights += weights @ weights
+        self.squared_weights += float(weights @ weights)
         y = known.take(y)
         given = np.where(y >= 0, probabilities.take(y * rows + np.arange(rows)), 0)
         losses = -np.log(given.clip(SMALLEST_PROBABILITY))

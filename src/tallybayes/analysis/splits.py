@@ -39,7 +39,7 @@ class Scheme:
             raise OptionError(f"--folds takes a whole number from 2 up, not {self.folds!r}.")
         if self.split is not None and not (isinstance(self.split, Real) and 0 < self.split < 1):
             raise OptionError(
-                f"--split takes the share of rows to test on, between 0 and 1, such as 0.3; not {self.split!r}."
+                f"--split takes the share of rows to test on, above 0 and below 1, not {self.split!r}."
             )
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise OptionError(f"--seed takes a whole number from 0 up, not {self.seed!r}.")
@@ -148,7 +148,7 @@ class Dealer:
                 "Name another with --by-time."
             )
         places = (np.cumsum(self._shares)[:-1] * len(times)).round().astype(np.intp)
-        return times[places.clip(times.searchsorted(times[0], "right"), len(times) - 1)]
+        return times.take(places.clip(times.searchsorted(times[0], "right"), len(times) - 1))
 
 
 def _groups(batch: Batch, column: str) -> tuple[list[str], Ints]:

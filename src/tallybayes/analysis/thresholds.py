@@ -79,7 +79,7 @@ def gains_table(metrics: Metrics) -> list[Cut]:
 
 
 def roc_curve(metrics: Metrics, index: int | None = None) -> Curve:
-    """The share of others flagged, and of the class caught. `index` picks a class, to set against the rest."""
+    """The share of others flagged, and of the class caught. `index` sets a class against the rest."""
     ranking = _ranking(metrics, index)
     return _rising_curve(ranking, ranking.false_alarms)
 
@@ -109,7 +109,8 @@ def calibration_curve(metrics: Metrics) -> Calibration:
         bins = (ranking.probabilities * _CALIBRATION_POINTS).astype(np.intp).clip(max=_CALIBRATION_POINTS - 1)
         weights = ranking.hits + ranking.others
         rows, given, hits = (
-            np.bincount(bins, one) for one in (weights, weights * ranking.probabilities, ranking.hits)
+            np.bincount(bins, one).astype(float)
+            for one in (weights, weights * ranking.probabilities, ranking.hits)
         )
     used = rows > 0
     x, y = given[used] / rows[used], hits[used] / rows[used]

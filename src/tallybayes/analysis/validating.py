@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from tallybayes.analysis.census import Census
-from tallybayes.analysis.comparing import Pairs
+from tallybayes.analysis.comparing import Comparison, Pairs, comparison_of
 from tallybayes.analysis.decisions import Decision
 from tallybayes.analysis.folds import Dealt, Fold, taking
 from tallybayes.analysis.learners import Forecast, Learner, Lesson, Predictor
+from tallybayes.analysis.metrics import metrics_of
 from tallybayes.analysis.outcomes import Outcomes
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
@@ -60,8 +61,10 @@ class Validation:
         self._learners, self._plan, self._classes = list(learners.values()), plan, classes
         self._decision, self._on_rows = decision, on_rows
         self.outcomes = [Outcomes(classes, decision) for _ in learners]
-        self.seconds = np.zeros(len(learners))
-        self.pairs = Pairs(len(learners), decision)
+        self._names = list(learners)
+        self._trained: list[float] = []  # The weight that each fold learned from.
+        self._seconds = np.zeros(len(learners))
+        self._pairs = Pairs(len(learners), decision)
 
     def run(self, dealt: Dealt, folds: Sequence[Fold], census: Census, stages: Stages) -> None:
         """Held rows are tested fold by fold. Others wait for all the models, and are then read once."""
@@ -77,14 +80,18 @@ class Validation:
         if waiting:
             self._test_streaming(dealt, waiting, stages)
 
+    def comparison(self) -> Comparison:
+        results = [metrics_of(outcomes, self._plan, []) for outcomes in self.outcomes]
+        return comparison_of(self._names, results, self._seconds, self._pairs, float(np.mean(self._trained)))
+
     def _learn(self, fold: Fold, census: Census, stages: Stages) -> list[Predictor]:
-        tally = census.of(fold)
-        lesson = Lesson(fold, tally, self._classes, tally.onto([], self._classes).totals, stages)
+        lesson = Lesson(fold, census.tally(fold), self._classes, census.trained(fold), stages)
+        self._trained.append(lesson.totals.sum())
         predictors = []
         for index, learner in enumerate(self._learners):
             started = time.perf_counter()
             predictors.append(learner(lesson))
-            self.seconds[index] += time.perf_counter() - started
+            self._seconds[index] += time.perf_counter() - started
         return predictors
 
     def _test_streaming(self, dealt: Dealt, models: Mapping[int, list[Predictor]], stages: Stages) -> None:
@@ -118,13 +125,13 @@ class Validation:
         return _Answers(indices, rows.y, weights, forecasts, seconds)
 
     def _record(self, answers: _Answers, rows_before: int) -> None:
-        self.seconds += answers.seconds
+        self._seconds += answers.seconds
         chances = [forecast.probabilities for forecast in answers.forecasts]
         for outcomes, forecast in zip(self.outcomes, answers.forecasts, strict=True):
             outcomes.add(forecast.probabilities, self._classes.names, answers.y, answers.weights)
             outcomes.oddities += forecast.oddities
         if len(chances) > 1:
-            self.pairs.add(chances, answers.y, answers.weights)
+            self._pairs.add(chances, answers.y, answers.weights)
         if self._on_rows:
             chosen = self._decision.choose(chances[0])
             self._on_rows(TestedRows(answers.rows + rows_before, answers.y, chosen, chances[0]))

@@ -1,12 +1,11 @@
 """Judging a method on a table: training on some rows and testing on the others."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
 from tallybayes.analysis.census import Census, census_of
-from tallybayes.analysis.comparing import comparison_of
 from tallybayes.analysis.decisions import Costs, decision_for
 from tallybayes.analysis.folds import Dealt, Fold
 from tallybayes.analysis.intervals import intervals_of
@@ -16,16 +15,14 @@ from tallybayes.analysis.metrics import metrics_of
 from tallybayes.analysis.notes import leak_notes, oddity_notes
 from tallybayes.analysis.splits import Scheme
 from tallybayes.analysis.validating import TestedRows, Validation
+from tallybayes.api.notes import fold_notes, target_notes
 from tallybayes.api.options import Training, tell, train_options
 from tallybayes.api.results import Evaluation
-from tallybayes.core.errors import CellError, OptionError, TallybayesError, counted, listed
-from tallybayes.core.keys import Levels
+from tallybayes.core.errors import CellError, OptionError, TallybayesError
 from tallybayes.core.plan import IGNORE, Label, Plan
-from tallybayes.core.tally import add
-from tallybayes.learn.assembly import merged
 from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import count_all, glimpse_of
-from tallybayes.learn.planning import FEWEST_TUNED_ROWS, plan_for
+from tallybayes.learn.planning import plan_for
 from tallybayes.learn.training import Stages, keys_for, quietly, train
 from tallybayes.sources import Rows, Source, guess_reading, match_column, open_source
 
@@ -64,14 +61,11 @@ def evaluate(
     try:
         dealt = Dealt(rows, plan, scheme)
         census = _census(dealt, rows, plan, scheme, progress)
-        classes, counts = merged(
-            plan, add([tally.onto([], Levels("", tally.classes)) for tally in census.tallies])
-        )
-        if len(classes.names) < 2:
+        if len(census.classes.names) < 2:
             train(rows, plan)  # It refuses, and says why.
         used = _folds(dealt, census, scheme)
-        decision = decision_for(classes, counts.totals, costs, threshold, positive)
-        validation = Validation(learners, plan, classes, decision, on_rows)
+        decision = decision_for(census.classes, census.totals.sum(axis=0), costs, threshold, positive)
+        validation = Validation(learners, plan, census.classes, decision, on_rows)
         validation.run(dealt, used, census, progress)
     except CellError:
         # Only a pass over the source can tell which of its rows that is.
@@ -79,24 +73,21 @@ def evaluate(
         raise
     notes = [
         *source.notes,
-        *([f"No target was named, so it is the last column, {plan.target!r}."] if target is None else []),
+        *target_notes(target, plan),
         *oddity_notes(census.oddities + validation.outcomes[0].oddities, plan),
-        *_fold_notes(plan, scheme, classes, census, used),
+        *fold_notes(plan, scheme, census, used),
         *leak_notes(giveaways(plan, glimpse_of(rows, plan), plan.inputs()), plan.target),
         *notes,
     ]
-    results = [metrics_of(outcomes, plan, notes) for outcomes in validation.outcomes]
-    trained = sum(census.of(fold).totals.sum() for fold in used) / len(used) if compare else 0
+    metrics = metrics_of(validation.outcomes[0], plan, tell(notes))
     return Evaluation(
-        **vars(replace(results[0], notes=tell(notes))),
+        **vars(metrics),
         method=plan.settings.method,
         scheme=scheme.sentence(len(used)),
         folds=len(used),
         seed=int(seed),
-        intervals=intervals_of(results[0]),
-        comparison=comparison_of(list(learners), results, validation.seconds, validation.pairs, trained)
-        if compare
-        else None,
+        intervals=intervals_of(metrics),
+        comparison=validation.comparison() if compare else None,
     )
 
 
@@ -168,22 +159,3 @@ def _folds(dealt: Dealt, census: Census, scheme: Scheme) -> list[Fold]:
             remedy = f"Column {scheme.by_group!r} needs more groups"
         raise TallybayesError(f"The rows cannot be split into some to train on and some to test. {remedy}.")
     return [Fold(dealt, part, scheme.looks_back) for part in filled[scheme.looks_back :]]
-
-
-def _fold_notes(
-    plan: Plan, scheme: Scheme, classes: Levels, census: Census, folds: Sequence[Fold]
-) -> Iterator[str]:
-    if plan.settings.too_few_rows:
-        yield f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
-    if len(folds) < scheme.wanted_folds:
-        units = "times" if scheme.by_time else "groups" if scheme.by_group else "rows"
-        yield f"There are too few {units} for {scheme.wanted_folds} folds, so there are {len(folds)}."
-    if plan.weight:
-        yield f"Each row counts as its weight in {plan.weight!r}."
-    if census.timeless:
-        yield f"Skipped {counted(census.timeless, 'row')} with no {scheme.by_time!r}."
-    if unlearned := census.unlearned(folds, classes):
-        yield (
-            f"Some rows of {listed(unlearned)} were tested by a model that had seen none of that class, "
-            "so they count as incorrect."
-        )

@@ -9,6 +9,7 @@ import msgspec
 
 from tallybayes.analysis.comparing import Comparison
 from tallybayes.analysis.explaining import Contribution, Reasons
+from tallybayes.analysis.inspection import Findings
 from tallybayes.analysis.intervals import Interval
 from tallybayes.analysis.metrics import Metrics
 from tallybayes.analysis.summary import Summary
@@ -18,6 +19,7 @@ from tallybayes.present.blocks import Block
 from tallybayes.present.comparison import comparison_blocks
 from tallybayes.present.explanation import prediction_blocks, reason_blocks
 from tallybayes.present.html import as_html
+from tallybayes.present.inspection import inspection_blocks
 from tallybayes.present.metrics import metrics_blocks
 from tallybayes.present.model import summary_blocks
 
@@ -61,6 +63,12 @@ class ModelSummary(Shown, Summary):
 
 
 @dataclass(frozen=True, repr=False)
+class Inspection(Shown, Findings):
+    def blocks(self, everything: bool = False) -> Iterable[Block]:
+        return inspection_blocks(self, everything)
+
+
+@dataclass(frozen=True, repr=False)
 class TestResult(Shown, Metrics):
     __test__ = False  # For pytest, in users' test files that import this.
 
@@ -68,7 +76,7 @@ class TestResult(Shown, Metrics):
         return metrics_blocks(self, {}, thresholds)
 
     def at_threshold(self, threshold: float) -> Cut:
-        """With two classes: the counts and the cost of predicting the positive one from this probability up."""
+        """With two classes: the counts and cost of predicting the positive one from this probability up."""
         return at_threshold(self, threshold)
 
     @property

@@ -1,0 +1,69 @@
+"""Counting distinct values and repeated rows in bounded memory, from their hashes."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Cells, Coded, Ints
+
+
+def hashes_of(cells: Cells) -> Ints:
+    """A 64-bit number for each cell, the same for equal cells of any batch."""
+    if isinstance(cells, Coded):
+        return pl.Series(cells.labels, dtype=pl.String).hash().to_numpy().take(cells.codes)
+    return (cells if isinstance(cells, pl.Series) else pl.Series(cells)).hash().to_numpy()
+
+
+class Distinct:
+    """Exact up to `room` different hashes. Past that it keeps the smallest, which are a fair sample."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._bar, self._seen = room, 2**64 - 1, 0
+        self._hashes: Ints = np.zeros(0, np.uint64)
+        self._counts: Ints = np.zeros(0, np.int64)
+        self._waiting: list[Ints] = []
+
+    def add(self, hashes: Ints) -> None:
+        self._seen += len(hashes)
+        self._waiting.append(hashes[hashes <= np.uint64(self._bar)])
+        if sum(map(len, self._waiting)) > self._room:
+            self._settle()
+
+    def _settle(self) -> None:
+        if not self._waiting:
+            return
+        new, repeats = np.unique(np.concatenate(self._waiting), return_counts=True)
+        hashes, counts = np.concatenate([self._hashes, new]), np.concatenate([self._counts, repeats])
+        # Both halves are sorted, which a stable sort merges in one sweep.
+        order = np.argsort(hashes, kind="stable")
+        hashes, counts = hashes[order], counts[order]
+        firsts = np.flatnonzero(np.concatenate([hashes[:1] >= 0, hashes[1:] != hashes[:-1]]))
+        self._hashes = hashes[firsts[: self._room]]
+        self._counts = np.add.reduceat(counts, firsts)[: self._room]
+        self._waiting = []
+        if len(firsts) > self._room:
+            self._bar = int(self._hashes[-1])
+
+    @property
+    def _sampled(self) -> float:
+        """The share of all possible hashes that are kept."""
+        self._settle()
+        return (self._bar + 1) / 2**64
+
+    @property
+    def exact(self) -> bool:
+        return self._sampled == 1
+
+    @property
+    def values(self) -> int:
+        return self._seen - self.repeats
+
+    @property
+    def repeats(self) -> int:
+        """How many hashes equal an earlier one."""
+        sampled = self._sampled
+        found, distinct = (self._counts.sum() - len(self._hashes)) / sampled, len(self._hashes) / sampled
+        # The repeats in the sample are the finer estimate, unless a few values hold most of them.
+        agree = abs(self._seen - distinct - found) <= 4 * distinct / math.sqrt(self._room)
+        return round(float(found if agree else max(self._seen - distinct, 0)))

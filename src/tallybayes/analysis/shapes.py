@@ -1,0 +1,128 @@
+"""Whether a column's numbers lie on a bell curve in each class, and which family describes them best."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.counting import Labelled, count
+from tallybayes.core.errors import CellError
+from tallybayes.core.keys import Presence
+from tallybayes.core.plan import Label, Settings
+from tallybayes.families import FAMILIES
+from tallybayes.families.base import Family
+from tallybayes.families.binned import distinct_values
+
+FEWEST_VALUES = 8
+_BELL, _ANY_SHAPE, _FEW_VALUES = "gaussian", "binned", "categorical"
+_HARMLESS_GAP = 0.04  # With enough rows a test rejects every curve, however close it comes.
+_LILLIEFORS = 1.035  # Over √n: the gap that a true bell curve exceeds one time in a hundred.
+_CLEAR_LEAD = 3.0  # In log likelihood: what another family needs to displace a bell curve that fits.
+_GRID = np.linspace(-7, 7, 701)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One class's numbers. The verdicts are None where there are too few to judge."""
+
+    label: Label | None  # None for a table with no classes.
+    values: int  # How many were looked at.
+    gaussian_fits: bool | None = None
+    gap: float | None = None  # The largest difference between the Gaussian's and their shares below a value.
+    best: str | None = None  # A kind. It is "binned" where no formula fits.
+    nearest: str | None = None  # The formula with the best penalised likelihood, whether or not it fits.
+
+
+@dataclass(frozen=True)
+class _Fit:
+    merit: float  # The log likelihood, less Schwarz's penalty for its parameters.
+    gap: float
+
+
+def shapes_of(column: str, sample: Labelled, labels: Sequence[Label | None]) -> list[Shape]:
+    cells = sample.batch.numbers(column)
+    present = np.flatnonzero(~np.isnan(cells))
+    rows = Labelled(Batch(len(cells), {column: cells}), sample.classes, sample.y, sample.weights).take(
+        present
+    )
+    distinct, _ = distinct_values(cells, None)
+    # The step to which the numbers were rounded. Two values are categories, whatever their distance.
+    step = float(np.diff(distinct).min()) if len(distinct) > 2 else None
+    keys = _allowed_keys(column, rows) if step else {}
+    return [
+        _shape(label, rows.take(np.flatnonzero(rows.y == index)), keys, step)
+        for index, label in enumerate(labels)
+    ]
+
+
+def _allowed_keys(column: str, rows: Labelled) -> dict[str, Presence]:
+    """Of the families that are formulas, those that take every number in the column."""
+    keys = {}
+    for kind, family in FAMILIES.items():
+        if family.reads == "number" and isinstance(key := family.keys(column, rows, Settings())[0], Presence):
+            with suppress(CellError):
+                key.place(rows.batch)
+                keys[kind] = key
+    return keys
+
+
+def _shape(label: Label | None, rows: Labelled, keys: dict[str, Presence], step: float | None) -> Shape:
+    size = rows.batch.size
+    if size < FEWEST_VALUES:
+        return Shape(label, size)
+    # Weights are scaled to Kish's effective number of rows, so that their unit does not decide the test.
+    weights = np.ones(size) if rows.weights is None else rows.weights
+    weights = weights * weights.sum() / (weights @ weights)
+    alone = Labelled(rows.batch, ("",), np.zeros(size, np.intp), weights)
+    fits = {
+        kind: fit for kind, key in keys.items() if step and (fit := _fit(FAMILIES[kind], key, alone, step))
+    }
+    if _BELL not in fits:
+        return Shape(label, size, gaussian_fits=False, best=_FEW_VALUES)
+    limit = max(_HARMLESS_GAP, _LILLIEFORS / math.sqrt(weights.sum()))
+    fitting = [kind for kind, fit in fits.items() if fit.gap <= limit]
+    ranked = sorted(fits, key=lambda kind: -fits[kind].merit - _CLEAR_LEAD * (kind == _BELL in fitting))
+    best = next((kind for kind in ranked if kind in fitting), _ANY_SHAPE)
+    return Shape(label, size, _BELL in fitting, fits[_BELL].gap, best, ranked[0])
+
+
+def _fit(family: Family, key: Presence, rows: Labelled, step: float) -> _Fit | None:
+    """None for numbers with no spread."""
+    (table,) = count(rows, [key]).tables
+    term = family.estimate(table, Settings())
+    if term.is_silent:
+        return None
+
+    def log_densities(values: Floats) -> Floats:
+        placed = key.place(Batch(len(values), {key.column: values}))
+        densities: Floats = term.entries(placed)[0] + family.left_out(values)
+        return densities
+
+    values, weights = distinct_values(rows.batch.numbers(key.column), rows.weights)
+    (total,), (mean,), (squares,) = table.moments()
+    # No curve can give a rounded value more than all the probability.
+    likelihood = weights @ log_densities(values).clip(max=-math.log(step))
+    penalty = len(family.parameters(table, Settings())) * math.log(total) / 2
+    points = _points(key, mean, math.sqrt(squares / total))
+    if len(points) < 2:
+        return None
+    edges = np.concatenate([points[:-1] / 2 + points[1:] / 2, points[-1:]])
+    masses = log_densities(points) + np.log(np.gradient(points))
+    below = np.cumsum(np.exp(masses - masses.max()))
+    shares = np.cumsum(weights) / total
+    gaps = [
+        np.abs(np.interp(values + side * step / 2, edges, below / below[-1], left=0) - observed).max()
+        for side, observed in ((1, shares), (-1, shares - weights / total))
+    ]
+    return _Fit(float(likelihood - penalty), float(max(gaps)))
+
+
+def _points(key: Presence, mean: float, deviation: float) -> Floats:
+    """Numbers that the key allows, over which its density is summed. The moments are of the key's x."""
+    if not key.fractional:
+        return np.unique((mean + _GRID * max(deviation, math.sqrt(abs(mean)), 1)).round().clip(0))
+    points = mean + _GRID * deviation
+    return np.unique(np.exp(points.clip(-230, 230)) if key.log else points)

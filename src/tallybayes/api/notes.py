@@ -1,0 +1,29 @@
+"""Sentences about what an evaluation assumed or could not do as asked."""
+
+from collections.abc import Iterator, Sequence
+
+from tallybayes.analysis.census import Census
+from tallybayes.analysis.folds import Fold
+from tallybayes.analysis.splits import Scheme
+from tallybayes.core.errors import counted, listed
+from tallybayes.core.plan import Plan
+from tallybayes.learn.planning import FEWEST_TUNED_ROWS
+
+
+def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
+    if named is None:
+        yield f"No target was named, so it is the last column, {plan.target!r}."
+
+
+def fold_notes(plan: Plan, scheme: Scheme, census: Census, folds: Sequence[Fold]) -> Iterator[str]:
+    if plan.settings.too_few_rows:
+        yield f"With under {FEWEST_TUNED_ROWS} rows the model is the classic one, and its figures are rough."
+    if len(folds) < scheme.wanted_folds:
+        units = "times" if scheme.by_time else "groups" if scheme.by_group else "rows"
+        yield f"There are too few {units} for {scheme.wanted_folds} folds, so there are {len(folds)}."
+    if plan.weight:
+        yield f"Each row counts as its weight in {plan.weight!r}."
+    if census.timeless:
+        yield f"Skipped {counted(census.timeless, 'row')} with no {scheme.by_time!r}."
+    if unlearned := census.unlearned(folds):
+        yield f"Some rows of {listed(unlearned)} were tested by a model that had seen no row of their class."
