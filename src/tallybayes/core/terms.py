@@ -65,7 +65,7 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
         return 0.0 if self.is_silent else float(np.sqrt(self.squared_spreads(table, totals).sum()))
 
     def squared_spreads(self, table: Table, totals: Floats) -> Floats:
-        """The parts of the squared spread. A table has one for each slot that holds any rows."""
+        """The parts of the squared spread. A table has one for each slot."""
         placed, weights = _typical_entries(table)
         used = np.flatnonzero(weights)
         scores = self.entries(Placed(placed.slots[used], None if placed.x is None else placed.x[used]))
