@@ -1,17 +1,19 @@
 """A joined table as a grid: for each combination of values, the share of its rows that are of one class."""
 
-import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from tallybayes.analysis.labels import part_labels, slot_label, title_of
+from tallybayes.analysis.labels import slot_label, title_of
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Join
+from tallybayes.core.keys import BLANK, Bins, Join, Levels
+from tallybayes.families.binned import equal_cuts
 
 FEWEST_ROWS = 5
 _MOST_DOWN, _MOST_ACROSS = 18, 12
+_RANGES = 8  # For each number in a join of two. In a larger join there are half as many.
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,15 @@ def crossing_of(fitted: Fitted, index: int, positive: int | None) -> Crossing:
     table = fitted.counts.tables[index]
     key = table.key
     assert isinstance(key, Join)
-    counts = table.counts.reshape(math.prod(key.shape[:-1]), key.shape[-1], -1)
+    counts, names = table.counts.reshape(*key.shape, -1), []
+    for axis, part in enumerate(key.parts):
+        sizes = np.moveaxis(counts, axis, 0).reshape(part.size, -1).sum(axis=1)
+        starts = _starts(part, sizes, _RANGES if len(key.parts) == 2 else _RANGES // 2)
+        counts = np.add.reduceat(counts, starts, axis=axis)
+        ranges = zip(starts, [*starts[1:], part.size], strict=True)
+        names.append([slot_label(part, start, end - 1) for start, end in ranges])
+    lines = list(product(*names[:-1]))
+    counts = counts.reshape(len(lines), len(names[-1]), -1)
     sizes = counts.sum(axis=2)
     down, across = _fullest(sizes.sum(axis=1), _MOST_DOWN), _fullest(sizes.sum(axis=0), _MOST_ACROSS)
     favoured = _best_told(table.counts) if positive is None else positive
@@ -42,13 +52,21 @@ def crossing_of(fitted: Fitted, index: int, positive: int | None) -> Crossing:
         title_of(key),
         " × ".join(map(title_of, key.parts[:-1])),
         title_of(key.parts[-1]),
-        [" × ".join(part_labels(key, line * key.shape[-1])[:-1]) for line in down.tolist()],
-        [slot_label(key.parts[-1], slot) for slot in across.tolist()],
+        [" & ".join(lines[at]) for at in down.tolist()],
+        [names[-1][at] for at in across.tolist()],
         favoured,
         shares,
         float(counts[:, :, favoured].sum() / sizes.sum()),
         float(1 - sizes[shown].sum() / sizes.sum()),
     )
+
+
+def _starts(part: Levels | Bins, sizes: Floats, ranges: int) -> list[int]:
+    """The first slot of each line. Bins are pooled, so that cells hold enough rows to say something."""
+    if isinstance(part, Levels):
+        return list(range(part.size))
+    used = np.flatnonzero(sizes[1:]) + 1
+    return [BLANK, 1, *(used[equal_cuts(sizes[used], ranges)] + 1).tolist()]
 
 
 def _fullest(sizes: Floats, most: int) -> Ints:

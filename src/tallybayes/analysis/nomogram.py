@@ -11,13 +11,14 @@ from tallybayes.analysis.labels import number, title_of
 from tallybayes.analysis.tables import view_of
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Placer, Presence, Row
+from tallybayes.core.keys import Join, Placer, Presence, Row, Words
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 
 FARTHEST = float(np.log(1000))  # A stronger pull, such as a value that rules a class out, stands here.
 _MOST_TICKS = 12
+_MOST_JOINS = 3  # They are harder to read than single columns, and would crowd those out.
 _CANDIDATES = 200  # Of the tables that are strongest over all classes.
 _FLOOR = -1e6  # Stands for the log of 0, so that two of them can be subtracted.
 
@@ -36,13 +37,14 @@ class Axis:
     ticks: list[Tick]
     low: float
     high: float
+    words: bool  # Each tick is one word, and a row's pull is that of all its words.
 
 
 @dataclass(frozen=True)
 class Nomogram:
     favoured: int
     start: float  # The probability of the class before any pull.
-    axes: list[Axis]  # The strongest first.
+    axes: list[Axis]  # Single columns and then joins, the strongest first.
     hidden: int  # Weaker tables that have no axis.
     scorer: Scorer  # Has one term for each axis.
 
@@ -56,7 +58,10 @@ class Nomogram:
 
 def nomogram_of(fitted: Fitted, favoured: int, most_axes: int = 12) -> Nomogram:
     spoken = strongest_tables(fitted)
-    shown = sorted(spoken[:_CANDIDATES], key=lambda index: -_strength(fitted, index, favoured))[:most_axes]
+    ranked = sorted(spoken[:_CANDIDATES], key=lambda index: -_strength(fitted, index, favoured))
+    joins = [index for index in ranked[:most_axes] if isinstance(fitted.terms[index].key, Join)][:_MOST_JOINS]
+    singles = [index for index in ranked if not isinstance(fitted.terms[index].key, Join)]
+    shown = singles[: most_axes - len(joins)] + joins
     return Nomogram(
         favoured,
         float(softmax(fitted.base)[favoured]),
@@ -80,13 +85,13 @@ def pulls_of(scores: Floats, base: Floats, favoured: int) -> Floats:
     return pulls.clip(-FARTHEST, FARTHEST)
 
 
-def usual_values(table: Table, points: int) -> Floats:
-    """Evenly spaced numbers over the bulk of every class, for a table that keeps only sums."""
+def usual_values(table: Table, points: int, deviations: float = 2.5) -> Floats:
+    """Evenly spaced numbers that reach so far around each class's mean, for a table that keeps only sums."""
     key = table.key
     assert isinstance(key, Presence)
     weights, means, squares = table.moments()
     seen = weights > 0
-    reach = 2.5 * np.sqrt(squares[seen] / weights[seen])
+    reach = deviations * np.sqrt(squares[seen] / weights[seen])
     values = np.linspace((means[seen] - reach).min(), (means[seen] + reach).max(), points)
     values = np.exp(values.clip(-230, 230)) if key.log else values if key.negative else values.clip(0)
     return np.unique(values if key.fractional else values.round())
@@ -110,25 +115,27 @@ def _strength(fitted: Fitted, index: int, favoured: int) -> float:
 
 def _axis(fitted: Fitted, index: int, favoured: int) -> Axis:
     term, table = fitted.terms[index], fitted.counts.tables[index]
-    if isinstance(term.key, Presence):
-        values = _rounded(usual_values(table, 9))
+    key = term.key
+    if isinstance(key, Presence):
+        values = _rounded(usual_values(table, 9, 1.25), key.log)
         labels, scores, rows = list(map(number, values)), scores_at(term, values), [0.0] * len(values)
+        unticked = scores_at(term, usual_values(table, 40, 1.75))
     else:
-        lines = view_of(fitted, index, _MOST_TICKS).lines
-        labels, rows = [" × ".join(line.labels) for line in lines], [sum(line.counts) for line in lines]
+        lines = view_of(fitted, index, _MOST_TICKS * (3 if isinstance(key, Words) else 1)).lines
+        labels, rows = [" & ".join(line.labels) for line in lines], [sum(line.counts) for line in lines]
         scores = np.array([line.scores for line in lines]).reshape(len(lines), len(fitted.base))
-    pulls = pulls_of(scores, fitted.base, favoured)
-    ticks = [Tick(*tick) for tick in zip(labels, pulls.tolist(), rows, strict=True)]
-    if not isinstance(term.key, Presence):
-        # The line also reaches the values that were pooled or got no tick.
-        pulls = pulls_of(term.typical_scores(table)[table.counts.any(axis=1)], fitted.base, favoured)
-    return Axis(title_of(term.key), term.key.columns, ticks, float(pulls.min()), float(pulls.max()))
+        first = key.FIRST if isinstance(key, Words) else 0
+        unticked = term.typical_scores(table)[first:][table.counts[first:].any(axis=1)]
+    pulls = pulls_of(np.vstack([scores, unticked]), fitted.base, favoured).tolist()
+    ticks = [Tick(*tick) for tick in zip(labels, pulls[: len(labels)], rows, strict=True)]
+    low, high = min(pulls, default=0), max(pulls, default=0)
+    return Axis(title_of(key), key.columns, ticks, low, high, isinstance(key, Words))
 
 
-def _rounded(values: Floats) -> Floats:
+def _rounded(values: Floats, positive: bool) -> Floats:
     """To the first digit in which each differs from its neighbours."""
     if len(values) < 2:
         return values
     units = 10 ** np.floor(np.log10(np.gradient(values)))
-    rounded = np.round(values / units) * units
-    return np.unique(np.where(values > 0, np.where(rounded > 0, rounded, values), rounded) + 0.0)
+    rounded: Floats = np.unique(np.round(values / units) * units + 0.0)
+    return rounded[rounded > 0] if positive else rounded

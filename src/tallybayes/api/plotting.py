@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tallybayes.analysis.crossings import crossing_of
 from tallybayes.analysis.decisions import Decision
+from tallybayes.analysis.distributions import distribution_of, own_tables
 from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.metrics import Metrics
 from tallybayes.analysis.nomogram import nomogram_of, strongest_tables
-from tallybayes.analysis.spreads import own_tables, spread_of
 from tallybayes.analysis.summary import summary_of
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, listed, suggestion
@@ -20,7 +20,7 @@ from tallybayes.core.keys import Join
 from tallybayes.core.plan import IGNORE
 from tallybayes.present.charts import curves
 from tallybayes.present.charts.canvas import Chart
-from tallybayes.present.charts.columns import importance_chart, spread_chart
+from tallybayes.present.charts.columns import distribution_chart, importance_chart
 from tallybayes.present.charts.heat import confusion_chart, crossing_chart
 from tallybayes.present.charts.nomogram import layout_of, nomogram_chart
 from tallybayes.present.html import gallery_html
@@ -116,7 +116,9 @@ def model_charts(
         return nomogram_chart(nomogram_of(fitted, favoured), fitted.labels)
 
     def column(name: str) -> Chart:
-        return spread_chart(name, spread_of(fitted, tables[name], sample), summary, decision.positive)
+        return distribution_chart(
+            name, distribution_of(fitted, tables[name], sample), summary, decision.positive
+        )
 
     def join(index: int) -> Chart:
         return crossing_chart(crossing_of(fitted, index, decision.positive), fitted.labels)

@@ -20,7 +20,7 @@ def as_html(blocks: Iterable[Block]) -> str:
 def figure_html(chart: "Chart") -> str:
     """A chart under its title and the sentence on how to read it."""
     caption = f"<figcaption><h3>{escape(chart.title)}</h3><p>{escape(chart.caption)}</p></figcaption>"
-    return f'<figure class="chart{" wide" * chart.wide}">{caption}<div class="drawing">{chart.svg}</div></figure>'
+    return f'<figure class="chart{" wide" * chart.wide}">{caption}{chart.svg}</figure>'
 
 
 def gallery_html(charts: Iterable["Chart"]) -> str:

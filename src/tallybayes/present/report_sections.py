@@ -15,7 +15,7 @@ from tallybayes.present.comparison import comparison_blocks
 from tallybayes.present.metrics import confusion_blocks, metrics_blocks
 from tallybayes.present.model import summary_blocks
 from tallybayes.present.report import Section
-from tallybayes.present.thresholds import decision_blocks, gains_blocks, gains_sentence, threshold_blocks
+from tallybayes.present.thresholds import decision_blocks, gains_blocks, threshold_blocks
 
 _MOST_LINES = 40
 _MOST_NOTES = 25
@@ -23,7 +23,7 @@ _FEWEST_TO_CHOOSE = 30
 
 
 def performance(scheme: str, charts: Sequence[Chart]) -> Section:
-    lead = f"Each row was predicted by a model that had been trained without it. {scheme}"
+    lead = f"Every figure comes from rows that the model was not trained on. {scheme}"
     return Section("How good it is", lead, charts)
 
 
@@ -32,9 +32,9 @@ def choices(metrics: Metrics) -> Section:
     if metrics.positive is None or metrics.auc is None or metrics.rows < _FEWEST_TO_CHOOSE:
         return Section(title)
     lead = (
-        "The model gives each row a probability, and you choose from which one up to act. A lower threshold "
-        "catches more (recall), and fewer of its flags are right (precision). Lift says how many times better "
-        f"that is than picking at random. {gains_sentence(metrics)}"
+        "The model gives each row a probability, and you choose the threshold from which to act. A lower one "
+        "catches more (recall), but fewer of its flags are right (precision). Lift is how many times better "
+        "that is than picking rows at random."
     )
     return Section(title, lead, blocks=[*threshold_blocks(metrics), *gains_blocks(metrics)])
 
@@ -47,11 +47,11 @@ def workings(summary: Summary, charts: Sequence[Chart], sampled: int | None) -> 
         lead += f" Left out: {counted(hidden, 'weaker column')}."
     if sampled is not None and sampled < summary.rows:
         lead += f" Histograms are of a sample of {counted(sampled, 'row')}."
-    yield Section("Each column, class by class", lead, columns)
+    yield Section("Column by column", lead, columns)
     lead = "These columns say more in combination than one by one, so the model also counts them together."
     if hidden := len(summary.joins) - len(joins):
         lead += f" Left out: {counted(hidden, 'weaker combination')}."
-    yield Section("Columns that act together", lead, joins)
+    yield Section("Columns together", lead, joins)
 
 
 def data_notes(summary: Summary, notes: Iterable[str]) -> Section:

@@ -7,7 +7,7 @@ from tallybayes.analysis.metrics import Metrics, neglected_class
 from tallybayes.analysis.summary import Summary
 from tallybayes.analysis.thresholds import at_threshold, at_top
 from tallybayes.core.errors import counted
-from tallybayes.present.blocks import count, percent, shortened
+from tallybayes.present.blocks import count, percent, score, shortened
 
 _FEWEST_TO_JUDGE = 30
 _FEWEST_TO_RANK = 100
@@ -17,7 +17,7 @@ def tiles(metrics: Metrics) -> Iterator[tuple[str, str]]:
     yield percent(metrics.accuracy), "right, on rows that it had not seen"
     yield percent(metrics.baseline_accuracy), f"right by always guessing {_quoted(metrics.commonest)}"
     if metrics.auc is not None:
-        yield f"{metrics.auc:.2f}", "for ranking (AUC): 0.5 is guessing and 1 is perfect"
+        yield score(metrics.auc), "for ranking (AUC): 0.5 is guessing and 1 is perfect"
     if _can_rank(metrics):
         reach = percent(at_top(metrics, 0.1).recall)
         yield reach, f"of all {_quoted(metrics.positive)} are in the top tenth of its list"
@@ -41,38 +41,35 @@ def sentences(summary: Summary, metrics: Metrics, intervals: dict[str, Interval]
 def _verdict(metrics: Metrics, intervals: dict[str, Interval]) -> str:
     """Judged by the interval, so that luck is not called skill."""
     accuracy, auc = intervals["accuracy"], intervals.get("auc")
-    score = (
-        f"It was right for {count(metrics.correct)} of {counted(metrics.rows, 'row')}, so on new rows like these "
-        f"expect {percent(accuracy.low)} to {percent(accuracy.high)}."
+    record = (
+        f"It was right for {count(metrics.correct)} of {counted(metrics.rows, 'row')}. "
+        f"On new rows like these, expect {percent(accuracy.low)} to {percent(accuracy.high)}."
     )
     if metrics.rows < _FEWEST_TO_JUDGE:
-        return f"There are too few rows to judge the model with any confidence. {score}"
+        return f"There are too few rows to judge the model with any confidence. {record}"
     if accuracy.low > metrics.baseline_accuracy:
-        return f"The model does better than guessing. {score}"
+        return f"The model does better than guessing. {record}"
     if auc and auc.low > 0.5:
         return (
             "The model ranks rows better than chance, but is not clearly right more often than always "
-            f"guessing {_quoted(metrics.commonest)}. {score}"
+            f"guessing {_quoted(metrics.commonest)}. {record}"
         )
-    return f"The model is not clearly better than guessing. {score}"
+    return f"The model is not clearly better than guessing. {record}"
 
 
 def _catches(metrics: Metrics) -> Iterator[str]:
-    name, threshold = _quoted(metrics.positive), metrics.outcomes.decision.break_even
+    name = _quoted(metrics.positive)
     own = next(one for one in metrics.by_class if one.label == metrics.positive)
-    right = (
-        ""
-        if own.precision is None
-        else f" When it says {name}, it is right {percent(own.precision)} of the time."
-    )
-    yield f"It catches {percent(own.recall)} of the {counted(own.rows, 'row')} that are {name}.{right}"
-    if threshold is not None and neglected_class(metrics):
+    caught = f"It catches {percent(own.recall)} of the {counted(own.rows, 'row')} that are {name}."
+    right = f" When it says {name}, it is right {percent(own.precision)} of the time."
+    yield caught if own.precision is None else caught + right
+    if neglected_class(metrics) == own:
         usual = own.rows / metrics.rows
         lower = at_threshold(metrics, usual)
         yield (
             f"If a miss costs more than a false alarm, lower the bar: flagging every row whose chance is "
-            f"{percent(usual)} or more catches {percent(lower.recall)}, and {percent(lower.precision)} of those "
-            "flags are right."
+            f"{percent(usual)} or more catches {percent(lower.recall)}, "
+            f"and {percent(lower.precision)} of those flags are right."
         )
 
 
@@ -85,7 +82,8 @@ def _commonest_mistake(metrics: Metrics) -> Iterator[str]:
     )
     if worst := max(mistakes, key=lambda mistake: mistake[0], default=None):
         rows, actual, said = worst
-        yield f"Its commonest mistake is to call {_quoted(actual)} {_quoted(said)}, in {counted(rows, 'row')}."
+        confused = f"{_quoted(actual)} for {_quoted(said)}"
+        yield f"Its commonest mistake is to take {confused}, in {counted(rows, 'row')}."
 
 
 def _can_rank(metrics: Metrics) -> bool:

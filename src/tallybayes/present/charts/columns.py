@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from tallybayes.analysis.distributions import Densities, Shares, commonest_classes
 from tallybayes.analysis.labels import number
-from tallybayes.analysis.spreads import Densities, Shares, commonest_classes
 from tallybayes.analysis.summary import Summary
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import counted
@@ -46,7 +46,9 @@ def importance_chart(summary: Summary) -> Chart:
         )
 
 
-def spread_chart(name: str, spread: Shares | Densities, summary: Summary, positive: int | None) -> Chart:
+def distribution_chart(
+    name: str, spread: Shares | Densities, summary: Summary, positive: int | None
+) -> Chart:
     totals = np.array(summary.class_rows, float)
     shown = commonest_classes(totals, MOST_CLASSES if isinstance(spread, Shares) else _MOST_RIDGES)
     names = [str(summary.classes[at]) for at in shown]
@@ -122,33 +124,33 @@ def _ridges(
 
 def _number_axis(axes: Axes, low: float, high: float) -> None:
     """Round numbers written in full, as many as fit and none over the edge."""
-    axes.set_xlim(low, high)
-    for most in (8, 5, 3, 2):
-        marks = {float(x): _grouped(x) for x in MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)}
-        room = max(width_of(text, SMALL) for text in marks.values())
-        if (room + 10) * most <= NARROW:
+    for most in (8, 5, 3, 2, 1):
+        values = MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low, high)
+        marks = {x: _written(x, max(-low, high)) for x in map(float, values) if low <= x <= high}
+        room = max((width_of(text, SMALL) for text in marks.values()), default=0)
+        if (values[1] - values[0]) / (high - low) * (NARROW - room) >= room + 12:
             break
-    margin = (room / 2 - 4) / NARROW * (high - low)
+    margin = max(room / 2 - 4, 0) / (NARROW - room) * (high - low)
     axes.set_xlim(low - margin, high + margin)
-    inside = {x: text for x, text in marks.items() if low <= x <= high}
-    axes.set_xticks(list(inside), list(inside.values()))
+    axes.set_xticks(list(marks), list(marks.values()))
     axes.grid(axis="x")
 
 
-def _grouped(value: float) -> str:
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 and value % 1 == 0 else number(value + 0.0)
+def _written(value: float, largest: float) -> str:
+    return f"{value + 0.0:,.0f}" if 1e4 <= largest < 1e15 and value % 1 == 0 else number(value + 0.0)
 
 
 def _density_caption(spread: Densities) -> str:
-    curve = f"The line is the model's fit ({spread.kind})"
+    curve = f"The line is the fitted {spread.kind} curve"
     if spread.edges is None:
         return f"{curve} for each class. The less the classes overlap, the more the column tells."
     beyond = f" Beyond the edges: {percent(spread.outside)} of the values." * (spread.outside > 0)
-    return f"The bars show where each class's values lie. {curve}.{beyond}"
+    curve = curve if spread.has_formula else "The line is the model's smoothed count"
+    return f"Bars show where each class's values lie. {curve}.{beyond}"
 
 
 def _shares_caption(spread: Shares) -> str:
     if spread.words:
-        return "The most telling words, and how often each occurs in 100 rows of each class."
+        return "The most telling words, and how common each is in each class. A 0 may stand for any digit."
     hidden = f" Left out: {counted(spread.hidden, 'rarer value')}." * bool(spread.hidden)
     return f"The share of each class's rows that have each value.{hidden}"

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from tallybayes.analysis import thresholds
+from tallybayes.analysis.distributions import commonest_classes
 from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.spreads import commonest_classes
 from tallybayes.analysis.thresholds import Curve, Cut
 from tallybayes.present.blocks import percent, score, shortened
 from tallybayes.present.charts.canvas import BLUE, MUTED, NARROW, ORANGE, Chart, Sheet, drawing, legend_height

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.colors import to_rgba
 
 from tallybayes.analysis.crossings import FEWEST_ROWS, Crossing
+from tallybayes.analysis.distributions import commonest_classes
 from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.spreads import commonest_classes
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import Label
@@ -39,7 +39,7 @@ def heat_map(
     shades: Floats,
     texts: Sequence[Sequence[str]],
 ) -> Iterator[Sheet]:
-    """Titles and labels are (down, across). A shade runs from −1, orange, to 1, blue; NaN leaves a cell empty."""
+    """Titles and labels are (down, across). Shades run from −1, orange, to 1, blue; NaN is an empty cell."""
     down = [cut(label, _LONGEST_DOWN, SMALL) for label in labels[0]]
     across = [cut(label, _LONGEST_ACROSS, SMALL) for label in labels[1]]
     left = max([_widest(down), min(width_of(titles[0]) * 1.1, 110)]) + 10

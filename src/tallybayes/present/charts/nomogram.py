@@ -101,18 +101,21 @@ def _labels(ticks: Sequence[Tick], layout: Layout) -> Iterator[tuple[Tick, float
 
 
 def _caption(nomogram: Nomogram, classes: Sequence[Label]) -> str:
-    if not nomogram.axes:
+    axes = nomogram.axes
+    if not axes:
         return "No column moves the odds, so every row gets the same answer."
-    sentences = {
-        f"Every row starts at a chance of {percent(nomogram.start)}. Find its value on each line: "
-        "the scale says by how much that multiplies or divides the odds. A longer line can matter more.": True,
-        "With more than two classes, each factor is that of the value taken alone.": len(classes) > 2,
-        "A line named with × is a combination of columns. It corrects their own lines, so read them together.": any(
-            len(axis.columns) > 1 for axis in nomogram.axes
-        ),
-        "Factors beyond 1,000 stand at the edge.": any(
-            max(-axis.low, axis.high) >= FARTHEST for axis in nomogram.axes
-        ),
-        f"Left out: {counted(nomogram.hidden, 'weaker table')}.": nomogram.hidden > 0,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    sentences = [
+        "Find a row's value on each line: the scale says by how much it multiplies or divides the odds.",
+        f"Every row starts from a chance of {percent(nomogram.start)}."
+        if len(classes) == 2
+        else "With more than two classes, each factor is that of the value taken alone.",
+    ]
+    if any(len(axis.columns) > 1 for axis in axes):
+        sentences.append("A line for a combination of columns adds to their own lines.")
+    if any(axis.words for axis in axes):
+        sentences.append("In a text each word counts, and is shown as in a text of the usual length.")
+    if any(max(-axis.low, axis.high) >= FARTHEST for axis in axes):
+        sentences.append("Factors beyond 1,000 stand at the edge.")
+    if nomogram.hidden:
+        sentences.append(f"Left out: {counted(nomogram.hidden, 'more line')}.")
+    return " ".join(sentences)

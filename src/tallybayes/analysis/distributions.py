@@ -46,6 +46,7 @@ class Densities:
     edges: Floats | None = None  # Without rows to count, there are no bars.
     bars: Floats | None = None  # [bar, class]
     outside: float = 0.0  # The share of the numbers that lie beyond the bars.
+    has_formula: bool = True
 
 
 def own_tables(fitted: Fitted) -> dict[str, int]:
@@ -57,7 +58,7 @@ def own_tables(fitted: Fitted) -> dict[str, int]:
     return {fitted.terms[index].key.columns[0]: index for index in indexes}
 
 
-def spread_of(fitted: Fitted, index: int, sample: Labelled | None = None) -> Shares | Densities:
+def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) -> Shares | Densities:
     """A model keeps no rows, so only with a sample of them does a number get a histogram."""
     table = fitted.counts.tables[index]
     key, kind = table.key, fitted.kinds[table.key.columns[0]]
@@ -67,7 +68,7 @@ def spread_of(fitted: Fitted, index: int, sample: Labelled | None = None) -> Sha
         if len(np.unique(values[np.isfinite(values)])) >= (2 if has_formula else _FEWEST_VALUES):
             return _histogram(fitted, index, sample)
     if isinstance(key, Presence):
-        x = usual_values(table, _CURVE_POINTS)
+        x = usual_values(table, _CURVE_POINTS, 3)
         return Densities(title_of(key), kind, x, _density(fitted, index, x))
     view = view_of(fitted, index, _MOST_LINES)
     counts = np.array([line.counts for line in view.lines]).reshape(len(view.lines), len(fitted.totals))
@@ -84,7 +85,7 @@ def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
     weights = np.ones(len(y)) if sample.weights is None else sample.weights[usable]
     edges = _edges(values)
     bars = _binned(values, edges, [weights * (y == one) for one in range(len(fitted.totals))])
-    if FAMILIES[kind].formula:
+    if has_formula := bool(FAMILIES[kind].formula):
         x = _allowed(key, np.linspace(edges[0], edges[-1], _CURVE_POINTS))
         curves = _density(fitted, index, x)
     else:
@@ -94,7 +95,7 @@ def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
         chances = softmax((scores_at(_alone(fitted, index), values) + priors).T)
         curves = _binned(values, edges, list(chances * weights))
     outside = weights[(values < edges[0]) | (values > edges[-1])].sum() / weights.sum()
-    return Densities(title_of(key), kind, x, curves, edges, bars, float(outside))
+    return Densities(title_of(key), kind, x, curves, edges, bars, float(outside), has_formula)
 
 
 def _edges(values: Floats) -> Floats:
