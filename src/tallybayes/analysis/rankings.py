@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.batch import Flags, Floats, Ints
 
 _EXACT_ROWS = 1_000_000
 _EXACT_CELLS = 10_000_000
-_REACH = np.arcsinh(750.0)  # Of log odds, past which a probability is 0 or 1.
+_FARTHEST = 750  # Log odds past which a probability is 0 or 1.
+_FINEST = 2**27  # Bins for each unit of arcsinh(log odds), all of which fit in 32 bits.
 
 
 @dataclass(frozen=True)
@@ -41,47 +42,90 @@ class Ranking:
         return float(self.hits @ (self.caught / (self.caught + self.false_alarms)) / self.hits.sum())
 
 
+class _Histogram:
+    """Hits and others by probability. Only filled bins are kept, and they widen when there are too many."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._halvings = room, 0
+        self._bins: Ints = np.zeros(0, np.int32)
+        self._counts: Floats = np.zeros((2, 0))  # [is a hit, bin]
+
+    def add(self, chances: Floats, is_hit: Flags, weights: Floats) -> None:
+        with np.errstate(divide="ignore", over="ignore"):
+            log_odds = np.log(chances / (1 - chances)).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        bins = np.floor(np.arcsinh(log_odds) * _FINEST).astype(np.int32) >> self._halvings
+        sides = [_summed(bins[rows], weights[rows]) for rows in (~is_hit, is_hit)]
+        counts = [np.outer(side, sums) for side, (_, sums) in zip(np.eye(2), sides, strict=True)]
+        self._merge([bins for bins, _ in sides], counts)
+
+    def absorb(self, other: "_Histogram") -> None:
+        halvings = max(self._halvings, other._halvings)
+        self._bins, self._halvings = self._bins >> (halvings - self._halvings), halvings
+        self._merge([other._bins >> (halvings - other._halvings)], [other._counts])
+
+    def _merge(self, more_bins: list[Ints], more_counts: list[Floats]) -> None:
+        bins = np.concatenate([self._bins, *more_bins])
+        # Each part is sorted already, which a stable sort merges in one sweep.
+        order = np.argsort(bins, kind="stable")
+        bins = bins[order]
+        while np.count_nonzero(np.diff(bins)) >= self._room:
+            bins >>= 1
+            self._halvings += 1
+        firsts = np.concatenate([[True], bins[1:] != bins[:-1]])
+        places = np.cumsum(firsts) - 1
+        counts = np.concatenate([self._counts, *more_counts], axis=1)
+        self._bins, self._counts = bins[firsts], np.array([np.bincount(places, one[order]) for one in counts])
+
+    def ranking(self) -> Ranking:
+        log_odds = np.sinh((self._bins + 0.5) * 2**self._halvings / _FINEST)
+        return _ranking(np.exp(-np.logaddexp(0, -log_odds)), self._counts[1], self._counts[0])
+
+
+def _summed(bins: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """The bins in order, with their weights. Without weights a plain sort will do, which is far faster."""
+    if (weights == 1).all():
+        return np.unique(bins, return_counts=True)
+    distinct, places = np.unique(bins, return_inverse=True)
+    return distinct, np.bincount(places, weights)
+
+
 class Rankings:
     """Gathers predictions. It keeps each one up to a million rows, and then only a fine histogram."""
 
     def __init__(self, classes: int) -> None:
         self._classes = classes
-        self._bins = min(2**18, 2**22 // classes)
         self._parts: list[tuple[Floats, Ints, Floats]] = []
-        self._histogram: Floats | None = None  # [class, bin, is a hit]
+        self._histograms: list[_Histogram] = []
 
     def add(self, probabilities: Floats, y: Ints, weights: Floats) -> None:
         self._parts.append((probabilities, y, weights))
-        rows = sum(len(y) for _, y, _ in self._parts)
-        if self._histogram is not None or rows > min(_EXACT_ROWS, _EXACT_CELLS // self._classes):
+        if sum(len(y) for _, y, _ in self._parts) > min(_EXACT_ROWS, _EXACT_CELLS // self._classes):
             self._condense()
 
     def absorb(self, other: "Rankings") -> None:
-        if other._histogram is not None:
-            self._condense()[:] += other._histogram
+        if other._histograms:
+            for own, theirs in zip(self._condense(), other._histograms, strict=True):
+                own.absorb(theirs)
         for part in other._parts:
             self.add(*part)
 
-    def _condense(self) -> Floats:
-        if self._histogram is None:
-            self._histogram = np.zeros((self._classes, self._bins, 2))
-        for probabilities, y, weights in self._parts:
-            for index, chances in enumerate(probabilities):
-                with np.errstate(divide="ignore", over="ignore"):
-                    log_odds = np.log(chances / (1 - chances)).clip(-749, 749).astype(np.float32)
-                bins = ((np.arcsinh(log_odds) / np.float32(2 * _REACH) + 0.5) * self._bins).astype(np.intp)
-                np.add.at(self._histogram[index].ravel(), bins * 2 + (y == index), weights)
+    def _condense(self) -> list[_Histogram]:
+        room = min(2**18, 2**22 // self._classes)
+        self._histograms = self._histograms or [_Histogram(room) for _ in range(self._classes)]
+        if self._parts:
+            probabilities, y, weights = self._joined()
+            for index, histogram in enumerate(self._histograms):
+                histogram.add(probabilities[index], y == index, weights)
         self._parts = []
-        return self._histogram
+        return self._histograms
+
+    def _joined(self) -> list[Floats]:
+        return [np.concatenate(parts, axis=-1) for parts in zip(*self._parts, strict=True)]
 
     def by_class(self) -> list[Ranking]:
-        if self._histogram is not None:
-            log_odds = np.sinh(((np.arange(self._bins) + 0.5) / self._bins - 0.5) * 2 * _REACH)
-            chances = np.exp(-np.logaddexp(0, -log_odds))
-            return [_ranking(chances, counts[:, 1], counts[:, 0]) for counts in self._condense()]
-        probabilities, y, weights = (
-            np.concatenate(parts, axis=-1) for parts in zip(*self._parts, strict=True)
-        )
+        if self._histograms:
+            return [histogram.ranking() for histogram in self._condense()]
+        probabilities, y, weights = self._joined()
         rankings = []
         for index, chances in enumerate(probabilities):
             distinct, place = np.unique(chances, return_inverse=True)

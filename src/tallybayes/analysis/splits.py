@@ -148,7 +148,8 @@ class Dealer:
                 "Name another with --by-time."
             )
         places = (np.cumsum(self._shares)[:-1] * len(times)).round().astype(np.intp)
-        return times.take(places.clip(times.searchsorted(times[0], "right"), len(times) - 1))
+        cuts: Floats = times[places.clip(times.searchsorted(times[0], "right"), len(times) - 1)]
+        return cuts
 
 
 def _groups(batch: Batch, column: str) -> tuple[list[str], Ints]:

@@ -1,0 +1,150 @@
+"""Every figure, curve and cut against scikit-learn's on the same predictions."""
+
+import numpy as np
+import pytest
+from sklearn import metrics as oracle
+from sklearn.calibration import calibration_curve
+
+from tallybayes.analysis import rankings, thresholds
+from tallybayes.analysis.decisions import decision_for
+from tallybayes.analysis.intervals import intervals_of, wilson
+from tallybayes.analysis.metrics import metrics_of
+from tallybayes.analysis.outcomes import Outcomes, combined
+from tallybayes.core.batch import Reading
+from tallybayes.core.keys import Levels
+from tallybayes.core.plan import Plan, Settings
+from tallybayes.core.scoring import softmax
+
+PLAN = Plan("y", Reading("level"), None, (), Settings())
+
+
+def predictions(classes, rows=2_000, seed=0, ties=False, sharpness=1.0):
+    random = np.random.default_rng(seed)
+    y = random.choice(classes, rows, p=np.arange(classes, 0, -1) / sum(range(classes + 1)))
+    scores = random.normal(size=(classes, rows)) + 1.3 * np.eye(classes)[y].T
+    return softmax((scores.round() if ties else scores) * sharpness), y
+
+
+def judged(chances, y, weights=None, **deciding):
+    classes = Levels("y", tuple("abcde"[: len(chances)]))
+    decision = decision_for(classes, np.bincount(y), **deciding)
+    parts = [Outcomes(classes, decision) for _ in range(3)]
+    for part, rows in zip(parts, np.array_split(np.arange(len(y)), 3), strict=True):
+        part.add(chances[:, rows], classes.names, y[rows], None if weights is None else weights[rows])
+    return metrics_of(combined(parts), PLAN, [])
+
+
+def areas(chances, y, weights):
+    indices = [1] if len(chances) == 2 else range(len(chances))
+    return [
+        np.mean([area(y == index, chances[index], sample_weight=weights) for index in indices])
+        for area in (oracle.roc_auc_score, oracle.average_precision_score)
+    ]
+
+
+@pytest.mark.parametrize("ties", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_figures_equal_scikit_learns(classes, weighted, ties):
+    chances, y = predictions(classes, ties=ties)
+    weights = np.random.default_rng(1).gamma(2, size=len(y)) if weighted else None
+    found, chosen, by = judged(chances, y, weights), chances.argmax(axis=0), {"sample_weight": weights}
+    expected = {
+        "accuracy": oracle.accuracy_score(y, chosen, **by),
+        "kappa": oracle.cohen_kappa_score(y, chosen, **by),
+        "mcc": oracle.matthews_corrcoef(y, chosen, **by),
+        "balanced_accuracy": oracle.balanced_accuracy_score(y, chosen, **by),
+        "log_loss": oracle.log_loss(y, chances.T, **by),
+        "brier": oracle.brier_score_loss(y, chances.T, **by),
+        **dict(zip(("auc", "average_precision"), areas(chances, y, weights), strict=True)),
+    }
+    assert {name: getattr(found, name) for name in expected} == pytest.approx(expected, abs=1e-12)
+    np.testing.assert_allclose(found.confusion, oracle.confusion_matrix(y, chosen, **by))
+    by_class = [(one.precision, one.recall, one.f1, one.rows) for one in found.by_class]
+    np.testing.assert_allclose(
+        np.transpose(by_class), oracle.precision_recall_fscore_support(y, chosen, **by)
+    )
+
+
+@pytest.mark.parametrize("sharpness", [0.01, 1, 40])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_areas_from_histograms(monkeypatch, classes, sharpness):
+    monkeypatch.setattr(rankings, "_EXACT_ROWS", 1_000)
+    chances, y = predictions(classes, 30_000, sharpness=sharpness)
+    weights = np.random.default_rng(1).gamma(2, size=len(y))
+    found = judged(chances, y, weights)
+    assert [found.auc, found.average_precision] == pytest.approx(areas(chances, y, weights), abs=1e-4)
+
+
+def test_calibration():
+    chances, y = predictions(2)
+    came_true, given = calibration_curve(y, chances[1], n_bins=10)
+    curve = thresholds.calibration_curve(judged(chances, y))
+    np.testing.assert_allclose([curve.x, curve.y], [given, came_true])
+    chances, y = predictions(5)
+    found = judged(chances, y)
+    came_true, given = calibration_curve(chances.argmax(axis=0) == y, chances.max(axis=0), n_bins=10)
+    rows = thresholds.calibration_curve(found).rows
+    assert found.calibration_error == pytest.approx(np.average(abs(came_true - given), weights=rows))
+
+
+@pytest.mark.parametrize("positive", ["a", "b"])
+@pytest.mark.parametrize("threshold", [0, 0.1, 0.5, 0.93, 1])
+def test_a_cut_is_what_deciding_at_that_threshold_gives(positive, threshold):
+    chances, y = predictions(2, ties=True)
+    index, other = "ab".index(positive), "ab".replace(positive, "")
+    found = judged(chances, y, positive=positive, costs={(positive, other): 9})
+    cut = thresholds.at_threshold(found, threshold)
+    tn, fp, fn, tp = oracle.confusion_matrix(y == index, chances[index] >= threshold).ravel()
+    assert (cut.true_negatives, cut.false_positives, cut.false_negatives, cut.true_positives) == (
+        tn,
+        fp,
+        fn,
+        tp,
+    )
+    assert cut.cost == 9 * fn + fp
+    assert judged(chances, y, positive=positive, threshold=threshold).correct == tn + tp
+
+
+def test_costs_set_the_threshold():
+    found = judged(*predictions(2), costs={"b:a": 9})
+    assert found.outcomes.decision.break_even == pytest.approx(0.1)
+    assert thresholds.at_threshold(found, 0.1).cost == found.cost
+
+
+def test_gains_count_the_likeliest_rows():
+    chances, y = predictions(2)
+    top = thresholds.at_top(judged(chances, y), 0.1)
+    assert (top.flagged, top.true_positives) == (200, y[np.argsort(-chances[1])[:200]].sum())
+    assert top.threshold == np.sort(chances[1])[-200]
+    assert thresholds.at_top(judged(np.full((2, len(y)), 0.5), y), 0.1).recall == pytest.approx(0.1)
+
+
+def test_curves_are_short_and_lie_on_the_full_ones():
+    chances, y = predictions(2, 20_000)
+    found = judged(chances, y)
+    roc, precise = thresholds.roc_curve(found), thresholds.precision_recall_curve(found)
+    assert len(roc.x) < 400
+    assert np.trapezoid(roc.y, roc.x) == pytest.approx(found.auc, abs=1e-3)
+    precision, recall, _ = oracle.precision_recall_curve(y, chances[1])
+    assert set(zip(precise.x, precise.y, strict=True)) <= set(zip(recall, precision, strict=True))
+    gains = thresholds.gains_curve(found)
+    assert np.interp(0.1, gains.x, gains.y) == pytest.approx(thresholds.at_top(found, 0.1).recall, abs=2e-3)
+
+
+def test_wilsons_interval_equals_scipys():
+    from scipy.stats import binomtest
+
+    for hits in (0, 13, 14):
+        assert wilson(hits / 14, 14) == pytest.approx(
+            binomtest(hits, 14).proportion_ci(method="wilson"), abs=1e-6
+        )
+
+
+def test_intervals_hold_the_truth_about_95_times_in_100():
+    truth = judged(*predictions(2, 200_000, seed=999))
+    draws = [intervals_of(judged(*predictions(2, 300, seed))) for seed in range(300)]
+    for name in ("accuracy", "auc", "log_loss"):
+        assert (
+            0.91 < np.mean([one[name].low <= getattr(truth, name) <= one[name].high for one in draws]) < 0.985
+        )
