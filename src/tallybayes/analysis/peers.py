@@ -40,18 +40,20 @@ def peers_for(plan: Plan, seed: int, note: Callable[[str], None]) -> dict[str, L
         "random forest": (partial(RandomForestClassifier, random_state=seed, n_jobs=-1), True),
         "gradient boosting": (boosting, False),
     }
-    samples = _Samples(plan, note)
-    return {name: partial(_learn, samples, *maker) for name, maker in makers.items()}
+    bench = _Bench(plan, note)
+    return {name: partial(_learn, bench, *maker) for name, maker in makers.items()}
 
 
-class _Samples:
-    """Draws a fold's rows once for all the peers, which need them in memory."""
+class _Bench:
+    """What the peers share. A fold's rows, which they need in memory, are drawn once for all of them."""
 
     def __init__(self, plan: Plan, note: Callable[[str], None]) -> None:
-        self.plan, self._note = plan, note
+        from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+        self.plan, self._note, self.threads = plan, note, ThreadpoolController()
         self._latest: tuple[Lesson, Labelled] | None = None
 
-    def of(self, lesson: Lesson) -> Labelled:
+    def rows_of(self, lesson: Lesson) -> Labelled:
         if self._latest is None or self._latest[0] is not lesson:
             sample = count_all(lesson.fold, self.plan, [], MOST_ROWS).pool.sample(lesson.classes)
             rows = sample.rows
@@ -62,22 +64,24 @@ class _Samples:
         return self._latest[1]
 
 
-def _learn(samples: _Samples, make: Callable[[], Any], takes_sparse: bool, lesson: Lesson) -> Predictor:
+def _learn(bench: _Bench, make: Callable[[], Any], takes_sparse: bool, lesson: Lesson) -> Predictor:
     if np.count_nonzero(lesson.totals) < 2:
-        return commonest_class(samples.plan, lesson)
-    rows = samples.of(lesson)
-    features = _Features(samples.plan, rows, takes_sparse)
+        return commonest_class(bench.plan, lesson)
+    rows = bench.rows_of(lesson)
+    features = _Features(bench.plan, rows, takes_sparse)
     # Some of the methods are much slower with weights, even equal ones.
     weights = None if np.all(rows.weights == 1) else rows.weights
-    with warnings.catch_warnings():
+    # On so few rows native threads gain little, and on a busy machine they mostly wait for each other.
+    with warnings.catch_warnings(), bench.threads.limit(limits=1):
         warnings.simplefilter("ignore")
         model = make().fit(features(rows.batch), rows.y, sample_weight=weights)
     shares = lesson.totals[model.classes_] / lesson.totals.sum()
-    correction = fold_priors(samples.plan, lesson)[model.classes_] / shares
+    correction = fold_priors(bench.plan, lesson)[model.classes_] / shares
 
     def predict(batch: Batch) -> Forecast:
         probabilities = np.zeros((len(lesson.totals), batch.size))
-        probabilities[model.classes_] = ((model.predict_proba(features(batch)) + 1e-300) * correction).T
+        with bench.threads.limit(limits=1, user_api="openmp"):
+            probabilities[model.classes_] = ((model.predict_proba(features(batch)) + 1e-300) * correction).T
         return Forecast(probabilities / probabilities.sum(axis=0))
 
     return predict
