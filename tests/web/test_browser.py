@@ -48,6 +48,21 @@ def test_tennis_is_predicted_and_tested(page):
     page.locator("#threshold").fill("0")
     expect(page.locator("#incorrect")).to_have_text("5")
     expect(page.locator("#cell-rows tbody tr")).to_have_count(5)
+    step(page, "Table")
+    page.get_by_label("Smoothing").fill("1")
+    press(page, "Predict")
+    expect(page.locator(".chosen")).to_contain_text("54.0%")
+
+
+def test_a_column_is_left_out_and_a_kind_changed(page):
+    page.get_by_role("button", name="Customers").click()
+    page.get_by_label("Use city").uncheck()
+    page.get_by_label("Kind of support_calls").select_option("categorical")
+    expect(page.locator("#table-recipe")).to_contain_text("--kind support_calls=categorical --ignore city")
+    press(page, "Predict")
+    page.locator("#row").get_by_label("support_calls").select_option("3")
+    expect(page.locator("#reasons")).to_contain_text("support_calls")
+    expect(page.locator("#row")).not_to_contain_text("city")
 
 
 def check_downloaded_predictions(page, table, folder):
@@ -104,6 +119,14 @@ def test_markup_stays_text(page):
     page.locator("[data-cell]:not(.empty)").first.click()
     expect(page.locator("#cell-rows")).to_contain_text(mark)
     expect(page.locator("u")).to_have_count(0)
+
+
+def test_a_target_whose_name_spans_two_lines_can_be_chosen(page):
+    rows = "".join(f"{'ab'[n % 2]},{n % 3}\r\n" for n in range(12))
+    give(page, "open-file", "lines.csv", f'"the\r\nclass",z\r\n{rows}'.encode())
+    page.get_by_label("Column to predict").select_option(index=0)
+    press(page, "Predict")
+    expect(page.locator("#predicted")).to_have_text("a")
 
 
 def test_an_ambiguous_file_is_settled_on_the_page(page):

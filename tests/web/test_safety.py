@@ -1,3 +1,4 @@
+import gc
 import signal
 import socket
 import subprocess
@@ -45,7 +46,7 @@ def test_a_link_from_elsewhere_opens_the_page_under_a_strict_policy(client):
 def test_an_uploaded_name_is_no_path(tab, folder, name):
     assert "PlayTennis" in tab.open(TENNIS, name)["parts"]["table"]
     [stored] = [path for path in folder.parent.rglob("*") if path.is_file()]
-    assert stored.parent == folder
+    assert stored.parent.parent == folder
     assert int(stored.stem, 16)
 
 
@@ -60,7 +61,7 @@ def test_uploads_are_capped(tab, folder, monkeypatch, content):
     response = tab.upload(content, "big.csv")
     assert response.status_code == 413
     assert response.json()["error"].startswith("big.csv is over")
-    assert not list(folder.iterdir())
+    assert not list(folder.glob("*/*"))
 
 
 def test_json_is_capped(tab, monkeypatch):
@@ -80,8 +81,9 @@ def test_the_idlest_tab_makes_room(new_tab, monkeypatch):
 def test_files_go_when_they_are_replaced_or_the_tab_closes(tab, folder):
     tab.open(TENNIS)
     tab.open(TENNIS)
-    assert len(list(folder.iterdir())) == 1
     tab.parts("train")
+    gc.collect()
+    assert len(list(folder.glob("*/*"))) == 1
     tab.parts("test", {"way": "training"})
     tab.post("close")
     assert not list(folder.iterdir())

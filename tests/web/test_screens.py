@@ -154,6 +154,15 @@ def test_a_second_file_may_have_a_class_that_training_never_saw(tab):
     assert (row[0], row[-1]) == ("15", "Maybe")
 
 
+def test_row_weights_count_when_deciding_again(tab):
+    rows = "".join(f"{'pq'[n % 3 > 0]},{'ab'[n % 2]},{{{n % 4 + 1}}}\n" for n in range(20))
+    tab.open(f"@relation r\n@attribute x {{p,q}}\n@attribute y {{a,b}}\n@data\n{rows}".encode(), "w.arff")
+    tab.parts("train")
+    for way in ("folds", "training"):
+        tab.parts("test", {"way": way, "folds": 2})
+        assert matrix(tab.parts("decide", {"threshold": 0})) == [20, 0, 30, 0]
+
+
 def test_the_downloaded_model_opens_again_and_the_report_names_the_file(tab):
     tab.open(TENNIS, "günler.csv")
     tab.parts("train", {"smoothing": 0})

@@ -11,7 +11,7 @@ from tallybayes.analysis.nomogram import usual_values
 from tallybayes.analysis.summary import importances
 from tallybayes.core.batch import Batch, CellType, Floats, Reading
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Bins, Key, Levels, Presence
+from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Presence
 from tallybayes.core.measures import DAY
 from tallybayes.core.tally import Table
 
@@ -73,14 +73,18 @@ def _field(name: str, kind: CellType, table: Table | None, sample: Batch | None,
 def _rough_range(table: Table) -> Floats:
     """Round numbers between which most training rows lie."""
     key = table.key
-    if isinstance(key, Bins):
+    if isinstance(key, Bins) and key.whole and key.edges:
+        # The nearest whole value in each of the outer bins.
         unit = DAY if key.measure == "time" else 1
-        values = np.ceil(np.array(key.edges) / unit) * unit if key.whole else np.array(key.edges)
+        return np.array(
+            [math.ceil(edge / unit) * unit for edge in (key.edges[0] - unit, key.edges[-1])], float
+        )
+    if isinstance(key, Bins):
+        values = np.array(key.edges).clip(-LARGEST, LARGEST)
     else:
         values = usual_values(table, 2) if table.counts[Presence.PRESENT].any() else np.empty(0)
-    if len(values) < 2 or (isinstance(key, Bins) and key.whole):
-        return values
-    return values.round(2 - math.floor(math.log10(np.ptp(values))))
+    width = np.ptp(values) if len(values) else 0
+    return values.round(2 - math.floor(math.log10(width))) if width else values
 
 
 def _span(values: Floats, kind: CellType, exact: bool) -> Span | None:
@@ -104,4 +108,4 @@ def _typed_cells(rows: Batch, field: Field) -> list[str | None]:
 def _typed(value: float, kind: CellType) -> str:
     if kind == "date":
         return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
-    return repr(float(value)).removesuffix(".0")
+    return repr(float(value) + 0.0).removesuffix(".0")

@@ -1,6 +1,8 @@
 """Every tested row's probabilities, kept on disk, so that a test is decided again without being run."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,6 @@ import numpy as np
 from tallybayes.analysis.decisions import Decision
 from tallybayes.analysis.outcomes import Outcomes
 from tallybayes.core.batch import Floats, Ints
-from tallybayes.core.keys import Levels
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,21 @@ class Ledger:
             for _ in range(self._parts):
                 yield Entries(np.load(file), np.load(file), np.load(file), np.load(file))
 
-    def outcomes(self, classes: Levels, decision: Decision) -> Outcomes:
-        outcomes = Outcomes(classes, decision)
+    def decided(self, outcomes: Outcomes, decision: Decision) -> Outcomes:
+        """These rows' outcomes under another decision, which changes only the confusion matrix."""
+        classes, size = outcomes.classes, len(outcomes.classes.names)
+        cells: Floats = np.zeros(len(self.names) * size)
         for part in self:
-            outcomes.add(part.probabilities, self.names, part.actual, part.weights)
-        return outcomes
+            cells += np.bincount(
+                part.actual * size + decision.choose(part.probabilities), part.weights, len(cells)
+            )
+        known = classes.slots_of(self.names) - classes.FIRST
+        names = [classes.names[at] if at >= 0 else name for at, name in zip(known, self.names, strict=True)]
+        decided = copy(outcomes)
+        decided.decision, decided.confusion = decision, Counter()
+        for cell in np.flatnonzero(cells).tolist():
+            decided.confusion[names[cell // size], cell % size] += cells[cell]
+        return decided
 
     def listing(self, decision: Decision, actual: Ints, predicted: Ints, most: int) -> Listing:
         """`actual` holds indexes into `names`, and `predicted` into the model's classes."""

@@ -34,9 +34,8 @@ class Explorer:
         """The result that the test would have had with these `costs` or this `threshold`."""
         if not deciding:
             return self.result
-        fitted = self.model.fitted
-        outcomes = self.ledger.outcomes(fitted.classes, self.model.decision(**deciding))
-        return TestResult(**vars(metrics_of(outcomes, fitted.plan, self.result.notes)))
+        outcomes = self.ledger.decided(self.result.outcomes, self.model.decision(**deciding))
+        return TestResult(**vars(metrics_of(outcomes, self.model.fitted.plan, self.result.notes)))
 
     def listing(self, actual: int, predicted: int, most: int, **deciding: Any) -> Listing:
         """The two classes go by their place in the result's `classes`."""

@@ -36,4 +36,5 @@ _TEMPLATES.filters |= {
 
 
 def render(template: str, /, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(values)
+    # A browser turns a bare carriage return into a line feed, which would change a name that holds one.
+    return _TEMPLATES.get_template(f"{template}.html").render(values).replace("\r", "&#13;")

@@ -1,9 +1,11 @@
 """What each tab is working on."""
 
 import secrets
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
@@ -112,7 +114,7 @@ class Workspaces:
         if len(self._by_id) >= MOST_WORKSPACES:
             self.close(next(iter(self._by_id)))
         key = secrets.token_urlsafe(16)
-        self._by_id[key] = Workspace(self._folder)
+        self._by_id[key] = Workspace(Path(mkdtemp(dir=self._folder)))
         return key
 
     def get(self, key: str) -> Workspace:
@@ -126,6 +128,7 @@ class Workspaces:
     def close(self, key: str) -> None:
         if workspace := self._by_id.pop(key, None):
             workspace.cancel()
+            shutil.rmtree(workspace.folder, ignore_errors=True)
 
     def close_all(self) -> None:
         for key in list(self._by_id):

@@ -1,6 +1,6 @@
 // Opening a file, moving between screens, and training whenever the choices have changed.
 
-import { $, fail, fill, job, on, onFile, readingOf, show, withFile } from "./page.js";
+import { $, fail, job, on, onFile, readingOf, show, withFile } from "./page.js";
 import * as predict from "./predict.js";
 import { address } from "./server.js";
 import { choices, showPlan } from "./table.js";
@@ -28,7 +28,6 @@ async function train() {
   const wanted = choices() ?? {};
   if (trainedWith === JSON.stringify(wanted)) return;
   const answer = await job("Training", "train", wanted);
-  fill(answer);
   trainedWith = JSON.stringify(wanted);
   await predict.begin(answer);
 }

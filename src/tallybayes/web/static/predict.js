@@ -6,7 +6,7 @@ import { $, fill, job, on, onFile, withFile } from "./page.js";
 let examples = [];
 let taken = 0;
 
-const fields = () => [...$("row").querySelectorAll(".field")];
+const fields = () => [...$("predict").querySelectorAll(".field")];
 const control = (field) => field.querySelector(".value");
 const blankBox = (field) => field.querySelector("[type=checkbox]");
 const favoured = () => Number($("favoured").value);
@@ -34,10 +34,8 @@ function dress(field) {
   if (slider && Number.isFinite(Number(value ?? NaN))) slider.value = value;
 }
 
-function asked() {
-  const given = fields().map((field) => [field.dataset.column, valueOf(field)]);
-  return { row: Object.fromEntries(given), favoured: favoured() };
-}
+const typed = () => fields().map((field) => [field.dataset.column, valueOf(field)]);
+const asked = () => ({ row: Object.fromEntries(typed()), favoured: favoured() });
 
 function showProblem(message) {
   $("row-problem").hidden = !message;
@@ -59,7 +57,11 @@ const redraw = following("row", "nomogram", favoured, (found) => {
   answer();
 });
 
+// The row stays as it was typed, so that two models of one table can be compared on it.
 export function begin(trained) {
+  const before = new Map(typed());
+  fill(trained);
+  for (const field of fields()) setValue(field, before.get(field.dataset.column));
   examples = trained.examples;
   taken = 0;
   return answer();
