@@ -21,6 +21,8 @@ class Reading(TypedDict, total=False):
     decimal: str | None
     header: bool | None
     day_first: bool | None
+    table: str | None
+    query: str | None
 
 
 class Training(Reading, total=False):

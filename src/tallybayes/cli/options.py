@@ -52,6 +52,8 @@ reading = together(
     click.option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds column names."),
     click.option("--day-first/--month-first", default=None, help="How to read a date such as 03/04/2025."),
+    click.option("--table", metavar="NAME", help="The table or view, where DATA is a database URL."),
+    click.option("--query", metavar="SQL", help="A SELECT to read in place of a table."),
 )
 
 training = together(

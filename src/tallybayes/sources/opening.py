@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from tallybayes.core.errors import TallybayesError, suggestion
+from tallybayes.core.errors import OptionError, TallybayesError, suggestion
+from tallybayes.sources.database import DatabaseSource
+from tallybayes.sources.database_url import database_at
 from tallybayes.sources.frames import ParquetSource
 from tallybayes.sources.many import ManyFiles
 from tallybayes.sources.objects import object_source
@@ -37,17 +39,26 @@ _POSSIBLE_SUFFIXES = (".json", ".data", ".dat", ".txt", "")
 
 
 def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Sequence[str] = ()) -> Source:
-    """A file, glob, folder, "-" or Python table as a source.
+    """A file, glob, folder, "-", database URL or Python table as a source.
 
     `expected` names the columns that a model was trained on. They settle header, sheet and separator.
     """
     if isinstance(data, Source):
         return data
-    if not isinstance(data, str | os.PathLike):
+    given = os.fsdecode(data) if isinstance(data, str | os.PathLike) else None
+    selects = bool(options.table or options.query)
+    if given and (database := database_at(given, selects)):
+        return DatabaseSource(database, options)
+    if selects:
+        raise OptionError(
+            "--table and --query need a SQLite file or a URL such as postgresql://user@host/db."
+        )
+    if given is None:
         return object_source(data, options)
-    given = os.fsdecode(data)
     if data == "-":
         return _open_file(None, options, expected)
+    if "://" in given:
+        raise TallybayesError("Cannot read from a URL. Download the file, and give its path.")
     with reading(given[:200], "a path", ValueError, RuntimeError):
         files = _files(given)
     if len(files) == 1:
@@ -83,8 +94,6 @@ def _files(given: str) -> list[Path]:
         return _files_in(path)
     if given and path.exists():
         return [path]
-    if "://" in given:
-        raise TallybayesError("Cannot read from a URL. Download the file, and give its path.")
     if re.search(r"[*?[]", given):
         matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob needs a root)
         if files := [match for match in matches if match.is_file() and not _is_clutter(match)]:

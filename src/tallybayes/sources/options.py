@@ -17,8 +17,15 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     day_first: bool | None = None
+    table: str | None = None
+    query: str | None = None
 
     def __post_init__(self) -> None:
+        for option, text in (("--table", self.table), ("--query", self.query)):
+            if text is not None and not (isinstance(text, str) and text.strip()):
+                raise OptionError(f"{option} takes some text, not {text!r:.60}.")
+        if self.table and self.query:
+            raise OptionError("Give --table or --query, not both.")
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':

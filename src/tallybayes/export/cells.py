@@ -1,0 +1,165 @@
+"""From a table's cells to the slots and numbers that keys give them, in SQL."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tallybayes.core.batch import Reading
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.keys import BLANK, LARGEST, OTHER, Bins, Join, Levels, Presence
+from tallybayes.core.measures import DAY
+from tallybayes.export.dialects import SOURCE, Dialect
+from tallybayes.export.steps import Steps
+from tallybayes.export.writing import case, number
+from tallybayes.sources.cells.values import spell
+
+# Marks a cell such as "$5", which `predict` may read as a number and SQL cannot.
+_UNREADABLE = number(-1e308)
+_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", re.ASCII)
+_FEW_LEVELS = 32
+
+
+def checked_name(dialect: Dialect, name: str) -> str:
+    if len(name.encode()) > dialect.longest_name or re.search(dialect.unnameable, name):
+        raise TallybayesError(
+            f"The column {name!r} has a name that is too long for {dialect.name}, or holds a character that "
+            "it cannot take. Rename the column or class, and train again."
+        )
+    return dialect.quoted(name)
+
+
+class Cells:
+    """Adds what it needs to the steps, and gives expressions that the step of the scores may use."""
+
+    def __init__(self, steps: Steps, readings: Mapping[str, Reading]) -> None:
+        self._steps, self._dialect, self._readings = steps, steps.dialect, readings
+        self._slots: dict[Levels | Bins, str] = {}
+        self.faults: dict[str, None] = {}  # Conditions under which a row gets no answer.
+
+    def column(self, name: str) -> str:
+        return f"{SOURCE}.{checked_name(self._dialect, name)}"
+
+    def slot(self, key: Levels | Bins | Join) -> str:
+        if isinstance(key, Join):
+            strides = zip(map(self.slot, key.parts), key.strides, strict=True)
+            return " + ".join(slot if stride == 1 else f"{slot} * {stride}" for slot, stride in strides)
+        if key not in self._slots:
+            if isinstance(key, Levels):
+                hint, slot = "level", self._level(key)
+            else:
+                hint, slot = f"{key.measure} bin", self._dialect.bin(self._measured(key), key.edges)
+            self._slots[key] = self._steps.add("slots", f"{key.column} {hint}", slot)
+        return self._slots[key]
+
+    def variable(self, key: Presence) -> str:
+        """The x of a polynomial, or NULL for a blank."""
+        value = self._number(key.column)
+        rules = {"<= 0": key.log, "< 0": not key.negative, f"<> FLOOR({value})": not key.fractional}
+        self.faults |= {f"{value} {rule}": None for rule, applies in rules.items() if applies}
+        if key.log:
+            x = case([(f"{value} > 0", f"LN({value})")])
+        else:
+            # PostgreSQL fails on a square that underflows.
+            huge = (f"ABS({value}) > {number(LARGEST)}", f"SIGN({value}) * {number(LARGEST)}")
+            x = case([huge, (f"ABS({value}) < {number(1 / LARGEST)}", "0e0")], value)
+        return self._steps.add("slots", f"{key.column} x", x)
+
+    def _text(self, name: str) -> str:
+        return f"COALESCE({self._dialect.text.format(self.column(name))}, '')"
+
+    def _level(self, key: Levels) -> str:
+        dialect = self._dialect
+        text = self._steps.add("cells", key.column, dialect.exact.format(self._text(key.column)))
+        slots = _slot_by_text(key) | dict.fromkeys(("", *self._readings[key.column].blanks), BLANK)
+        slot = self._looked_up(text, sorted(slots.items()))
+        # A column of numbers may print the level 1.5 as 1.50, so it is compared by value.
+        values = sorted({float(one) for one in slots if _PLAIN_NUMBER.fullmatch(one)})
+        if not values:
+            return slot
+        column = self.column(key.column)
+        cell = case([(f"NOT {dialect.is_text.format(column)}", dialect.numeral(column))])
+        value = self._steps.add("numbers", key.column, self._cast(self._steps.add("cells", key.column, cell)))
+        by_value = [(number(one), str(slots.get(spell(one) or "", OTHER))) for one in values]
+        by_text = self._steps.add("numbers", key.column, slot)
+        return case([(f"{by_text} <> {OTHER}", by_text)], case(by_value, str(OTHER), value))
+
+    def _looked_up(self, text: str, slots: Sequence[tuple[str, int]]) -> str:
+        """A binary search. Only against ASCII do all encodings sort alike."""
+        string = self._dialect.string
+        pivots = [at for at, (spelling, _) in enumerate(slots) if at and spelling.isascii()]
+        if len(slots) <= _FEW_LEVELS or len(pivots) < 2:
+            filled = [(string(one), str(slot)) for one, slot in slots if slot != BLANK and "\0" not in one]
+            blanks = ", ".join(string(one) for one, slot in slots if slot == BLANK)
+            return case(
+                filled, case([(f"{text} IN ({blanks})", str(BLANK))] * bool(blanks), str(OTHER)), text
+            )
+        half = pivots[len(pivots) // 2]
+        low, high = self._looked_up(text, slots[:half]), self._looked_up(text, slots[half:])
+        return case([(f"{text} < {string(slots[half][0])}", low)], high)
+
+    def _measured(self, key: Bins) -> str:
+        name, reading = key.column, self._readings[key.column]
+        if key.measure == "length":
+            text = self._steps.add("cells", name, self._text(name))
+            blanks = ", ".join(map(self._dialect.string, ("", *reading.blanks)))
+            filled = f"{self._dialect.exact.format(text)} NOT IN ({blanks})"
+            return self._steps.add("numbers", name, case([(filled, self._dialect.length.format(text))]))
+        if reading.type != "date":
+            return self._number(name)
+        text, seconds = self._date(name)
+        days = f"FLOOR({seconds} / {DAY})"
+        month = f"CAST(SUBSTR({text}, 6, 2) AS {self._dialect.double})"
+        parts = {
+            "month": case([(f"{seconds} > {_UNREADABLE}", month)]),
+            "weekday": f"{days} + 4 - 7 * FLOOR(({days} + 3) / 7e0)",
+            "hour": f"FLOOR({seconds} / 3600) - 24 * {days}",
+        }
+        return parts.get(key.measure, seconds)
+
+    def _number(self, name: str) -> str:
+        column = self.column(name)
+        cell = self._dialect.numeral(column)
+        if self._readings[name].decimal == ",":
+            grouped = f"{cell} LIKE '%.___' AND {cell} NOT LIKE '0.%' AND {cell} NOT LIKE '-0.%'"
+            written = f"{self._dialect.is_text.format(column)} AND ({cell} LIKE '%,%' OR {grouped})"
+            cell = case([(written, f"REPLACE(REPLACE({cell}, '.', ''), ',', '.')")], cell)
+        text = self._steps.add("cells", name, cell)
+        booleans = (f"{text} = 'true'", "1e0"), (f"{text} = 'false'", "0e0")
+        unreadable = (self._dialect.has_digit.format(text), _UNREADABLE)
+        return self._checked(name, self._cast(text, *booleans, unreadable))
+
+    def _cast(self, text: str, *others: tuple[str, str]) -> str:
+        return case(
+            [(self._dialect.is_number.format(text), f"CAST({text} AS {self._dialect.double})"), *others]
+        )
+
+    def _date(self, name: str) -> tuple[str, str]:
+        """The date as ISO text, and as seconds."""
+        dialect, day_first = self._dialect, self._readings[name].day_first
+        cell = dialect.date_text(self.column(name))
+        if day_first is not None:
+            day, month = (f"SUBSTR({cell}, {at}, 2)" for at in ((1, 4) if day_first else (4, 1)))
+            turned = [f"SUBSTR({cell}, 7, 4)", "'-'", month, "'-'", day, f"SUBSTR({cell}, 11)"]
+            cell = case([(f"SUBSTR({cell}, 3, 1) IN ('.', '/', '-')", dialect.concat(turned))], cell)
+        text = self._steps.add("cells", name, cell)
+        branches = [
+            (f"{text} LIKE '0000%'", "NULL"),  # MySQL's zero date.
+            (dialect.is_moment.format(text), dialect.seconds.format(text)),
+            (dialect.has_digit.format(text), _UNREADABLE),
+        ]
+        return text, self._checked(name, case(branches))
+
+    def _checked(self, name: str, value: str) -> str:
+        named = self._steps.add("numbers", name, value)
+        self.faults[f"{named} = {_UNREADABLE}"] = None
+        return named
+
+
+def _slot_by_text(key: Levels) -> dict[str, int]:
+    """The spellings of training, and those that a database gives the same numbers and booleans."""
+    slots = dict(key.slot_by_spelling)
+    values = [spell(float(one)) or "" for one in slots if _PLAIN_NUMBER.fullmatch(one)]
+    slots |= {one: slot for one in ("true", "false", *values) if (slot := key.slot_of(one)) != OTHER}
+    if {name.lower() for name in key.names} <= {"true", "false"}:
+        # SQLite and MySQL store booleans as numbers.
+        slots |= {"1": key.slot_of("True"), "0": key.slot_of("False")}
+    return slots

@@ -1,0 +1,236 @@
+"""What differs between the engines.
+
+The types of the table's columns are unknown here, so whatever reads a column must compile for any type.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from tallybayes.core.errors import OptionError, listed
+from tallybayes.export.writing import case, chained, grouped, number, numbers
+from tallybayes.sources.sql_names import quoted
+
+SOURCE = "tb_source"  # The alias of the user's table.
+ROW = "source_row"  # Carried through every step, to bring the table's own columns back at the end.
+
+_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_UNWRITTEN = r"[\x00-\x1f\\]"  # Clients and server settings change these inside quotes.
+_NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?([0-2]?[0-9]?[0-9]|30[0-7]))?$"
+# The braces are doubled, since these go into templates.
+_CLOCK = "^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}([ T][0-9]{{2}}:[0-9]{{2}}(:[0-9]{{2}}([.][0-9]+)?)?)?"
+_MOMENT = _CLOCK + " ?(Z|UTC)?([+-][0-9:]+)?$"
+_DIGIT = "^[^#]*[0-9]"  # But not that of #DIV/0!
+
+
+class Dialect(ABC):
+    """Each template takes one expression."""
+
+    name: str
+    mark = '"'
+    most_columns = 1_000_000
+    longest_name = 1_000_000  # In bytes.
+    unnameable = r"[\x00-\x1f]"
+    double = "DOUBLE"
+    character = "CHR({})"
+    greatest = "GREATEST"
+    fence = ""  # Keeps the planner from pasting a step's expressions into each place that uses them.
+    first_select = "SELECT"
+
+    text = "TRIM(CAST({} AS TEXT), spaces.every)"
+    exact = '{} COLLATE "C"'
+    length = "LENGTH({})"
+    is_text: str
+    is_number: str
+    has_digit: str
+    is_moment: str
+    seconds: str
+
+    def quoted(self, name: str) -> str:
+        return quoted(name, self.mark)
+
+    def string(self, text: str) -> str:
+        parts = [part for part in re.split(f"({_UNWRITTEN})", text) if part] or [""]
+        return self.concat(
+            [
+                self.character.format(ord(one)) if re.match(_UNWRITTEN, one) else quoted(one, "'")
+                for one in parts
+            ]
+        )
+
+    def concat(self, items: Sequence[str]) -> str:
+        return chained(items, "||")
+
+    def largest(self, items: Sequence[str]) -> str:
+        return grouped(items, lambda group: f"{self.greatest}({', '.join(group)})")
+
+    def numeral(self, column: str) -> str:
+        """The cell in the form that `is_number` takes, with no digit lost."""
+        return self.text.format(column)
+
+    def date_text(self, column: str) -> str:
+        return self.text.format(column)
+
+    def bin(self, value: str, edges: Sequence[float]) -> str:
+        """0 for NULL, else 1 and the count of the edges that the value reaches."""
+        return case([(f"{value} IS NULL", "0")], _bisected(value, edges, 1))
+
+    @abstractmethod
+    def pick(self, slot: str, scores: Sequence[float]) -> str:
+        """The score at a position, counted from 0."""
+
+    def source(self, table: str) -> str:
+        spaces = grouped([self.character.format(code) for code in _SPACES], " || ".join)
+        return f"{table} AS {SOURCE}\nCROSS JOIN (SELECT {spaces} AS every) AS spaces"
+
+    def row(self, columns: Sequence[str]) -> str:
+        return SOURCE
+
+    def rejoined(self, table: str, step: str, row: str) -> tuple[str, str]:
+        """How the last SELECT names the table's own columns, and what it selects from."""
+        return f"({ROW}).*", f"{step} AS scored"
+
+
+class _Postgres(Dialect):
+    name = "postgres"
+    most_columns = 1664
+    longest_name = 63
+    double = "DOUBLE PRECISION"
+    fence = "OFFSET 0"
+    text = 'BTRIM(CAST({} AS TEXT), spaces.every) COLLATE "C"'
+    exact = "{}"
+    is_text = "JSONB_TYPEOF(TO_JSONB({})) = 'string'"
+    is_number = f"{{}} ~ '{_NUMBER}'"
+    has_digit = f"{{}} ~ '{_DIGIT}'"
+    is_moment = f"{{}} ~ '{_MOMENT}'"
+    seconds = "CAST(EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) AS DOUBLE PRECISION)"
+
+    def date_text(self, column: str) -> str:
+        return self.text.format(f"TO_JSONB({column}) #>> '{{}}'")  # ISO, whatever the DateStyle.
+
+    def bin(self, value: str, edges: Sequence[float]) -> str:
+        return f"COALESCE(WIDTH_BUCKET({value}, '{{{numbers(edges)}}}'::FLOAT8[]) + 1, 0)"
+
+    def pick(self, slot: str, scores: Sequence[float]) -> str:
+        return f"('{{{numbers(scores)}}}'::FLOAT8[])[{slot} + 1]"
+
+
+class _DuckDB(Dialect):
+    name = "duckdb"
+    is_text = "TYPEOF({}) = 'VARCHAR'"
+    is_number = f"REGEXP_MATCHES({{}}, '{_NUMBER}')"
+    has_digit = f"REGEXP_MATCHES({{}}, '{_DIGIT}')"
+    is_moment = f"REGEXP_MATCHES({{}}, '{_MOMENT}')"
+    seconds = f"EPOCH_US(TRY_CAST(REGEXP_EXTRACT({{}}, '{_CLOCK}') AS TIMESTAMP)) / 1e6"
+
+    def numeral(self, column: str) -> str:
+        widened = f"CAST(TRY_CAST({column} AS DOUBLE) AS TEXT)"
+        return case([(f"TYPEOF({column}) = 'FLOAT'", widened)], self.text.format(column))
+
+    def pick(self, slot: str, scores: Sequence[float]) -> str:
+        return f"('[{numbers(scores)}]'::DOUBLE[])[{slot} + 1]"
+
+    def rejoined(self, table: str, step: str, row: str) -> tuple[str, str]:
+        return f"{ROW}.*", f"{step} AS scored"
+
+
+class _Keyed(Dialect):
+    """An engine with no value for a whole row. It scores each distinct set of cells, and joins on those."""
+
+    first_select = "SELECT DISTINCT"
+
+    def rejoined(self, table: str, step: str, row: str) -> tuple[str, str]:
+        return f"{SOURCE}.*", f"{table} AS {SOURCE}\nLEFT JOIN {step} AS scored ON scored.{ROW} = {row}"
+
+
+class _SQLite(_Keyed):
+    name = "sqlite"
+    most_columns = 2000
+    double = "REAL"
+    character = "CHAR({})"
+    greatest = "MAX"
+    fence = "LIMIT -1 OFFSET 0"
+    exact = "{} COLLATE RTRIM"  # Unlike BINARY, it sorts as UTF-8 in a UTF-16 database too.
+    is_text = "TYPEOF({}) = 'text'"
+    # The comparison turns text into a number only if all of it is one.
+    is_number = "{0} = CAST({0} AS NUMERIC) AND ABS(CAST({0} AS REAL)) < 1e308"
+    has_digit = "{0} GLOB '*[0-9]*' AND {0} NOT LIKE '#%'"
+    is_moment = "DATE(SUBSTR({0}, 1, 19), '+0 days') = SUBSTR({0}, 1, 10) AND {0} NOT LIKE '%m'"
+    seconds = (
+        "STRFTIME('%s', SUBSTR({0}, 1, 19))"
+        " + CASE SUBSTR({0}, 20, 1) WHEN '.' THEN CAST(SUBSTR({0}, 20) AS REAL) ELSE 0e0 END"
+    )
+
+    def numeral(self, column: str) -> str:
+        return case([(self.is_text.format(column), self.text.format(column))], column)
+
+    def row(self, columns: Sequence[str]) -> str:
+        return self.concat([f"QUOTE({column}) || ','" for column in columns] or ["''"])
+
+    def pick(self, slot: str, scores: Sequence[float]) -> str:
+        if len(scores) <= 8:
+            return case(((str(at), number(score)) for at, score in enumerate(scores) if score), "0e0", slot)
+        # There are no arrays, and the time to compile a CASE grows with the square of its constants.
+        cells = list(map(number, scores))
+        width = max(map(len, cells)) + 1
+        table = "".join(cell.ljust(width) for cell in cells)
+        return f"CAST(SUBSTR('{table}', ({slot}) * {width} + 1, {width}) AS REAL)"
+
+
+class _MySQL(_Keyed):
+    name = "mysql"
+    mark = "`"
+    most_columns = 2500
+    longest_name = 255
+    unnameable = r"[\x00-\x1f\U00010000-\U0010ffff]"
+    fence = "LIMIT 18446744073709551615"
+    text = "REGEXP_REPLACE(CONVERT({} USING utf8mb4), '^[[:space:]]+|[[:space:]]+$', '')"
+    exact = "CAST({} AS BINARY)"
+    length = "CHAR_LENGTH({})"
+    is_text = "CHARSET({}) <> 'binary'"
+    is_number = f"{{}} REGEXP '{_NUMBER}'"
+    has_digit = f"{{}} REGEXP '{_DIGIT}'"
+    is_moment = f"{{}} REGEXP '{_MOMENT}'"
+    seconds = f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', REGEXP_SUBSTR({{}}, '{_CLOCK}')) / 1e6"
+
+    def string(self, text: str) -> str:
+        if re.search(_UNWRITTEN, text):
+            return f"_utf8mb4 X'{text.encode().hex()}'"
+        return ("" if text.isascii() else "_utf8mb4") + quoted(text, "'")
+
+    def concat(self, items: Sequence[str]) -> str:
+        return f"CONCAT({', '.join(items)})"
+
+    def bin(self, value: str, edges: Sequence[float]) -> str:
+        return f"INTERVAL({value}, {numbers(edges)}) + 1" if edges else super().bin(value, edges)
+
+    def pick(self, slot: str, scores: Sequence[float]) -> str:
+        return f"ELT({slot} + 1, {numbers(scores)})"
+
+    def source(self, table: str) -> str:
+        return f"{table} AS {SOURCE}"
+
+    def row(self, columns: Sequence[str]) -> str:
+        cells = [f"QUOTE(CONVERT({column} USING utf8mb4))" for column in columns]
+        return f"UNHEX(SHA2({self.concat(cells or [self.string('')])}, 256))"
+
+
+def _bisected(value: str, edges: Sequence[float], first: int) -> str:
+    if len(edges) <= 8:
+        below = ((f"{value} < {number(edge)}", str(slot)) for slot, edge in enumerate(edges, first))
+        return case(below, str(first + len(edges)))
+    half = len(edges) // 2
+    low, high = _bisected(value, edges[:half], first), _bisected(value, edges[half + 1 :], first + half + 1)
+    return case([(f"{value} < {number(edges[half])}", low)], high)
+
+
+_DIALECTS = {one.name: one for one in (_Postgres(), _SQLite(), _DuckDB(), _MySQL())}
+_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql"}
+
+
+def dialect_named(name: str) -> Dialect:
+    lowered = str(name).lower()
+    dialect = _DIALECTS.get(_OTHER_NAMES.get(lowered, lowered))
+    if dialect is None:
+        raise OptionError(f"There is no dialect {name!r}. The dialects are {listed(_DIALECTS)}.")
+    return dialect

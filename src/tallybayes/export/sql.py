@@ -1,0 +1,107 @@
+"""A model as one SELECT. This is the only scorer besides `core.scoring`, and follows it step by step."""
+
+import numpy as np
+
+from tallybayes.analysis.decisions import Decision
+from tallybayes.analysis.predicting import added_names
+from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Presence, Words
+from tallybayes.core.plan import Label
+from tallybayes.core.terms import Term
+from tallybayes.export.cells import Cells, checked_name
+from tallybayes.export.dialects import Dialect, dialect_named
+from tallybayes.export.steps import Steps
+from tallybayes.export.writing import RULED_OUT, case, chained, number
+from tallybayes.sources.sql_names import quoted_table
+
+_LEAST_EXPONENT = -700  # PostgreSQL fails where EXP underflows.
+
+
+def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
+    """The table's columns, then the prediction, then each class's probability."""
+    engine = dialect_named(dialect)
+    source = quoted_table(table, engine.mark)
+    _refuse_words(fitted)
+    steps = Steps(engine)
+    cells = Cells(steps, fitted.plan.inputs())
+    chances = _chances(fitted, steps, cells)
+    labels = [_label(engine, label) for label in fitted.labels]
+    added = [_choice(decision, steps, chances, labels), *chances]
+    names = added_names(fitted.labels, [*fitted.kinds, *fitted.plan.outcome()])
+    results = [f"{value} AS {checked_name(engine, name)}" for value, name in zip(added, names, strict=True)]
+    return steps.query(source, engine.row([cells.column(name) for name in fitted.scorer.columns]), results)
+
+
+def _refuse_words(fitted: Fitted) -> None:
+    if texts := dict.fromkeys(term.key.column for term in fitted.scorer.terms if isinstance(term.key, Words)):
+        raise TallybayesError(
+            f"SQL cannot split the text of {listed(texts)} into words as the model does. "
+            "Train with --ignore for each such column, or use predict."
+        )
+
+
+def _chances(fitted: Fitted, steps: Steps, cells: Cells) -> list[str]:
+    scores = _scores(fitted, steps, cells)
+    peak = steps.add("peak", "peak", steps.dialect.largest(scores))
+    faults = case([(chained(list(cells.faults), "OR"), "1")], "0") if cells.faults else None
+    refusals = [(f"{steps.add('slots', 'refused', faults)} = 1", "NULL")] if faults else []
+    shares = []
+    for name, score, prior in zip(
+        fitted.classes.names, scores, np.exp(fitted.base - fitted.base.max()), strict=True
+    ):
+        limits = [
+            (f"{peak} <= {number(RULED_OUT)}", number(prior)),
+            (f"{score} - {peak} < {_LEAST_EXPONENT}", "0e0"),
+        ]
+        shares.append(steps.add("shares", f"share {name}", case(refusals + limits, f"EXP({score} - {peak})")))
+    total = steps.add("total", "total", chained(shares, "+"))
+    named = zip(fitted.classes.names, shares, strict=True)
+    return [steps.add("chances", f"chance {name}", f"{share} / {total}") for name, share in named]
+
+
+def _scores(fitted: Fitted, steps: Steps, cells: Cells) -> list[str]:
+    scores = []
+    for index, name in enumerate(fitted.classes.names):
+        base = f"CAST({number(fitted.base[index])} AS {steps.dialect.double})"
+        added = [_added(term, index, steps.dialect, cells) for term in fitted.scorer.terms]
+        scores.append(steps.add("scores", f"score {name}", chained([base, *added], "+")))
+    return scores
+
+
+def _added(term: Term, index: int, dialect: Dialect, cells: Cells) -> str:
+    """What a term adds to the score of one class."""
+    key, coefficients = term.key, term.coefficients[:, :, index]
+    assert not isinstance(key, Words)
+    if not isinstance(key, Presence):
+        return dialect.pick(cells.slot(key), coefficients[0].tolist())
+    x = cells.variable(key)
+    shifted = x if term.centres is None else f"({x} - {number(term.centres[index])})"
+    highest, *lower = coefficients[::-1, key.PRESENT]
+    polynomial = number(highest)
+    for coefficient in lower:
+        polynomial = f"{polynomial} * {shifted}"
+        polynomial = f"({polynomial} + {number(coefficient)})" if coefficient else polynomial
+    return case([(f"{x} IS NULL", "0e0")], polynomial)
+
+
+def _choice(decision: Decision, steps: Steps, chances: list[str], labels: list[str]) -> str:
+    if decision.threshold is not None:
+        assert decision.positive is not None
+        chance, least = chances[decision.positive], number(decision.threshold)
+        hit, miss = labels[decision.positive], labels[1 - decision.positive]
+        return case([(f"{chance} >= {least}", hit), (f"{chance} < {least}", miss)])
+    merits = chances
+    if decision.costs is not None:
+        products = [
+            [f"{number(-c)} * {p}" for c, p in zip(costs, chances, strict=True)] for costs in decision.costs.T
+        ]
+        merits = [steps.add("costs", "merit", chained(parts, "+")) for parts in products]
+    # The first class that reaches the best merit wins a tie.
+    return case(zip(merits, labels, strict=True), subject=steps.dialect.largest(merits))
+
+
+def _label(dialect: Dialect, label: Label) -> str:
+    if isinstance(label, float):
+        return f"CAST({number(label)} AS {dialect.double})"
+    return dialect.string(label) if isinstance(label, str) else str(label).upper()

@@ -1,0 +1,81 @@
+"""A query as a chain of steps. Each names some values, and passes on those that a later step uses."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
+
+from tallybayes.core.errors import TallybayesError
+from tallybayes.export.dialects import ROW, Dialect
+from tallybayes.export.writing import indented
+
+Step: TypeAlias = Literal[
+    "cells", "numbers", "slots", "scores", "peak", "shares", "total", "chances", "costs"
+]
+
+_ABOUT: dict[Step, str] = {
+    "cells": "The cells that the model reads, without outer spaces.",
+    "numbers": "Numbers, and dates as seconds. NULL is a blank, and -1e+308 a cell that SQL cannot read.",
+    "slots": "The level or bin that each cell falls in. 0 is a blank.",
+    "scores": "Each class's log score: its base plus each table's entry for the row. -1e+304 rules it out.",
+    "peak": "The highest score.",
+    "shares": "Scores as shares of the highest. A row that rules out every class gets the base alone.",
+    "total": "The sum of the shares.",
+    "chances": "Probabilities. They are NULL for a row that is refused.",
+    "costs": "The expected cost of each answer, negated.",
+}
+
+
+@dataclass
+class Steps:
+    dialect: Dialect
+    _values: dict[Step, dict[str, str]] = field(default_factory=lambda: {step: {} for step in get_args(Step)})
+    _count: int = 0
+
+    def add(self, step: Step, hint: str, expression: str) -> str:
+        """The name of a value. It is plain and unique, whatever the hint, and one expression has one name."""
+        values = self._values[step]
+        if expression not in values:
+            self._count += 1
+            words = re.sub(r"[^a-z0-9]+", "_", hint.lower()).strip("_")[:40]
+            values[expression] = f"{words if words[:1].isalpha() else 'c' + words}_{self._count}"
+        return values[expression]
+
+    def query(self, table: str, row: str, results: list[str]) -> str:
+        """The whole SELECT: the table's columns, and then `results`."""
+        prefix = "tb_"
+        while table[1:].lower().startswith(prefix):  # A step would hide a table of its name.
+            prefix += "x"
+        parts: list[str] = []
+        source = self.dialect.source(table)
+        for step, columns in self._columns(results).items():
+            select = "SELECT" if parts else self.dialect.first_select
+            body = _select(select, [ROW if parts else f"{row} AS {ROW}", *columns], source)
+            source = prefix + step
+            body = f"-- {_ABOUT[step]}\n{body}\n{self.dialect.fence}".rstrip()
+            parts.append(f"{source} AS (\n{indented(body)}\n)")
+        own, source = self.dialect.rejoined(table, source, row)
+        return "WITH " + ",\n".join(parts) + "\n" + _select("SELECT", [own, *results], source)
+
+    def _columns(self, results: list[str]) -> dict[Step, list[str]]:
+        steps = [step for step, values in self._values.items() if values or step == "cells"]
+        columns: dict[Step, list[str]] = {}
+        used = _names_in(results)
+        for position, step in reversed(list(enumerate(steps))):
+            earlier = (name for one in steps[:position] for name in self._values[one].values())
+            named = [f"{expression} AS {name}" for expression, name in self._values[step].items()]
+            columns[step] = [name for name in earlier if name in used] + named
+            used |= _names_in(named)
+            if len(columns[step]) >= self.dialect.most_columns:
+                raise TallybayesError(
+                    f"This model needs {len(columns[step]) + 1:,} values at once, and {self.dialect.name} "
+                    f"allows {self.dialect.most_columns:,}. Train with fewer columns or joins."
+                )
+        return {step: columns[step] for step in steps}
+
+
+def _names_in(expressions: list[str]) -> set[str]:
+    return {name for one in expressions for name in re.findall(r"\b[a-z]\w*_\d+\b", one)}
+
+
+def _select(select: str, columns: list[str], source: str) -> str:
+    return f"{select}\n" + ",\n".join(map(indented, columns)) + f"\nFROM {source}"

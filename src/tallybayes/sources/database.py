@@ -1,0 +1,136 @@
+"""A table or a query of a database.
+
+SQL gives rows in no fixed order, while folds and later passes need the same batches each time. So the rows
+are fetched once, into a private temporary file.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.sources import limits
+from tallybayes.sources.cells.convert import strings
+from tallybayes.sources.database_url import Database
+from tallybayes.sources.drivers import Part, fetch
+from tallybayes.sources.names import distinct_names
+from tallybayes.sources.options import ReadOptions
+from tallybayes.sources.source import Piece, Request, Sample, Source, check_width, detached, spread
+from tallybayes.sources.sql_names import quoted_table
+from tallybayes.sources.stored import Stored
+
+_SELECT = re.compile(r"(?is)(?:[\s(]|--[^\n]*\n|/\*(?!M?!).*?\*/)*+(?:select|with|values|table)\b")
+# MySQL lets even a read-only transaction write a file.
+_INTO_FILE = re.compile(r"(?i)\binto\s+(?:outfile|dumpfile)\b")
+
+
+class DatabaseSource(Source):
+    def __init__(self, database: Database, options: ReadOptions) -> None:
+        paths = [Path(database.path)] if database.engine == "sqlite" else []
+        super().__init__(f"{options.table or 'the query'} in {database.name}", options, paths)
+        self._dtypes: dict[str, set[pl.DataType]] = {}
+        self._spans: list[tuple[int, int, range]] = []  # Each part's offset, size and rows.
+        self._height = 0
+        self._spool = self._fetch(database, _query(database, options))
+        if not self._height:
+            raise TallybayesError(f"There are no rows from {self.name}.")
+        self._schema = {column: _common_type(dtypes) for column, dtypes in self._dtypes.items()}
+        self.mixed = {
+            column
+            for column, dtypes in self._dtypes.items()
+            if len(dtypes) > 1 and self._schema[column] == pl.String
+        }
+
+    @property
+    def description(self) -> str:
+        return "database table" if self.options.table else "database query"
+
+    def draw(self, size: int) -> Sample:
+        whole = self._height <= size
+        rows = pl.int_range(self._height, eager=True) if whole else spread(self._height, size)
+        parts = [
+            detached(self._load(offset, length, None)[wanted - span.start])
+            for offset, length, span in self._spans
+            if len(wanted := rows.filter(rows.is_between(span.start, span.stop, closed="left")))
+        ]
+        return Sample(pl.concat(parts, rechunk=True), whole)
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        for offset, length, span in self._spans:
+            yield Piece(partial(self._load, offset, length, request.columns), span.stop / self._height)
+
+    def _fetch(self, database: Database, query: str) -> Stored:
+        try:
+            return Stored(Path(), self.name, "", None).copy_of(self._packed(fetch(database, query)))
+        except (TallybayesError, MemoryError):
+            raise
+        except ImportError:
+            fault = "it needs the extra 'db'. In the tallybayes folder, run: pip install '.[db]'"
+        except Exception as error:  # Drivers share no base error.
+            fault = _cause(database.without_secrets(str(error.args[-1] if error.args else repr(error))))
+            fault += " Nothing was used, so run it again." if self._height else ""
+        # Raised out here, so that no error of a driver's, which may quote the URL, is chained to it.
+        raise TallybayesError(f"Cannot read {self.name}: {fault}")
+
+    def _packed(self, parts: Iterable[Part]) -> Iterator[bytes]:
+        offset = 0
+        for headings, columns in parts:
+            if not self.columns:
+                self._name_columns(list(headings))
+            frame = pl.DataFrame(dict(zip(self.columns, columns, strict=True)))
+            for name, cells in zip(self.columns, columns, strict=True):
+                self._dtypes.setdefault(name, set()).update([cells.dtype] if cells.count() else [])
+            for rows in frame.iter_slices(limits.batch_rows(frame.width)):
+                content = rows.write_ipc_stream(None, compression="lz4").getvalue()
+                self._spans.append((offset, len(content), range(self._height, self._height + rows.height)))
+                offset += len(content)
+                self._height += rows.height
+                yield content
+
+    def _name_columns(self, headings: list[str]) -> None:
+        check_width(self.name, len(headings))
+        names, notes = distinct_names(headings)
+        self.columns = tuple(names)
+        self.headings = {name: own for name, own in zip(names, headings, strict=True) if name != own}
+        self.note(*notes)
+
+    def _load(self, offset: int, length: int, columns: Iterable[str] | None) -> pl.DataFrame:
+        frame = pl.read_ipc_stream(self._spool.read(offset, length))
+        names = self.columns if columns is None else columns
+        return pl.DataFrame({name: _as_type(frame.get_column(name), self._schema[name]) for name in names})
+
+
+def _query(database: Database, options: ReadOptions) -> str:
+    if options.table:
+        return "SELECT * FROM " + quoted_table(options.table, "`" if database.engine == "mysql" else '"')
+    if not options.query:
+        raise OptionError(f"Say what to read from {database.name}, with --table NAME or --query SQL.")
+    if not _SELECT.match(options.query) or _INTO_FILE.search(options.query):
+        raise OptionError("--query only reads. Give one SELECT.")
+    return options.query.strip().rstrip(";")
+
+
+def _cause(message: str) -> str:
+    """The first line of a driver's message, without the driver's own remarks."""
+    line = message.strip().partition("\n")[0]
+    if "Could not load" in line:
+        return "its ADBC driver is not installed. PostgreSQL, MySQL and SQLite need none."
+    return (
+        re.sub(r"^(?:[A-Z_]+: )?(?:\[\w+\] )?(?:.*?(?:ERROR|FATAL): +)?", "", line)[:240].rstrip(". ") + "."
+    )
+
+
+def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
+    """In SQLite a column's type may change from row to row."""
+    if len(dtypes) == 1:
+        return next(iter(dtypes))
+    if not dtypes or not all(dtype.is_numeric() for dtype in dtypes):
+        return pl.String()
+    return pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
+
+
+def _as_type(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return strings(cells.alias("")) if dtype == pl.String else cells.cast(dtype)

@@ -1,0 +1,109 @@
+"""Which database DATA names. The password is kept apart from all that may be shown."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from tallybayes.core.errors import OptionError, TallybayesError
+
+_ENGINES = {
+    "postgres": "postgresql",
+    "postgresql": "postgresql",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+    "sqlite": "sqlite",
+}
+_FILE_SCHEMES = ("http", "https", "ftp", "file", "s3", "gs")
+_OWN_VARIABLES = {"postgresql": "PGPASSWORD", "mysql": "MYSQL_PWD"}
+
+# SQLAlchemy's URLs name a driver after a plus sign.
+_SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(//)?(.*)", re.IGNORECASE | re.DOTALL)
+_PLACE = (
+    r"(?P<host>(?:(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{1,5})?,)*(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{1,5})?)"
+    r"(?:/(?P<path>[^?@;=&]*))?(?:\?(?P<settings>[\w.-]+=.*))?"
+)
+# The second form takes a password in which @, / or ? was left unescaped.
+_FORMS = [
+    re.compile(rf"(?:(?P<user>[^:/?]*)(?::(?P<password>{password}))?@)?{_PLACE}", re.DOTALL)
+    for password in (r"[^@/?]*", r".*")
+]
+
+
+@dataclass(frozen=True)
+class Database:
+    engine: str
+    path: str  # The database's name on its server, or SQLite's file.
+    host: str = ""  # With the port.
+    user: str = ""
+    password: str = field(default="", repr=False)
+    settings: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).name if self.engine == "sqlite" else f"{self.engine}://{self.host}/{self.path}"
+
+    @property
+    def url(self) -> str:
+        """For a driver only, since it holds the password."""
+        login = _escaped(self.user) + (f":{_escaped(self.password)}" if self.password else "")
+        settings = "&".join(f"{name}={_escaped(value)}" for name, value in self.settings.items())
+        place = f"{self.host}/{quote(self.path)}{settings and '?'}{settings}"
+        return f"{self.engine}://{login}{login and '@'}{place}"
+
+    def without_secrets(self, message: str) -> str:
+        hidden = [value for name, value in self.settings.items() if re.search("(?i)pass|secret|token", name)]
+        for secret in sorted(filter(None, [self.password, *hidden]), key=len, reverse=True):
+            message = message.replace(_escaped(secret), "***").replace(secret, "***")
+        return message
+
+
+def database_at(given: str, selects: bool) -> Database | None:
+    """None for what is no database. `selects` says that a table or a query was named."""
+    found = _SCHEME.fullmatch(given.strip())
+    scheme, slashes, rest = (found[1].lower(), found[2], found[3]) if found else ("", "", "")
+    if scheme == "sqlite":
+        return _sqlite(rest)
+    if scheme in _ENGINES or (slashes and selects and scheme not in _FILE_SCHEMES):
+        return _server(_ENGINES.get(scheme, scheme), rest if slashes else None)
+    return Database("sqlite", os.fspath(Path(given).expanduser())) if _is_sqlite(given) else None
+
+
+def _server(engine: str, rest: str | None) -> Database:
+    parts = None if rest is None else _FORMS[0].fullmatch(rest) or _FORMS[1].fullmatch(rest)
+    if not parts:
+        raise OptionError(f"Write the database's URL as {engine}://user:password@host:port/database.")
+    user, password, path = (unquote(parts[name] or "") for name in ("user", "password", "path"))
+    pairs = (pair.partition("=") for pair in (parts["settings"] or "").split("&") if pair)
+    settings = {name: unquote(value) for name, _, value in pairs}
+    if not all(settings.values()):
+        raise OptionError("Write each setting of the URL as NAME=VALUE, and an & in a value as %26.")
+    named = [settings.pop(name) for name in list(settings) if name.lower() in ("password", "passwd", "pwd")]
+    variables = ("TALLYBAYES_DB_PASSWORD", _OWN_VARIABLES.get(engine, ""))
+    password = next(filter(None, [password, *named, *map(os.environ.get, variables)]), "")
+    return Database(engine, path, parts["host"], user, password, settings)
+
+
+def _sqlite(rest: str) -> Database:
+    """Tools disagree on whether the third slash of sqlite:///a.db is part of the path, so both are tried."""
+    given = rest.partition("?")[0]
+    for path in (rest.removeprefix("/"), rest, unquote(given).removeprefix("/"), unquote(given)):
+        if _is_sqlite(path):
+            return Database("sqlite", os.fspath(Path(path).expanduser()))
+    raise TallybayesError(f"There is no SQLite database at {given.removeprefix('/')!r:.200}. Check the path.")
+
+
+def _is_sqlite(given: str) -> bool:
+    try:
+        path = Path(given).expanduser()
+        if not path.is_file():  # A pipe would lose the bytes that are read here.
+            return False
+        with path.open("rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+    except (OSError, ValueError, RuntimeError):
+        return False
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe="")
