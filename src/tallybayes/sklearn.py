@@ -250,16 +250,20 @@ def _is_numeric(X: Any) -> bool:
 
 
 def _labels(X: Any, y: Any) -> Any:
-    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    if hasattr(y, "to_numpy"):
+        y = y.to_numpy()  # scikit-learn would make floats of pandas' nullable integers.
+    # Checking costs a pass over the labels, and these dtypes hold neither blanks nor fractions.
+    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuU"):
+        try:
+            y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+            check_classification_targets(y)
+        except TypeError as error:
+            raise InputError("y has blanks, or labels of several types. Drop or fill those rows.") from error
     check_consistent_length(X, y)
     return y
 
 
 def _sorted_labels(parts: list[Any]) -> Any:
-    try:
-        check_classification_targets(parts[0])
-        if len(parts) > 1:
-            unique_labels(*parts)  # It refuses to mix numbers and strings.
-        return np.unique(np.concatenate(parts) if len(parts) > 1 else parts[0])
-    except TypeError as error:
-        raise InputError("y has blanks, or labels of several types. Drop or fill those rows.") from error
+    if len(parts) > 1:
+        unique_labels(*parts)  # It refuses to mix numbers and strings.
+    return np.unique(np.concatenate(parts) if len(parts) > 1 else parts[0])

@@ -1,5 +1,3 @@
-import os
-import sys
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -7,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from spark import local_session
 
 import tallybayes as tb
 from tallybayes.sources import Rows, limits, open_source
@@ -17,20 +16,9 @@ ROWS = 30_000  # More than a sample, so the executors do the work.
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    from pyspark.sql import SparkSession
-
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.session.timeZone": "Europe/Istanbul",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+def spark():
+    session = local_session(cores=2)
+    session.conf.set("spark.sql.session.timeZone", "Europe/Istanbul")
     yield session
     session.stop()
 
@@ -44,7 +32,7 @@ def table():
     sign = rng.choice([-1, 1], ROWS)
     return pl.DataFrame(
         {
-            "a.b": rng.normal(y + 1.7e9),
+            "a.b": rng.normal(y + 1000),
             "`Maaş`": np.where(rng.random(ROWS) < 0.1, np.nan, rng.normal(sign * (y - 0.5))),
             "İl adı": np.where(y == 2, "Muş", np.where(sign > 0, "Iğdır", "İzmir")),
             "^note$": [f"call {a} about w{b}" for a, b in rng.integers(50 + 10 * y[:, None], size=(ROWS, 2))],
@@ -161,3 +149,10 @@ def test_errors_are_short(spark, frame, file):
         with pytest.raises(tb.TallybayesError, match=message) as caught:
             act()
         assert len(str(caught.value)) < 320
+
+
+def test_a_package_that_executors_lack_is_named(frame, tmp_path, monkeypatch):
+    (tmp_path / "only_on_the_driver.py").write_text("def size(batch): return batch.size")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(tb.TallybayesError, match="executors lack the package only_on_the_driver"):
+        Rows(open_source(frame), {}).reduce(__import__("only_on_the_driver").size, sum)

@@ -14,8 +14,7 @@ def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
     spreads = np.zeros(len(words))
     for term, table in zip(fitted.terms, fitted.counts.tables, strict=True):
         if isinstance(term.key, Words):
-            squares = np.zeros(term.key.size)
-            squares[table.counts.any(axis=1)] = term.squared_spreads(table, fitted.totals)
+            squares = term.squared_spreads(table, fitted.totals)
             squares[: Words.FIRST] = 0
             spreads += np.sqrt(squares[term.key.slots_of(words)])
     shares: Floats = spreads / (spreads.sum() or 1)

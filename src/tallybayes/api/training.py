@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Unpack
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.analysis.leaks import giveaways
@@ -64,11 +65,11 @@ def with_unused_words(fitted: Fitted, source: Source) -> Fitted:
     return classic_model(fitted.plan, add([replace(tally, tables=tables)]))
 
 
-def _with_words(table: Table, words: list[str] | None) -> Table:
+def _with_words(table: Table, words: pl.Series | None) -> Table:
     key = table.key
-    if not (words and isinstance(key, Words)):
+    if words is None or not isinstance(key, Words):
         return table
-    unused = [word for word in words if word not in key.slot_by_spelling]
+    unused = [word for word in words.to_list() if word not in key.slot_by_spelling]
     traces = np.full((len(unused), table.counts.shape[1]), _TRACE)
     return Table(key.named([*key.names, *unused]), np.vstack([table.counts, traces]))
 

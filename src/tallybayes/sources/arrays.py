@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,14 @@ def holds_numbers(array: Any) -> bool:
     return bool(plain and array.size and array.dtype.kind in "iuf" and array.dtype.itemsize <= 8)
 
 
+@lru_cache(maxsize=1)
+def vocabulary(width: int) -> pl.Series:
+    """The words of a sparse matrix. Making them takes longer than predicting a few rows, so they are kept."""
+    return pl.Series(numbered(width), dtype=pl.String)
+
+
 def counted_words(name: str, matrix: Any) -> pl.Series:
-    """Each row as a list of {word, count}. The words are column_1, column_2 and so on."""
+    """Each row as a list of {word, count}."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise TallybayesError(f"Column {name!r} is sparse, so it must be a matrix of counts with two axes.")
     matrix = matrix.tocsr()
@@ -41,9 +47,7 @@ def counted_words(name: str, matrix: Any) -> pl.Series:
     entries = pl.DataFrame(
         {
             "row": pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted(),
-            "word": pl.Series(numbered(matrix.shape[1]), dtype=pl.String).gather(
-                matrix.indices[: matrix.nnz]
-            ),
+            "word": vocabulary(matrix.shape[1]).gather(matrix.indices[: matrix.nnz]),
             "count": matrix.data[: matrix.nnz].astype(float),
         }
     )

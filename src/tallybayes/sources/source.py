@@ -69,7 +69,7 @@ class Source(ABC):
         self.headings: dict[str, str] = {}  # What the user wrote, for the columns that were renamed.
         self.declared: dict[str, CellType] = {}
         self.mixed: set[str] = set()  # Columns that held both numbers and words, and now hold strings.
-        self.vocabularies: dict[str, list[str]] = {}  # For counted words: all of them, used or not.
+        self.vocabularies: dict[str, pl.Series] = {}  # For counted words: all of them, used or not.
         self._notes: dict[str, None] = {}
         self._surveys: dict[str, Survey] = {}
 
