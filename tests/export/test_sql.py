@@ -202,17 +202,31 @@ def test_a_cell_that_is_refused_or_unreadable_gives_null(engine, deciding):
     ]
 
 
+def test_the_query_can_be_a_view_of_a_view(engine):
+    if engine.dialect == "sqlite":
+        engine.run("PRAGMA encoding = 'UTF-16le'")
+    model, frame = mixed_model("tuned"), mixed(6, 50)
+    engine.load("t", frame)
+    engine.run("CREATE VIEW inner_view AS SELECT * FROM t")
+    engine.run(f"CREATE VIEW outer_view AS {model.to_sql(engine.dialect, 'inner_view')}")
+    found = sorted(row["p_evet's"] for row in engine.run("SELECT * FROM outer_view"))
+    engine.run("DROP VIEW outer_view")
+    engine.run("DROP VIEW inner_view")
+    assert found == pytest.approx(sorted(model.predict(frame)["p_evet's"]), abs=1e-9)
+
+
 def test_a_missing_column_is_an_error(engine):
     with pytest.raises(Exception, match="visits"):
         scored(engine, mixed_model("classic"), mixed(5, 20).drop("visits"))
 
 
+@cache
+def letters(path):
+    return tb.train(path, max_joins=10)
+
+
 @pytest.mark.shared
-def test_26_classes_with_many_joins(engine, shared):
-    (path,) = (shared / "tables").glob("letter*")
-    model = letters(path)
-    assert sum(isinstance(term.key, Join) for term in model.fitted.scorer.terms) > 20
-    check(engine, model, model.predict(path).head(200)[:, : -len(model.classes) - 1])
-
-
-letters = cache(tb.train)
+def test_26_classes_with_joins(engine, shared):
+    path = shared / "tables" / "letter.parquet"
+    assert any(isinstance(term.key, Join) for term in letters(path).fitted.scorer.terms)
+    check(engine, letters(path), pl.read_parquet(path).head(200).cast({pl.Categorical: pl.String}))

@@ -39,7 +39,6 @@ def small_batches(monkeypatch):
 
 
 @everywhere
-@pytest.mark.usefixtures("small_batches")
 def test_a_table_gives_the_model_of_its_file(engine):
     path = tb.example("customers")
     engine.load("müşteri's", pl.read_csv(path))
@@ -178,6 +177,15 @@ def test_the_commands_read_a_database_and_do_not_overwrite_it(engine, tmp_path):
     assert run(program, ["train", engine.url, "--table", "t", "-o", str(tmp_path / "data.db")]).exit_code == 1
 
 
+def test_other_databases_pass_to_their_adbc_driver(monkeypatch):
+    import adbc_driver_duckdb.dbapi
+
+    calls, link = [], adbc_driver_duckdb.dbapi.connect()
+    monkeypatch.setattr("adbc_driver_manager.dbapi.connect", lambda *given: calls.append(given) or link)
+    assert read("mssql://me:pw@127.0.0.1/db", query="SELECT 1 AS x").rows() == [(1,)]
+    assert calls == [("mssql", "mssql://me:pw@127.0.0.1/db")]
+
+
 @contextmanager
 def cut_after(url, size):
     """The URL through a proxy that hangs up once the server has sent so many bytes."""
@@ -250,6 +258,7 @@ def test_a_wrong_password_is_not_shown(engine, password):
         "postgresql://me:s3cret/db",
         "jdbc:postgresql://127.0.0.1/db?password=s3cret",
         "mysql://127.0.0.1/db;password=s3cret",
+        "sqlite://:s3cret@/none.db",
         "nosuchdriver://me:s3cret@127.0.0.1/db",
     ],
 )

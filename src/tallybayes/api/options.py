@@ -1,6 +1,5 @@
 """The keyword options of the Python functions, which are the command line's under the same names."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, TypedDict
@@ -51,11 +50,3 @@ def _check_names(given: Iterable[str], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
             raise OptionError(f"This function has no option {name!r}. {suggestion(name, known)}")
-
-
-def tell(notes: Iterable[str]) -> list[str]:
-    """Logs the notes as warnings of the logger "tallybayes", which reach standard error unless silenced."""
-    told = list(dict.fromkeys(notes))
-    for note in told:
-        logging.getLogger("tallybayes").warning(note)
-    return told

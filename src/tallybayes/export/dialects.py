@@ -5,16 +5,27 @@ The types of the table's columns are unknown here, so whatever reads a column mu
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tallybayes.core.errors import OptionError, listed
-from tallybayes.export.writing import case, chained, grouped, number, numbers
+from tallybayes.export.writing import (
+    GROUP,
+    aliased,
+    case,
+    chained,
+    grouped,
+    indented,
+    number,
+    numbers,
+    selection,
+)
 from tallybayes.sources.sql_names import quoted
 
 SOURCE = "tb_source"  # The alias of the user's table.
-ROW = "source_row"  # Carried through every step, to bring the table's own columns back at the end.
+ROW = "source_row"
 
-_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_WHITE = [code for code in range(0x3001) if chr(code).isspace()]
+_SPACES = f"(SELECT {' || '.join(f'CHR({code})' for code in _WHITE)} AS every) AS spaces"
 _UNWRITTEN = r"[\x00-\x1f\\]"  # Clients and server settings change these inside quotes.
 _NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?([0-2]?[0-9]?[0-9]|30[0-7]))?$"
 # The braces are doubled, since these go into templates.
@@ -36,6 +47,7 @@ class Dialect(ABC):
     greatest = "GREATEST"
     fence = ""  # Keeps the planner from pasting a step's expressions into each place that uses them.
     first_select = "SELECT"
+    own_columns = f"({ROW}).*"
 
     text = "TRIM(CAST({} AS TEXT), spaces.every)"
     exact = '{} COLLATE "C"'
@@ -80,15 +92,16 @@ class Dialect(ABC):
         """The score at a position, counted from 0."""
 
     def source(self, table: str) -> str:
-        spaces = grouped([self.character.format(code) for code in _SPACES], " || ".join)
-        return f"{table} AS {SOURCE}\nCROSS JOIN (SELECT {spaces} AS every) AS spaces"
+        """What the first step selects from."""
+        return f"{table} AS {SOURCE}\nCROSS JOIN {_SPACES}"
 
-    def row(self, columns: Sequence[str]) -> str:
+    def row(self, columns: Sequence[str]) -> str | None:
+        """What the steps carry, to bring back the table's own columns, which are unknown here."""
         return SOURCE
 
-    def rejoined(self, table: str, step: str, row: str) -> tuple[str, str]:
-        """How the last SELECT names the table's own columns, and what it selects from."""
-        return f"({ROW}).*", f"{step} AS scored"
+    def whole(self, steps: str, last: str, results: Mapping[str, str], table: str, row: str | None) -> str:
+        """The query around the steps: the table's own columns, then the results by their names."""
+        return steps + selection([self.own_columns, *aliased(results)], last)
 
 
 class _Postgres(Dialect):
@@ -117,6 +130,7 @@ class _Postgres(Dialect):
 
 class _DuckDB(Dialect):
     name = "duckdb"
+    own_columns = f"{ROW}.*"
     is_text = "TYPEOF({}) = 'VARCHAR'"
     is_number = f"REGEXP_MATCHES({{}}, '{_NUMBER}')"
     has_digit = f"REGEXP_MATCHES({{}}, '{_DIGIT}')"
@@ -130,20 +144,8 @@ class _DuckDB(Dialect):
     def pick(self, slot: str, scores: Sequence[float]) -> str:
         return f"('[{numbers(scores)}]'::DOUBLE[])[{slot} + 1]"
 
-    def rejoined(self, table: str, step: str, row: str) -> tuple[str, str]:
-        return f"{ROW}.*", f"{step} AS scored"
 
-
-class _Keyed(Dialect):
-    """An engine with no value for a whole row. It scores each distinct set of cells, and joins on those."""
-
-    first_select = "SELECT DISTINCT"
-
-    def rejoined(self, table: str, step: str, row: str) -> tuple[str, str]:
-        return f"{SOURCE}.*", f"{table} AS {SOURCE}\nLEFT JOIN {step} AS scored ON scored.{ROW} = {row}"
-
-
-class _SQLite(_Keyed):
+class _SQLite(Dialect):
     name = "sqlite"
     most_columns = 2000
     double = "REAL"
@@ -164,8 +166,23 @@ class _SQLite(_Keyed):
     def numeral(self, column: str) -> str:
         return case([(self.is_text.format(column), self.text.format(column))], column)
 
-    def row(self, columns: Sequence[str]) -> str:
-        return self.concat([f"QUOTE({column}) || ','" for column in columns] or ["''"])
+    def source(self, table: str) -> str:
+        return f"(SELECT CHAR({', '.join(map(str, _WHITE))}) AS every) AS spaces"
+
+    def row(self, columns: Sequence[str]) -> None:
+        return None
+
+    def whole(self, steps: str, last: str, results: Mapping[str, str], table: str, row: str | None) -> str:
+        """The steps run once for each row. JSON_EACH is SQLite's only lateral join."""
+        values = list(results.values())
+        groups = (f"JSON_ARRAY({', '.join(values[at : at + GROUP])})" for at in range(0, len(values), GROUP))
+        packed = steps + selection([f"JSON_ARRAY(JSON_ARRAY({', '.join(groups)}))"], last)
+        unpacked = {
+            name: f"JSON_EXTRACT(scored.value, '$[{at // GROUP}][{at % GROUP}]')"
+            for at, name in enumerate(results)
+        }
+        source = f"{table} AS {SOURCE}\nCROSS JOIN JSON_EACH((\n{indented(packed)}\n)) AS scored"
+        return selection([f"{SOURCE}.*", *aliased(unpacked)], source)
 
     def pick(self, slot: str, scores: Sequence[float]) -> str:
         if len(scores) <= 8:
@@ -174,12 +191,17 @@ class _SQLite(_Keyed):
         cells = list(map(number, scores))
         width = max(map(len, cells)) + 1
         table = "".join(cell.ljust(width) for cell in cells)
-        return f"CAST(SUBSTR('{table}', ({slot}) * {width} + 1, {width}) AS REAL)"
+        # A blob is indexed at once, where text is scanned. Its characters are two bytes in UTF-16.
+        size = f"{width} * LENGTH(CAST(' ' AS BLOB))"
+        return f"CAST(SUBSTR(CAST('{table}' AS BLOB), ({slot}) * ({size}) + 1, {size}) AS REAL)"
 
 
-class _MySQL(_Keyed):
+class _MySQL(Dialect):
+    """MariaDB has no lateral join, so each distinct set of cells is scored, and joined back by its hash."""
+
     name = "mysql"
     mark = "`"
+    first_select = "SELECT DISTINCT"
     most_columns = 2500
     longest_name = 255
     unnameable = r"[\x00-\x1f\U00010000-\U0010ffff]"
@@ -213,6 +235,13 @@ class _MySQL(_Keyed):
     def row(self, columns: Sequence[str]) -> str:
         cells = [f"QUOTE(CONVERT({column} USING utf8mb4))" for column in columns]
         return f"UNHEX(SHA2({self.concat(cells or [self.string('')])}, 256))"
+
+    def whole(self, steps: str, last: str, results: Mapping[str, str], table: str, row: str | None) -> str:
+        source = f"{table} AS {SOURCE}\nLEFT JOIN {last} AS scored ON scored.{ROW} = {row}"
+        query = steps + selection([f"{SOURCE}.*", *aliased(results)], source)
+        # Over its limit, 16 MB in MariaDB, the server hangs up and gives no reason.
+        size = len(query.encode()) >> 20
+        return f"-- Needs a max_allowed_packet of {size + 1}M or more.\n{query}" if size >= 15 else query
 
 
 def _bisected(value: str, edges: Sequence[float], first: int) -> str:

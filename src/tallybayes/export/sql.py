@@ -29,7 +29,7 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
     labels = [_label(engine, label) for label in fitted.labels]
     added = [_choice(decision, steps, chances, labels), *chances]
     names = added_names(fitted.labels, [*fitted.kinds, *fitted.plan.outcome()])
-    results = [f"{value} AS {checked_name(engine, name)}" for value, name in zip(added, names, strict=True)]
+    results = {checked_name(engine, name): value for name, value in zip(names, added, strict=True)}
     return steps.query(source, engine.row([cells.column(name) for name in fitted.scorer.columns]), results)
 
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 from tallybayes.core.errors import TallybayesError
 from tallybayes.export.dialects import ROW, Dialect
-from tallybayes.export.writing import indented
+from tallybayes.export.writing import indented, selection
 
 Step: TypeAlias = Literal[
     "cells", "numbers", "slots", "scores", "peak", "shares", "total", "chances", "costs"
@@ -40,24 +40,24 @@ class Steps:
             values[expression] = f"{words if words[:1].isalpha() else 'c' + words}_{self._count}"
         return values[expression]
 
-    def query(self, table: str, row: str, results: list[str]) -> str:
+    def query(self, table: str, row: str | None, results: dict[str, str]) -> str:
         """The whole SELECT: the table's columns, and then `results`."""
         prefix = "tb_"
         while table[1:].lower().startswith(prefix):  # A step would hide a table of its name.
             prefix += "x"
         parts: list[str] = []
         source = self.dialect.source(table)
-        for step, columns in self._columns(results).items():
+        for step, columns in self._columns(list(results.values())).items():
             select = "SELECT" if parts else self.dialect.first_select
-            body = _select(select, [ROW if parts else f"{row} AS {ROW}", *columns], source)
+            carried = [] if row is None else [ROW if parts else f"{row} AS {ROW}"]
+            body = selection(carried + columns, source, select)
             source = prefix + step
             body = f"-- {_ABOUT[step]}\n{body}\n{self.dialect.fence}".rstrip()
             parts.append(f"{source} AS (\n{indented(body)}\n)")
-        own, source = self.dialect.rejoined(table, source, row)
-        return "WITH " + ",\n".join(parts) + "\n" + _select("SELECT", [own, *results], source)
+        return self.dialect.whole("WITH " + ",\n".join(parts) + "\n", source, results, table, row)
 
     def _columns(self, results: list[str]) -> dict[Step, list[str]]:
-        steps = [step for step, values in self._values.items() if values or step == "cells"]
+        steps = [step for step, values in self._values.items() if values]
         columns: dict[Step, list[str]] = {}
         used = _names_in(results)
         for position, step in reversed(list(enumerate(steps))):
@@ -75,7 +75,3 @@ class Steps:
 
 def _names_in(expressions: list[str]) -> set[str]:
     return {name for one in expressions for name in re.findall(r"\b[a-z]\w*_\d+\b", one)}
-
-
-def _select(select: str, columns: list[str], source: str) -> str:
-    return f"{select}\n" + ",\n".join(map(indented, columns)) + f"\nFROM {source}"

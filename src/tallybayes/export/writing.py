@@ -1,14 +1,14 @@
 """Pieces of SQL that every dialect writes alike."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 # Stands for the log of 0, which MySQL cannot hold. No sum of real scores reaches it, and thousands of these
 # can be added without overflow.
 RULED_OUT = -1e304
 
 # Engines limit the depth of an expression and the arguments of a function.
-_GROUP = 50
+GROUP = 50
 _ONE_LINE = 90
 
 
@@ -24,9 +24,9 @@ def numbers(values: Iterable[float]) -> str:
 
 def grouped(items: Sequence[str], combine: Callable[[Sequence[str]], str]) -> str:
     """`combine` of all the items, nested where they are many."""
-    if len(items) <= _GROUP:
+    if len(items) <= GROUP:
         return items[0] if len(items) == 1 else combine(items)
-    groups = [grouped(items[at : at + _GROUP], combine) for at in range(0, len(items), _GROUP)]
+    groups = [grouped(items[at : at + GROUP], combine) for at in range(0, len(items), GROUP)]
     return grouped([f"({group})" for group in groups], combine)
 
 
@@ -44,6 +44,14 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str | None = None, subj
     if sum(map(len, lines)) < _ONE_LINE:
         return " ".join([head, *lines, "END"])
     return "\n".join([head, *map(indented, lines), "END"])
+
+
+def aliased(expressions: Mapping[str, str]) -> list[str]:
+    return [f"{expression} AS {name}" for name, expression in expressions.items()]
+
+
+def selection(columns: Sequence[str], source: str, select: str = "SELECT") -> str:
+    return f"{select}\n" + ",\n".join(map(indented, columns)) + f"\nFROM {source}"
 
 
 def indented(text: str) -> str:

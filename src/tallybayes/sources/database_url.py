@@ -91,7 +91,8 @@ def _sqlite(rest: str) -> Database:
     for path in (rest.removeprefix("/"), rest, unquote(given).removeprefix("/"), unquote(given)):
         if _is_sqlite(path):
             return Database("sqlite", os.fspath(Path(path).expanduser()))
-    raise TallybayesError(f"There is no SQLite database at {given.removeprefix('/')!r:.200}. Check the path.")
+    shown = rest.rpartition("@")[2].partition("?")[0].removeprefix("/")
+    raise TallybayesError(f"There is no SQLite database at {shown!r:.200}. Check the path.")
 
 
 def _is_sqlite(given: str) -> bool:

@@ -55,7 +55,7 @@ def _mysql(database: Database, query: str) -> Iterator[Part]:
         password=database.password.encode(),
         database=database.path or None,
         connect_timeout=_CONNECT_SECONDS,
-        conv=pymysql.converters.encoders,  # With no decoders cells come as text, which Polars converts faster.
+        conv=pymysql.converters.encoders,  # No decoders: cells come as text, for Polars to convert.
         ssl_verify_cert="ssl_ca" in settings or None,
         ssl_verify_identity="ssl_ca" in settings or None,
         **{name: settings[name] for name in _MYSQL_SETTINGS if name in settings},
