@@ -48,6 +48,18 @@ def test_a_model_trained_on_one_spelling_predicts_on_another(tmp_path):
         assert list(model.predict_one(typed).probabilities.values()) == pytest.approx(expected[1])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_percentages_with_signs_and_as_shares_are_the_same(order):
+    shares = mixed(500).select((pl.col("size") / 8 + 0.5).round(2), "y")
+    signs = shares.with_columns(size=pl.format("{}%", (pl.col("size") * 100).round()))
+    first, second = [shares, signs][::order]
+    model = tb.train(first)
+    assert chances(model, second) == pytest.approx(chances(model, first))
+    assert list(model.predict_one(signs.row(0, named=True)).probabilities.values()) == pytest.approx(
+        chances(model, first)[0]
+    )
+
+
 def test_results_print_and_draw_with_users_text_as_text():
     table = mixed(500).with_columns(pl.col("shape").replace("round", "<b>x</b>"))
     model = tb.train(table)

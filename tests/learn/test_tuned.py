@@ -54,6 +54,12 @@ def test_noise_earns_no_confidence(columns):
     assert model.summary.outlook.accuracy < 0.6
 
 
+def test_no_bin_spans_the_gap_between_clusters():
+    y = np.repeat([0, 1, 2], [25, 26, 29])
+    table = pl.DataFrame({"x": np.random.default_rng(0).normal(20 * y), "y": y})
+    assert tb.train(table).test(table).accuracy == 1
+
+
 def test_many_weak_columns_add_up():
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 2000)

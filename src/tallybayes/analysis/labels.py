@@ -41,10 +41,20 @@ def slot_label(key: Levels | Words | Bins | Join, slot: int, last: int | None = 
         # The first and last whole values in the range. An edge lies a hair under the halfway point.
         low = None if low is None else math.ceil(low / unit) * unit
         high = None if high is None else (math.ceil(high / unit) - 1) * unit
+    elif key.measure != "time":
+        low = None if low is None else _rounded(key.edges, slot - 2)
+        high = None if high is None else _rounded(key.edges, last - 1)
     if low is None or high is None:
         below = "up to" if key.whole else "under"
         return f"from {write(low)}" if low is not None else f"{below} {write(high or 0)}"
     return write(low) if low >= high else f"{write(low)} to {write(high)}"
+
+
+def _rounded(edges: tuple[float, ...], index: int) -> float:
+    """An edge, to no more digits than keep it within a hundredth of the bins beside it."""
+    edge, others = edges[index], edges[max(index - 1, 0) : index] + edges[index + 1 : index + 2]
+    width = min((abs(edge - other) for other in others), default=abs(edge) / 100) or 1
+    return round(edge, 1 - math.floor(math.log10(width / 5)))
 
 
 def part_labels(key: Join, slot: int) -> tuple[str, ...]:

@@ -10,12 +10,18 @@ from tallybayes.core.keys import OTHER, Levels, Words
 from tallybayes.core.plan import Plan
 from tallybayes.learn.planning import FEWEST_TUNED_ROWS
 
+TOO_FEW_ROWS = f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
 IMPOSSIBLE_REMEDY = "the prior was used. Train with --smoothing above 0 to avoid that."
+
+
+def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
+    if named is None:
+        yield f"No target was named, so it is the last column, {plan.target!r}."
 
 
 def model_notes(fitted: Fitted) -> Iterator[str]:
     if fitted.plan.settings.too_few_rows:
-        yield f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
+        yield TOO_FEW_ROWS
     totals = fitted.totals
     if lone := [name for name, total in zip(fitted.classes.names, totals, strict=True) if total == 1]:
         subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} have"

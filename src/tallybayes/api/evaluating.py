@@ -7,17 +7,18 @@ from typing import Unpack
 
 from tallybayes.analysis.census import Census, census_of
 from tallybayes.analysis.decisions import Costs, decision_for
+from tallybayes.analysis.fold_notes import fold_notes
 from tallybayes.analysis.folds import Dealt, Fold
 from tallybayes.analysis.intervals import intervals_of
 from tallybayes.analysis.leaks import giveaways
 from tallybayes.analysis.learners import Learner, commonest_class, naive_bayes
 from tallybayes.analysis.metrics import metrics_of
-from tallybayes.analysis.notes import leak_notes, oddity_notes
+from tallybayes.analysis.notes import leak_notes, oddity_notes, target_notes
 from tallybayes.analysis.splits import Scheme
 from tallybayes.analysis.validating import TestedRows, Validation
-from tallybayes.api.notes import fold_notes, target_notes
-from tallybayes.api.options import Training, tell, train_options
+from tallybayes.api.options import Training, train_options
 from tallybayes.api.results import Evaluation
+from tallybayes.api.telling import tell
 from tallybayes.core.errors import CellError, OptionError, TallybayesError
 from tallybayes.core.plan import IGNORE, Label, Plan
 from tallybayes.learn.options import TrainOptions

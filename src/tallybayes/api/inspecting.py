@@ -10,14 +10,14 @@ import polars as pl
 
 from tallybayes.analysis.inspection import ColumnProfile
 from tallybayes.analysis.leaks import giveaways
-from tallybayes.analysis.notes import model_notes, oddity_notes
+from tallybayes.analysis.notes import model_notes, oddity_notes, target_notes
 from tallybayes.analysis.predicting import Oddities
 from tallybayes.analysis.profiles import Profiled
 from tallybayes.analysis.shapes import Shape, shapes_of
 from tallybayes.analysis.summary import ColumnSummary, summary_of
-from tallybayes.api.notes import target_notes
-from tallybayes.api.options import Training, tell, train_options
+from tallybayes.api.options import Training, train_options
 from tallybayes.api.results import Inspection
+from tallybayes.api.telling import tell
 from tallybayes.core.batch import Strays
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, TallybayesError

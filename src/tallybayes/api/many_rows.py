@@ -14,8 +14,8 @@ from tallybayes.analysis.outcomes import Outcomes, combined
 from tallybayes.analysis.predicting import Oddities, added_names, scored_parts
 from tallybayes.analysis.reasons import strongest_reasons
 from tallybayes.analysis.summary import constant_columns
-from tallybayes.api.options import tell
 from tallybayes.api.results import TestResult
+from tallybayes.api.telling import tell
 from tallybayes.core.batch import Batch, Reading
 from tallybayes.core.errors import OptionError, TallybayesError, listed
 from tallybayes.core.fitted import Fitted

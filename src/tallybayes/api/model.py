@@ -15,12 +15,14 @@ from tallybayes.analysis.summary import summary_of
 from tallybayes.analysis.tables import views_of
 from tallybayes.api.many_rows import BatchPredictor, needed, open_for, predicted, tested
 from tallybayes.api.one_row import RowPredictor
-from tallybayes.api.options import Reading, read_options, tell
+from tallybayes.api.options import Reading, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
+from tallybayes.api.telling import tell
 from tallybayes.core import model_file
 from tallybayes.core.files import refuse_overwriting
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import Label, Method
+from tallybayes.families import suits
 from tallybayes.learn import updating
 from tallybayes.learn.training import Stages, quietly
 from tallybayes.present.blocks import Block
@@ -213,4 +215,4 @@ class Model(Shown):
 
 
 def _from_bytes(content: bytes) -> Model:
-    return Model(model_file.decode(content, "that was pickled"))
+    return Model(model_file.decode(content, "that was pickled", suits))

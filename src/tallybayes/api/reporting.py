@@ -1,10 +1,7 @@
 """The report: a model, its cross-validation and their charts, as one HTML file."""
 
-import logging
 import os
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 from typing import Any, Unpack
@@ -15,6 +12,7 @@ from tallybayes.api.model import Model
 from tallybayes.api.options import Training, train_options
 from tallybayes.api.plotting import model_charts, result_charts
 from tallybayes.api.results import Evaluation, Shown
+from tallybayes.api.telling import tell, untold
 from tallybayes.api.training import train
 from tallybayes.core.errors import counted
 from tallybayes.core.files import refuse_overwriting, replacing
@@ -73,7 +71,7 @@ def report(
     """Trains a model, cross-validates it and describes both. With `output`, the page is also saved there."""
     source = open_source(data, train_options(target, options)[1])
     refuse_overwriting(output, source.paths)
-    with _each_note_once():
+    with untold():
         evaluation = evaluate(
             source,
             target,
@@ -92,6 +90,7 @@ def report(
             # The model that is described must be the one that was tested, to which a group is no feature.
             options["kinds"] = {**(options.get("kinds") or {}), by_group: IGNORE}
         model = train(source, target, progress=progress, **options)
+    tell([*model.notes, *evaluation.notes])
     progress("Drawing")
     made = Report(report_html(model, evaluation, source), model, evaluation, source.paths)
     if output is not None:
@@ -126,22 +125,3 @@ def report_html(model: Model, evaluation: Evaluation, source: Source | None = No
         list(sentences(summary, evaluation, evaluation.intervals)),
     )
     return page_html(page)
-
-
-@contextmanager
-def _each_note_once() -> Iterator[None]:
-    """Training and cross-validation remark on the same rows. Other threads' notes pass as they are."""
-    logger, thread, told = logging.getLogger("tallybayes"), threading.get_ident(), set[str]()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        if threading.get_ident() != thread:
-            return True
-        known = record.getMessage() in told
-        told.add(record.getMessage())
-        return not known
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)

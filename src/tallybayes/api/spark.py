@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from tallybayes.api.many_rows import BatchPredictor, needed
-from tallybayes.api.options import tell
+from tallybayes.api.telling import tell
 from tallybayes.core.batch import Batch
 from tallybayes.sources import Rows, Source
 from tallybayes.sources.spark import SparkSource

@@ -10,16 +10,18 @@ from msgspec.structs import replace
 
 from tallybayes.analysis.leaks import giveaways
 from tallybayes.analysis.metrics import outlook_of
-from tallybayes.analysis.notes import leak_notes, model_notes, oddity_notes
+from tallybayes.analysis.notes import leak_notes, model_notes, oddity_notes, target_notes
 from tallybayes.analysis.predicting import Oddities
 from tallybayes.analysis.summary import importances
 from tallybayes.api.model import Model
-from tallybayes.api.options import Training, tell, train_options
+from tallybayes.api.options import Training, train_options
+from tallybayes.api.telling import tell
 from tallybayes.core import model_file
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Words
 from tallybayes.core.tally import Table, add
+from tallybayes.families import suits
 from tallybayes.learn import merging, training
 from tallybayes.learn.assembly import classic_model
 from tallybayes.learn.passes import glimpse_of
@@ -38,7 +40,7 @@ def train(
     wishes, reading = train_options(target, options)
     source = open_source(data, reading)
     plan, rows = plan_for(source, wishes)
-    trained = training.train(rows, plan, progress)
+    trained = training.train(rows, plan, progress, rehearsing=True)
     fitted = with_unused_words(trained.fitted, source)
     if rehearsal := trained.rehearse():
         fitted = replace(fitted, outlook=outlook_of(fitted, rehearsal))
@@ -46,7 +48,7 @@ def train(
     suspects = sorted(shares, key=lambda name: -shares[name])[:_SUSPECTS]
     notes = [
         *source.notes,
-        *([f"No target was named, so it is the last column, {plan.target!r}."] if target is None else []),
+        *target_notes(target, plan),
         *oddity_notes(Oddities(strays=trained.counted.strays, skipped=trained.counted.skipped), plan),
         *model_notes(fitted),
         *leak_notes(giveaways(plan, glimpse_of(rows, plan), suspects), plan.target),
@@ -77,7 +79,7 @@ def _with_words(table: Table, words: pl.Series | None) -> Table:
 def load(path: str | os.PathLike[str]) -> Model:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"load takes the path of a model file, not a {type(path).__name__}.")
-    return Model(model_file.read(path))
+    return Model(model_file.read(path, suits))
 
 
 def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:

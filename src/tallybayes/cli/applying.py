@@ -8,6 +8,7 @@ import click
 
 import tallybayes as tb
 from tallybayes.cli import options
+from tallybayes.cli.judging import show_judged, with_thresholds
 from tallybayes.cli.output import say, show, working
 from tallybayes.cli.program import program
 from tallybayes.core.files import refuse_overwriting
@@ -61,14 +62,15 @@ def explain(model: str, given: tuple[str, ...], as_json: bool, **chosen: Any) ->
 @program.command()
 @click.argument("model")
 @click.argument("data")
+@with_thresholds
 @options.deciding
 @options.reading
 @options.as_json
-def test(model: str, data: str, as_json: bool, **chosen: Any) -> None:
+def test(model: str, data: str, thresholds: bool, as_json: bool, **chosen: Any) -> None:
     """Count a model's right and wrong answers on a labelled table."""
     with working() as progress:
         result = tb.load(model).test(data, progress=progress, **chosen)
-    show(result, as_json)
+    show_judged(result, as_json, thresholds)
 
 
 def _is_data(given: Sequence[str]) -> bool:

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 def train(data: str, output: str | None, as_json: bool, **given: Any) -> None:
     """Learn to predict one column of a table from the others.
 
-    DATA is a file (CSV, Excel, Parquet, ARFF or JSON Lines), a glob or folder, or - for standard input.
+    DATA is a file (CSV, Excel, Parquet, ARFF or JSON Lines), a glob or folder, - for standard input,
+    or a database URL with --table or --query.
     """
     refuse_overwriting(output, [data])
     with working() as progress:

@@ -58,6 +58,8 @@ def main() -> NoReturn:
         # A pipe on Windows would otherwise get a code page that lacks most of the world's letters.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # The products are small, and batches already run side by side. More BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Being told to stop unwinds as Ctrl-C does, which removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     program.main(prog_name="tallybayes", windows_expand_args=False)

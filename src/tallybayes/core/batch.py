@@ -28,6 +28,8 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     blanks: tuple[str, ...] = ()  # The spellings, such as "?", that mean a blank level or text.
     decimal: Literal[".", ","] = "."
     day_first: bool | None = None
+    # Numbers that were written with % signs, or that were small enough to be the same percentages as shares.
+    percent: Literal["signs", "shares"] | None = None
 
 
 @dataclass(frozen=True)

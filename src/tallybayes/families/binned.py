@@ -14,6 +14,7 @@ MOST_BINS = 128
 
 class Binned(Categorical):
     reads = "number"
+    keyed_by = (Bins,)
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
         return [equal_bins(column, sample, settings)]
@@ -25,7 +26,10 @@ def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measu
         # Rows that the sample missed, or that an update brings, may differ from this one value.
         margin = max(abs(values[0]), 1) * 1e-9
         return Bins(column, (float(values[0] - margin), float(values[0] + margin)), measure)
-    cuts = equal_cuts(weights, bin_count(weights.sum(), settings.method))
+    bins = bin_count(weights.sum(), settings.method)
+    cuts = equal_cuts(weights, bins)
+    if len(values) > bins and settings.method == "tuned":
+        cuts = np.union1d(cuts, _gaps(values, max(len(values) // bins, 4)))
     below, above = values[cuts], values[cuts + 1]
     # A value exactly halfway belongs above the edge, whatever rounding a change of units brings.
     nudge = np.minimum(np.maximum(abs(below), abs(above)) * 1e-14, (above - below) / 4)
@@ -33,6 +37,13 @@ def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measu
     return Bins(
         column, tuple(edges.tolist()), measure, not (values % (DAY if measure == "time" else 1)).any()
     )
+
+
+def _gaps(values: Floats, reach: int) -> Ints:
+    """After which values comes a gap wider than the values that lie beside it: a bin should not span that."""
+    steps = values[reach + 1 : len(values) - reach] - values[reach : -reach - 1]
+    spans = values[2 * reach + 1 :] - values[: -2 * reach - 1]
+    return np.flatnonzero(steps > 0.6001 * spans) + reach
 
 
 def bin_count(rows: float, method: Method) -> int:

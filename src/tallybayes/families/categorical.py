@@ -13,6 +13,7 @@ from tallybayes.families.base import Family, log
 
 class Categorical(Family):
     reads: CellType = "level"
+    keyed_by: tuple[type[Key], ...] = (Levels,)
     tunable = True
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:

@@ -14,6 +14,7 @@ _NEW_YEARS = np.arange("1900", "2101", dtype="datetime64[Y]").astype("datetime64
 
 class Date(Categorical):
     reads = "date"
+    keyed_by = (Bins,)
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
         years = Bins(column, tuple(_NEW_YEARS.tolist()), "time")

@@ -13,6 +13,7 @@ from tallybayes.families.binned import distinct_values, equal_bins, equal_cuts
 
 
 class Kernel(Family):
+    keyed_by = (Bins,)
     formula = "the mean of a bell curve around each training value, with the bandwidth as its deviation"
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:

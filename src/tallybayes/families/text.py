@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Words
+from tallybayes.core.keys import Bins, Key, Words
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, table_term
@@ -16,6 +16,7 @@ from tallybayes.families.categorical import laplace
 
 class Text(Family):
     reads = "text"
+    keyed_by = (Words, Bins)
     tunable = True
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:

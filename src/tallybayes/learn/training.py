@@ -24,6 +24,7 @@ from tallybayes.learn.tuned import Learned, Rehearsal
 
 MOST_SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000
+_REHEARSAL_ROWS = 3_000
 
 Stages = Callable[[str], Progress | None]  # Told of each stage as it starts, and then of the share done.
 
@@ -39,16 +40,20 @@ class Trained:
     rehearse: Callable[[], Rehearsal | None]
 
 
-def train(batches: Batches, plan: Plan, stages: Stages = quietly, fewest_classes: int = 2) -> Trained:
+def train(
+    batches: Batches, plan: Plan, stages: Stages = quietly, fewest_classes: int = 2, rehearsing: bool = False
+) -> Trained:
+    """A classic model needs no sample, so it can rehearse only if that is asked for here."""
     glimpse = glimpse_of(batches, plan)
     keys = keys_for(plan, glimpse)
-    counted = count_all(batches, plan, keys, sample_size(plan, glimpse), stages("Counting"))
+    size = sample_size(plan, glimpse) or _REHEARSAL_ROWS * rehearsing
+    counted = count_all(batches, plan, keys, size, stages("Counting"))
     classes, counts = merged(plan, counted.tally)
     if len(classes.names) < fewest_classes:
         raise _too_few_classes(plan, counted, classes)
     if plan.settings.method == "classic":
         fitted = classic_model(plan, counted.tally)
-        return Trained(fitted, counted, lambda: _held_out(fitted, keys, counted))
+        return Trained(fitted, counted, lambda: _held_out(fitted, keys, counted) if rehearsing else None)
     learned = tune(batches, plan, counted, classes, counts, stages)
     fitted = tuned_model(plan, classes, counted.tally, learned.witnesses, learned.tuning)
     return Trained(fitted, counted, learned.rehearse)
@@ -60,9 +65,9 @@ def keys_for(plan: Plan, glimpse: Labelled) -> list[Key]:
 
 
 def sample_size(plan: Plan, glimpse: Labelled) -> int:
-    """As many rows as the weights can be fitted on in bounded memory. The classic method only rehearses."""
+    """As many rows as the weights can be fitted on in bounded memory."""
     if plan.settings.method == "classic":
-        return 3_000
+        return 0
     features = min(len(plan.inputs()), MOST_SEATS) + min(plan.settings.max_joins, 100) + 10
     by_features = FEATURE_CELLS // (features * max(len(glimpse.classes), 2))
     return int(np.clip(min(by_features, _SAMPLE_CELLS // _width(glimpse.batch)), 3_000, MOST_SAMPLE_ROWS))

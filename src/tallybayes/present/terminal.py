@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from tallybayes.present.blocks import Bar, Block, Grid, Heading
+
+Styled = tuple[str, str]  # Text, and its Rich style.
 
 _BAR_WIDTH = 20
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -22,25 +22,29 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 def write(blocks: Iterable[Block], file: TextIO) -> None:
     """No line is cut or folded, so each can be searched for and copied. Colour is for terminals only."""
-    page, previous = Text(), None
+    page: list[Styled] = []
+    previous = None
     for block in blocks:
         if (
             previous is not None
             and not isinstance(previous, Heading)
             and not (type(previous) is type(block) is str)
         ):
-            page.append("\n")
+            page.append(("\n", ""))
         if isinstance(block, Grid):
             _add_grid(page, block)
         elif isinstance(block, Heading):
-            page.append(harmless(block.text), "bold").append("\n")
+            page += [(harmless(block.text), "bold"), ("\n", "")]
         else:
-            page.append(harmless(block) + "\n")
+            page.append((harmless(block) + "\n", ""))
         previous = block
     if file.isatty():
-        Console(file=file, soft_wrap=True).print(page, end="")
+        from rich.console import Console
+        from rich.text import Text
+
+        Console(file=file, soft_wrap=True).print(Text.assemble(*page), end="")
     else:
-        file.write(page.plain)
+        file.write("".join(text for text, _ in page))
 
 
 def harmless(text: str) -> str:
@@ -48,7 +52,7 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub(lambda found: " " if found[0].isspace() else f"\\x{ord(found[0]):02x}", text)
 
 
-def _add_grid(page: Text, grid: Grid) -> None:
+def _add_grid(page: list[Styled], grid: Grid) -> None:
     rows = [[_cell(cell) for cell in row] for row in ([grid.header] if grid.header else []) + list(grid.rows)]
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
@@ -56,11 +60,11 @@ def _add_grid(page: Text, grid: Grid) -> None:
         for index, (text, style) in enumerate(row[: last + 1]):
             padding = " " * (widths[index] - cell_len(text))
             text = padding + text if grid.is_right(index) else text if index == last else text + padding
-            page.append("  " + text, "dim" if grid.header and not number else style)
-        page.append("\n")
+            page.append(("  " + text, "dim" if grid.header and not number else style))
+        page.append(("\n", ""))
 
 
-def _cell(cell: str | Bar) -> tuple[str, str]:
+def _cell(cell: str | Bar) -> Styled:
     if isinstance(cell, str):
         return harmless(cell), ""
     if not cell.signed:

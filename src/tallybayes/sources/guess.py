@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 import polars as pl
+from msgspec.structs import replace
 
 from tallybayes.core.batch import CellType, Reading
 from tallybayes.core.errors import TallybayesError, listed
@@ -24,6 +25,8 @@ def guess_reading(source: Source, column: str, wanted: CellType | None = None) -
     if wanted:
         _check_has_values(source, column, wanted, tolerated=0)
     reading = _spelled(source, column, Reading(found))
+    if found == "number":
+        reading = replace(reading, percent=source.survey(column).percent)
     if reading.decimal == "," and source.survey(column).cells.str.contains(",", literal=True).any():
         reason = "numbers with decimal commas"
     elif reading.day_first is not None and cells.dtype == pl.String:
@@ -37,6 +40,16 @@ def own_reading(source: Source, column: str, trained: Reading) -> Reading:
         return trained
     _check_has_values(source, column, trained.type, tolerated=2)
     return _spelled(source, column, trained)
+
+
+def percent_factor(source: Source, column: str, trained: Reading) -> float:
+    """What brings a column to its scale in training. A workbook holds 0.12 where its CSV export has 12%."""
+    forms = trained.percent, trained.percent and source.survey(column).percent
+    if forms not in (("signs", "shares"), ("shares", "signs")):
+        return 1
+    was, now = ("12%", "0.12") if trained.percent == "signs" else ("0.12", "12%")
+    source.note(f"{source.name}, column {column!r}: a value such as {now} was read as training's {was}.")
+    return 100 if trained.percent == "signs" else 0.01
 
 
 def _guess_type(source: Source, column: str, dtype: pl.DataType) -> tuple[CellType, str]:

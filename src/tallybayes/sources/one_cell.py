@@ -60,6 +60,8 @@ def _written_number(cell: str, reading: Reading, column: str) -> float | None:
             f"Column {column!r}: {cell!r} can be read two ways. "
             f"Write {doubtful.replace(',', '')} or {doubtful.replace(',', '.')}."
         )
+    if reading.percent == "shares" and survey.percent == "signs":
+        number /= 100
     return float(number) if math.isfinite(number) else None
 
 

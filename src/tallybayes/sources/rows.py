@@ -11,7 +11,7 @@ import polars as pl
 from tallybayes.core.batch import Batch, Cells, Reading, Strays
 from tallybayes.core.errors import CellError, TallybayesError
 from tallybayes.sources.cells.convert import convert
-from tallybayes.sources.guess import own_reading
+from tallybayes.sources.guess import own_reading, percent_factor
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.pool import in_order
 from tallybayes.sources.source import Cluster, Piece, Request, Source
@@ -27,6 +27,7 @@ class Converter:
     where: str
     column_of: Mapping[str, str]
     readings: Mapping[str, Reading]
+    factors: Mapping[str, float]  # For percentages that are on another scale than in training.
 
     @property
     def request(self) -> Request:
@@ -45,7 +46,13 @@ class Converter:
             cells[name], found = convert(frame.get_column(self.column_of[name]), reading)
             if found:
                 strays[name] = found
-        return Batch(frame.height, cells, strays, position)
+        return self.rescaled(Batch(frame.height, cells, strays, position))
+
+    def rescaled(self, batch: Batch) -> Batch:
+        if not self.factors:
+            return batch
+        cells = {name: batch.numbers(name) * factor for name, factor in self.factors.items()}
+        return replace(batch, cells={**batch.cells, **cells})
 
     def apply(self, fn: Callable[[Batch], T], frame: pl.DataFrame, position: int) -> T:
         """`fn` of rows that have no place in an order, as on a cluster."""
@@ -67,7 +74,10 @@ class Rows:
         self.source = source
         self.column_of = match_columns(readings, source.columns, source.name)
         own = {name: own_reading(source, self.column_of[name], reading) for name, reading in readings.items()}
-        self.converter = Converter(source.name, self.column_of, own)
+        factors = {name: percent_factor(source, self.column_of[name], one) for name, one in readings.items()}
+        self.converter = Converter(
+            source.name, self.column_of, own, {name: one for name, one in factors.items() if one != 1}
+        )
 
     @property
     def whole(self) -> bool:
@@ -121,7 +131,7 @@ class Rows:
     def _batch(self, piece: Piece, position: int, raw: bool) -> Batch:
         if piece.ready and not raw and (ready := piece.ready()):
             cells = {name: ready.cells[column] for name, column in self.column_of.items()}
-            return Batch(ready.size, cells, position=position)
+            return self.converter.rescaled(Batch(ready.size, cells, position=position))
         frame = piece.load()
         batch = self._sample if self.whole else self.converter.batch(frame, position)
         return replace(batch, raw=frame) if raw else batch

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from tallybayes.sources.cells.blanks import is_blank
@@ -48,6 +49,17 @@ class Survey:
         if self._plain is None and not any(may_be_number(cell) for cell in self.levels if len(cell) < 60):
             return False
         return self._fill_the_column(self.numbers) and bool(self.numbers.is_finite().any())
+
+    @cached_property
+    def percent(self) -> Literal["signs", "shares"] | None:
+        """Whether the numbers are written as 12%, or are of a size with 0.12."""
+        if self.written and any(
+            "%" in cell or "％" in cell for cell in self.cells.head(200).to_list() if cell
+        ):
+            return "signs"
+        numbers = self.numbers if self.written else self._cells
+        sizes = np.abs(numbers.to_numpy()) if numbers.dtype.is_float() else np.ones(1) * 2
+        return "shares" if (sizes <= 1).sum() > 4 * (sizes > 1).sum() else None
 
     @cached_property
     def has_leading_zeros(self) -> bool:

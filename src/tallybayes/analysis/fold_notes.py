@@ -4,20 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from tallybayes.analysis.census import Census
 from tallybayes.analysis.folds import Fold
+from tallybayes.analysis.notes import TOO_FEW_ROWS
 from tallybayes.analysis.splits import Scheme
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.plan import Plan
-from tallybayes.learn.planning import FEWEST_TUNED_ROWS
-
-
-def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
-    if named is None:
-        yield f"No target was named, so it is the last column, {plan.target!r}."
 
 
 def fold_notes(plan: Plan, scheme: Scheme, census: Census, folds: Sequence[Fold]) -> Iterator[str]:
     if plan.settings.too_few_rows:
-        yield f"With under {FEWEST_TUNED_ROWS} rows the model is the classic one, and its figures are rough."
+        yield TOO_FEW_ROWS
     if len(folds) < scheme.wanted_folds:
         units = "times" if scheme.by_time else "groups" if scheme.by_group else "rows"
         yield f"There are too few {units} for {scheme.wanted_folds} folds, so there are {len(folds)}."
