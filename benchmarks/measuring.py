@@ -1,4 +1,4 @@
-"""Timing whole processes and calls. It imports nothing large: a child's peak memory starts from its parent's."""
+"""Timing whole processes. It imports nothing large: a child's peak memory starts from its parent's."""
 
 import compileall
 import os

@@ -149,7 +149,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         answers = paired.Answers(
             title if title and isinstance(title, str) else "class",
             [names[label] for label in labels.tolist()],
-            np.searchsorted(labels, y),
+            _codes(labels, y),
             None
             if weights is None
             else _check_sample_weight(weights, X, dtype=float, ensure_non_negative=True),
@@ -263,7 +263,15 @@ def _labels(X: Any, y: Any) -> Any:
     return y
 
 
+def _codes(labels: Any, y: Any) -> Any:
+    """Each row's place among the sorted labels. Labels that count from 0 are their own places."""
+    if y.dtype.kind == "i" and (labels == np.arange(len(labels))).all():
+        return y
+    return np.searchsorted(labels, y)
+
+
 def _sorted_labels(parts: list[Any]) -> Any:
     if len(parts) > 1:
         unique_labels(*parts)  # It refuses to mix numbers and strings.
-    return np.unique(np.concatenate(parts) if len(parts) > 1 else parts[0])
+    labels = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return np.unique(labels, return_counts=True)[0]  # Asking for counts picks NumPy's faster way.

@@ -1,4 +1,4 @@
-"""How notes reach a Python user: as warnings of the logger "tallybayes", on standard error unless silenced."""
+"""How notes reach a Python user: as warnings of the logger "tallybayes", on standard error by default."""
 
 import logging
 from collections.abc import Iterable, Iterator

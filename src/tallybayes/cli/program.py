@@ -1,5 +1,7 @@
 """The command group, and the one place where an error becomes a message and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -58,8 +60,11 @@ def main() -> NoReturn:
         # A pipe on Windows would otherwise get a code page that lacks most of the world's letters.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # The products are small, and batches already run side by side. More BLAS threads would only spin.
+    # The work keeps to one such thread, so none need be started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing makes many objects and no garbage, and looking for some took a tenth of a small job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Being told to stop unwinds as Ctrl-C does, which removes unfinished files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     program.main(prog_name="tallybayes", windows_expand_args=False)

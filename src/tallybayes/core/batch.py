@@ -62,18 +62,6 @@ class Coded:
         return totals
 
 
-def encode(strings: pl.Series) -> Coded:
-    """A String series as a dictionary of its own, so that work on spellings is done once for each."""
-    categories = pl.Categories.random()
-    coded = strings.cast(pl.Categorical(categories))
-    labels: list[str | None] = categories.to_series().to_list()
-    codes = coded.to_physical()
-    if codes.has_nulls():
-        codes = codes.fill_null(len(labels))
-        labels.append(None)
-    return Coded(labels, codes.to_numpy().view(np.int32))
-
-
 # Numbers are finite float64 with NaN for a blank, and so are dates, as seconds since 1970 on the wall clock.
 # Text is a String series with null for a blank or, for words that came counted, a list of {word, count}.
 Cells: TypeAlias = Floats | Coded | pl.Series

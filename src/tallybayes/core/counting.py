@@ -12,6 +12,8 @@ from tallybayes.core.errors import CellError
 from tallybayes.core.keys import Key, Levels, Placed, Placer, Presence, Words
 from tallybayes.core.tally import Table, Tally, check_class_count
 
+_FEW_CLASSES = 8  # Up to here, a matrix product sums by class faster than counting does.
+
 
 @dataclass(frozen=True)
 class Labelled:
@@ -26,6 +28,20 @@ class Labelled:
     @cached_property
     def totals(self) -> Floats:
         return np.bincount(self.y, self.weights, len(self.classes)).astype(float)
+
+    def sums(self, values: Floats) -> Floats:
+        """The weighted sum of the values in each class."""
+        if len(self.classes) <= _FEW_CLASSES:
+            sums: Floats = self._members.dot(values)
+            return sums
+        return np.bincount(
+            self.y, values if self.weights is None else values * self.weights, len(self.classes)
+        )
+
+    @cached_property
+    def _members(self) -> Floats:
+        members: Floats = (np.arange(len(self.classes))[:, None] == self.y).astype(float)
+        return members if self.weights is None else members * self.weights
 
     def take(self, rows: Ints) -> "Labelled":
         weights = None if self.weights is None else self.weights[rows]
@@ -45,7 +61,7 @@ class Labelled:
 def labelled(batch: Batch, target: str, weight: str | None) -> Labelled:
     labels = batch.levels(target)
     weights = None if weight is None else _checked_weights(batch, weight)
-    classes = tuple(labels.totals(weights))
+    classes = tuple(sorted(labels.totals(weights)))
     check_class_count(len(classes))
     index_of: dict[str | None, int] = {name: index for index, name in enumerate(classes)}
     y = np.array([index_of.get(label, -1) for label in labels.labels], np.intp).take(labels.codes)
@@ -71,9 +87,12 @@ def count(rows: Labelled, keys: Sequence[Key]) -> Tally:
     with rows.naming_rows():
         for key in keys:
             key, placed = key.grow(rows.batch) if isinstance(key, Levels | Words) else (key, placer(key))
-            counts = count_slots(placed, key.size, rows.y, len(rows.classes), rows.weights)
-            moments = _moments(placed, rows, counts[key.PRESENT]) if isinstance(key, Presence) else ()
-            tables.append(Table(key, counts, *moments))
+            if isinstance(key, Presence):
+                tables.append(_count_numbers(key, placed, rows))
+            else:
+                tables.append(
+                    Table(key, count_slots(placed, key.size, rows.y, len(rows.classes), rows.weights))
+                )
     return Tally(rows.classes, rows.batch.size, rows.totals, tuple(tables))
 
 
@@ -88,17 +107,26 @@ def count_slots(placed: Placed, size: int, y: Ints, classes: int, weights: Float
     return np.bincount(cells, weights, size * classes).reshape(size, classes).astype(float)
 
 
-def _moments(placed: Placed, rows: Labelled, totals: Floats) -> tuple[Floats, Floats]:
+def _count_numbers(key: Presence, placed: Placed, rows: Labelled) -> Table:
     assert placed.x is not None
-    x, y, weights = placed.x, rows.y, rows.weights
-    if not placed.slots.all():
-        present = np.flatnonzero(placed.slots)
-        x, y, weights = x[present], y[present], None if weights is None else weights[present]
-    # Raw sums of squares go negative on values near 1.7e9, so each class is measured from one of its own.
-    origin = np.zeros(len(totals))
-    origin[y] = x
-    offsets = x - origin.take(y)
-    weighted = offsets if weights is None else offsets * weights
-    sums = np.bincount(y, weighted, len(totals))
-    shift = sums / np.where(totals > 0, totals, 1)
-    return origin + shift, (np.bincount(y, weighted * offsets, len(totals)) - sums * shift).clip(0)
+    present = None if placed.slots.all() else placed.slots
+    totals = rows.totals if present is None else rows.sums(present)
+    # Raw sums of squares go negative on values near 1.7e9, so numbers are measured from one of their own.
+    origin = placed.x[placed.slots.argmax()] if len(placed.x) else 0.0
+    shifts, squares = _moments(placed.x - origin, present, rows, totals)
+    if (squares < 1e-3 * totals * shifts**2).any():
+        # Some class lies far from that one, for its spread. Each is then measured from one of its own.
+        held = slice(None) if present is None else np.flatnonzero(present)
+        origin = np.zeros(len(totals))
+        origin[rows.y[held]] = placed.x[held]
+        shifts, squares = _moments(placed.x - origin.take(rows.y), present, rows, totals)
+    return Table(key, np.array([(rows.totals - totals).clip(0), totals]), origin + shifts, squares)
+
+
+def _moments(offsets: Floats, present: Ints | None, rows: Labelled, totals: Floats) -> tuple[Floats, Floats]:
+    """By class, the mean of the offsets and their squared deviations from it."""
+    if present is not None:
+        offsets *= present
+    sums = rows.sums(offsets)
+    means = sums / np.maximum(totals, 1e-300)
+    return means, np.maximum(rows.sums(np.square(offsets, out=offsets)) - sums * means, 0)

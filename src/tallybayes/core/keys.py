@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import ClassVar, Self, TypeAlias
 
 import msgspec
@@ -77,7 +77,11 @@ class Vocabulary(_ColumnKey, frozen=True):
         return BLANK if spelling is None else self.slot_by_spelling.get(spelling, OTHER)
 
     def slots_of(self, spellings: Sequence[str | None]) -> Ints:
-        return np.fromiter(map(self.slot_of, spellings), np.intp, len(spellings))
+        exact = map(self.slot_by_spelling.get, spellings, repeat(OTHER))  # type: ignore[arg-type]
+        slots = np.fromiter(exact, np.intp, len(spellings))
+        for index in np.flatnonzero(slots == OTHER).tolist():
+            slots[index] = self.slot_of(spellings[index])
+        return slots
 
     def _grown(self, cells: Coded) -> Self:
         return self.named([label for label in dict.fromkeys(cells.labels) if label is not None])
@@ -176,7 +180,8 @@ class Bins(_ColumnKey, frozen=True):
         edges = np.array(self.edges or (0.0,))
         low, high = (edges[1] - edges[0], edges[-1] - edges[-2]) if len(edges) > 1 else (1.0, 1.0)
         bounds = np.concatenate([[edges[0] - low], edges, [edges[-1] + high]])
-        return (bounds[:-1] / 2 + bounds[1:] / 2)[: self.size - 1]
+        centres: Floats = bounds[:-1] / 2 + bounds[1:] / 2
+        return centres[: self.size - 1]
 
     @cached_property
     def _bounds(self) -> tuple[Floats, pl.Series]:
@@ -194,7 +199,7 @@ class Bins(_ColumnKey, frozen=True):
     def place(self, batch: Batch) -> Placed:
         values = measured(batch.cells[self.column], self.measure)
         # Polars searches without branches, five times as fast as NumPy, but takes longer to call.
-        if len(values) > 2000:
+        if len(values) > 6000:
             slots = self._bounds[1].search_sorted(pl.Series(values), "right").to_numpy().astype(np.intp)
         else:
             slots = self._bounds[0].searchsorted(values, "right")
@@ -220,10 +225,11 @@ class Presence(_ColumnKey, frozen=True):
             self._refuse(values, values < 0, "is negative")
         if not self.fractional:
             self._refuse(values, values % 1 > 0, "is not a whole number")
+        # One quick pass shows whether any value is blank or huge.
+        if np.vdot(values, values) <= LARGEST**2:
+            return Placed(np.ones(len(values), np.uint8), values)
         present = ~np.isnan(values)
-        if not (len(values) and values.min() >= -LARGEST and values.max() <= LARGEST):
-            values = np.where(present, values, 0).clip(-LARGEST, LARGEST)
-        return Placed(present.view(np.uint8), values)
+        return Placed(present.view(np.uint8), np.where(present, values, 0).clip(-LARGEST, LARGEST))
 
     def _refuse(self, values: Floats, wrong: np.ndarray, fault: str) -> None:
         if wrong.any():

@@ -20,9 +20,9 @@ def measured(cells: Cells, measure: Measure) -> Floats:
         return cells.list.len().cast(pl.Float64).to_numpy()
     assert isinstance(cells, np.ndarray)
     if measure == "hour":
-        return np.floor(cells / 3600) % 24
+        return np.asarray(np.floor(cells / 3600) % 24)
     if measure == "weekday":
-        return (np.floor(cells / DAY) + 3) % 7 + 1  # 1970 began on a Thursday.
+        return np.asarray((np.floor(cells / DAY) + 3) % 7 + 1)  # 1970 began on a Thursday.
     if measure == "month":
         days = np.nan_to_num(np.floor(cells / DAY)).astype("datetime64[D]")
         return np.where(np.isnan(cells), np.nan, days.astype("datetime64[M]").astype(np.int64) % 12 + 1)

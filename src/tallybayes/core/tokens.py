@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Coded, Floats, Ints, encode
+from tallybayes.core.batch import Coded, Floats, Ints
+from tallybayes.core.dictionary import encode
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,23 @@ def split_words(texts: pl.Series, turkish: bool, marks: bool) -> pl.Series:
 
 
 def tokenise(texts: pl.Series, turkish: bool, marks: bool) -> Tokens:
-    lists = split_words(texts, turkish, marks) if texts.dtype == pl.String else texts
-    lengths = lists.list.len().fill_null(0)
-    rows = np.repeat(np.arange(len(texts)), lengths.to_numpy())
-    flat = lists.filter(lengths > 0).explode()
-    if texts.dtype == pl.String:
-        return Tokens(encode(flat), rows)
-    return Tokens(encode(flat.struct["word"]), rows, flat.struct["count"].cast(pl.Float64).to_numpy())
+    if texts.dtype != pl.String:
+        counted, lengths = _flattened(texts)
+        amounts = counted.struct["count"].cast(pl.Float64).to_numpy()
+        return Tokens(encode(counted.struct["word"]), np.repeat(np.arange(len(texts)), lengths), amounts)
+    # Cutting at spaces is cheap, and most pieces recur, so the rest is done once for each distinct piece.
+    flat, lengths = _flattened(texts.str.split(" "))
+    pieces = encode(flat)
+    flat, sizes = _flattened(split_words(pl.Series(pieces.labels, dtype=pl.String), turkish, marks))
+    words, repeats = encode(flat), sizes.take(pieces.codes)
+    ends = np.cumsum(repeats)
+    places = np.repeat(np.cumsum(sizes).take(pieces.codes) - ends, repeats)
+    places += np.arange(len(places))
+    by_row = np.diff(np.concatenate([[0], ends]).take(np.cumsum(lengths)), prepend=0)
+    return Tokens(Coded(words.labels, words.codes.take(places)), np.repeat(np.arange(len(texts)), by_row))
+
+
+def _flattened(lists: pl.Series) -> tuple[pl.Series, Ints]:
+    """The items of all the lists, and the length of each."""
+    lengths = lists.list.len().fill_null(0).to_numpy().astype(np.intp)
+    return lists.explode(empty_as_null=False, keep_nulls=False), lengths

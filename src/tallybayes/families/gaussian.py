@@ -38,9 +38,11 @@ def bell_curves(table: Table) -> tuple[Floats, Floats]:
     A class with no numbers at all gets the whole column's curve.
     """
     weights, means, squares = table.moments()
-    (mean,), (total,) = pool_moments(weights, means, squares, groups=np.zeros(len(means), np.intp), size=1)
     # Below this a spread is only rounding, or is too small to square.
     noise = np.maximum((means * 1e-15) ** 2, 1e-100)
+    if ((weights >= 2) & (squares > noise * weights)).all():
+        return means, squares / (weights - 1)
+    (mean,), (total,) = pool_moments(weights, means, squares, groups=np.zeros(len(means), np.intp), size=1)
     squares = np.where(squares > noise * weights, squares, 0)
     overall = total / _freedom(weights.sum()) if total > noise.max() * weights.sum() else 0.0
     pooled = (

@@ -64,4 +64,5 @@ def _silverman(values: Floats, weights: Floats) -> float:
 
 
 def _quantiles(values: Floats, weights: Floats, shares: tuple[float, float]) -> Floats:
-    return values.take(np.searchsorted(np.cumsum(weights), np.array(shares) * weights.sum()))
+    quantiles: Floats = values[np.searchsorted(np.cumsum(weights), np.array(shares) * weights.sum())]
+    return quantiles

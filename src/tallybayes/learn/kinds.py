@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
-from tallybayes.core.batch import Coded, Floats
+from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.plan import IGNORE, Method
 from tallybayes.core.spelling import fold
+from tallybayes.families.binned import distinct_values
 
 _ID_WORDS = {
     "id",
@@ -43,13 +44,15 @@ _CODE = re.compile(r"\S*[\d@_]\S*|[0-9a-fA-F-]{8,}")
 
 def number_kind(name: str, rows: Labelled, method: Method, only_column: bool) -> tuple[str, str]:
     values = rows.batch.numbers(name)
-    values = values[~np.isnan(values)]
-    distinct = np.unique(values)
-    if _all_distinct(len(distinct), len(values)) and not (distinct % 1).any():
-        if _named_like_an_id(name):
-            return IGNORE, "an id: whole numbers that all differ, under an id's name"
-        if _counts_up(distinct) and not only_column:
-            return IGNORE, "an id: it counts up in steps of one"
+    # The first few cells mostly show that a column is no id.
+    if not any(value % 1 > 0 for value in values[:5].tolist()):
+        values = values[~np.isnan(values)]
+        distinct, _ = distinct_values(values, None)
+        if _all_distinct(len(distinct), len(values)) and not (distinct % 1).any():
+            if _named_like_an_id(name):
+                return IGNORE, "an id: whole numbers that all differ, under an id's name"
+            if _counts_up(distinct) and not only_column:
+                return IGNORE, "an id: it counts up in steps of one"
     return ("binned", "numbers") if method == "tuned" else ("gaussian", "numbers")
 
 
@@ -62,7 +65,7 @@ def level_kind(name: str, rows: Labelled) -> tuple[str, str]:
             return IGNORE, "an id: codes that all differ"
         if _named_like_an_id(name):
             return IGNORE, "an id: values that all differ, under an id's name"
-    if _is_text(cells, rows.weights):
+    if _is_text(totals if rows.weights is None else cells.totals(rows.weights)):
         return "text", "free text: several words in a cell, and few cells alike"
     return "categorical", "categories" if totals else "no values in the rows that were sampled"
 
@@ -88,8 +91,7 @@ def _counts_up(distinct: Floats) -> bool:
     return bool(steps.mean() > 0.5 if len(distinct) >= 30 else len(distinct) > 4 and steps.all())
 
 
-def _is_text(cells: Coded, weights: Floats | None) -> bool:
-    totals = cells.totals(weights)
+def _is_text(totals: dict[str, float]) -> bool:
     if not totals:
         return False
     filled = sum(totals.values())

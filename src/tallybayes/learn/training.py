@@ -14,6 +14,7 @@ from tallybayes.core.keys import Join, Key, Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.scoring import Scorer
 from tallybayes.core.tally import Table, Tally, add
+from tallybayes.core.threads import one_blas_thread
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
 from tallybayes.learn import tuned
@@ -24,7 +25,7 @@ from tallybayes.learn.tuned import Learned, Rehearsal
 
 MOST_SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000
-_REHEARSAL_ROWS = 3_000
+_REHEARSAL_ROWS = 5_000
 
 Stages = Callable[[str], Progress | None]  # Told of each stage as it starts, and then of the share done.
 
@@ -40,6 +41,7 @@ class Trained:
     rehearse: Callable[[], Rehearsal | None]
 
 
+@one_blas_thread()
 def train(
     batches: Batches, plan: Plan, stages: Stages = quietly, fewest_classes: int = 2, rehearsing: bool = False
 ) -> Trained:
@@ -117,7 +119,7 @@ def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> Rehearsa
     if len(rows.classes) < 2 or np.bincount(rows.y, minlength=len(rows.classes)).min() < 2:
         return None
     scores, tested = [], []
-    for fold in range(5 if rows.batch.size * len(keys) < 100_000 else 1):
+    for fold in range(5 if rows.batch.size < 2_000 and rows.batch.size * len(keys) < 100_000 else 1):
         model = classic_model(fitted.plan, add([count(rows.take(np.flatnonzero(folds != fold)), keys)]))
         tested.append(np.flatnonzero(folds == fold))
         # The sample may hold rare classes out of proportion, so the priors are the whole model's.

@@ -11,6 +11,7 @@ from tallybayes.core.fitted import Tuning
 from tallybayes.core.keys import Bins, Join, Levels, subject
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Table, Tally
+from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.evidence import Evidence, weigh
 from tallybayes.learn.joins import MOST_TABLES, JoinSearch
 from tallybayes.learn.panel import Panel
@@ -99,6 +100,7 @@ def _counted_on(rows: Practice, join: Join) -> Witness:
     return Witness(table, weigh(table))
 
 
+@one_blas_thread()
 def _rehearse(panel: Panel) -> Rehearsal:
     rows = panel.rows
     # Rare classes are drawn more often, and weighted back.

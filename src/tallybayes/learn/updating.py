@@ -8,6 +8,7 @@ from tallybayes.core.fitted import Fitted, Tuning
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import add
+from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.passes import Batches, count_all, glimpse_of
 from tallybayes.learn.planning import too_few
@@ -16,6 +17,7 @@ from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample
 from tallybayes.learn.witnesses import witnesses_of
 
 
+@one_blas_thread()
 def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
     plan, before = fitted.plan, fitted.tally
     glimpse = glimpse_of(batches, plan)

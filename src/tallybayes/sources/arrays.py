@@ -17,8 +17,8 @@ from tallybayes.sources.source import Piece, Request, Sample, Source, check_widt
 
 COUNTS = "counts"  # The column that a sparse matrix is when it comes alone.
 
-# A column of a batch, and the scores made from it, then stay in a core's cache.
-_BATCH_ROWS = 32_768
+# Smaller batches keep the threads waiting on each other, and larger ones fall out of the cache.
+_BATCH_ROWS = 100_000
 _TILE_CELLS = 16_384
 
 

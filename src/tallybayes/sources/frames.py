@@ -48,7 +48,7 @@ class FrameSource(Source):
         return sample_of(self._table, size)
 
     def pieces(self, request: Request) -> Iterator[Piece]:
-        height, step = self._table.height, limits.batch_rows(self._table.width)
+        height, step = self._table.height, self.batch_rows
         for start in range(0, height, step):
             yield Piece(partial(self._table.slice, start, step), min((start + step) / height, 1))
 
@@ -125,7 +125,7 @@ class ParquetSource(LazySource):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         query = self._selected(request)
-        step = 2 * limits.batch_rows(len(self.columns))
+        step = 2 * self.batch_rows
         for start in range(0, self._height, step):
             yield Piece(
                 partial(self._collect, query.slice(start, step)), min((start + step) / self._height, 1)

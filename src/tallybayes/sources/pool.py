@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import polars as pl
 
+from tallybayes.core.threads import one_blas_thread
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -22,15 +24,15 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Generator[Re
         yield from map(work, first)
         return
     threads = min(pl.thread_pool_size(), _MOST_THREADS)
-    pool = ThreadPoolExecutor(threads)
     running: deque[Future[Result]] = deque()
-    try:
-        # The first jobs are popped so that nothing keeps hold of their data.
-        for job in chain((first.popleft() for _ in range(2)), jobs):
-            running.append(pool.submit(work, job))
-            if len(running) > threads:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        try:
+            # The first jobs are popped so that nothing keeps hold of their data.
+            for job in chain((first.popleft() for _ in range(2)), jobs):
+                running.append(pool.submit(work, job))
+                if len(running) > threads:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -90,6 +90,16 @@ class Source(ABC):
     def sample(self) -> Sample:
         return self.draw(limits.sample_rows(len(self.columns)))
 
+    @cached_property
+    def batch_rows(self) -> int:
+        """How many rows to load at a time. A long text weighs as much as many cells."""
+        rows = self.sample.cells.head(1_000)
+        sizes = [
+            cells.estimated_size() / max(len(cells), 1) for cells in rows if not cells.dtype.is_numeric()
+        ]
+        text = sum(size for size in sizes if size > limits.SHORT_CELL_BYTES)
+        return min(limits.batch_rows(len(self.columns)), max(int(limits.BLOCK_BYTES / max(text, 1)), 1))
+
     @property
     def dialect(self) -> Dialect:
         return Dialect()

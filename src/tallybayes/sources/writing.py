@@ -90,7 +90,7 @@ def _delimited(frames: Frames, file: IO[bytes], like: Source, dialect: Dialect) 
             line_terminator=dialect.line_end,
             decimal_comma=decimal_comma,
         )
-        file.write(encode(text.getvalue()))
+        file.write(encode(text.getvalue()) if encode else text.getbuffer())
 
 
 def _decimal(source: Source) -> str:
@@ -99,10 +99,10 @@ def _decimal(source: Source) -> str:
     return "," if source.decimals_shown == {","} else "."
 
 
-def _encoder(dialect: Dialect, header: str, like: Source) -> Callable[[bytes], bytes]:
+def _encoder(dialect: Dialect, header: str, like: Source) -> Callable[[bytes], bytes] | None:
     encoding = dialect.encoding.removesuffix("-sig")
     if encoding == "utf-8" and not dialect.byte_order_mark:
-        return bytes
+        return None
     # The header names every class, so it shows whether the labels fit the encoding.
     if header.encode(encoding, "replace").decode(encoding) != header:
         like.note(f"The output is in UTF-8, since {encoding} cannot spell the classes.")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Cells, Coded, Floats, Reading, Strays
+from tallybayes.core.dictionary import encode
 from tallybayes.sources.cells.blanks import NO_VALUE
 from tallybayes.sources.cells.dates import parse_dates, seconds
 from tallybayes.sources.cells.numbers import parse_numbers
@@ -67,20 +68,14 @@ def _levels(cells: pl.Series, blanks: Sequence[str]) -> Coded:
     if isinstance(dtype, pl.Boolean):
         return Coded(["False", "True", None], cells.cast(pl.Int32).fill_null(2).to_numpy())
     respelled = dtype.is_float() or isinstance(dtype, pl.Decimal | pl.Datetime)
-    # A dictionary of this batch's own, so that the work on spellings is done once for each level.
-    categories = pl.Categories.random()
-    coded = (cells.cast(pl.String) if respelled else strings(cells)).cast(pl.Categorical(categories))
-    spellings = categories.to_series().to_list()
+    coded = encode(cells.cast(pl.String) if respelled else strings(cells))
+    spellings = coded.labels
     if respelled:
         value_of = float if dtype.is_numeric() else datetime.fromisoformat
-        spellings = [spell(plain(value_of(spelling))) or "" for spelling in spellings]
+        spellings = [spelling and spell(plain(value_of(spelling))) for spelling in spellings]
     missing = {"", *blanks}
-    labels = [None if label in missing else label for label in map(str.strip, spellings)]
-    codes = coded.to_physical()
-    if codes.has_nulls():
-        codes = codes.fill_null(len(labels))
-        labels.append(None)
-    return Coded(labels, codes.to_numpy().view(np.int32))
+    stripped = (spelling.strip() if spelling else "" for spelling in spellings)
+    return Coded([None if label in missing else label for label in stripped], coded.codes)
 
 
 def _texts(cells: pl.Series, blanks: Sequence[str]) -> pl.Series:

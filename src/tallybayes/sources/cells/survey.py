@@ -58,8 +58,10 @@ class Survey:
         ):
             return "signs"
         numbers = self.numbers if self.written else self._cells
-        sizes = np.abs(numbers.to_numpy()) if numbers.dtype.is_float() else np.ones(1) * 2
-        return "shares" if (sizes <= 1).sum() > 4 * (sizes > 1).sum() else None
+        if not numbers.dtype.is_float():
+            return None
+        sizes = np.abs(numbers.to_numpy())
+        return "shares" if np.count_nonzero(sizes <= 1) > 4 * np.count_nonzero(sizes > 1) else None
 
     @cached_property
     def has_leading_zeros(self) -> bool:
