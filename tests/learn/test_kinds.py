@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import tallybayes as tb
@@ -35,6 +36,15 @@ def test_kind(name, cells, kind):
     column = tb.train(table).summary.columns[0]
     assert (column.name, column.kind) == (name, kind)
     assert column.reason
+
+
+@pytest.mark.parametrize("pattern", ["M{}", "shop {}"])
+def test_levels_that_seldom_repeat_in_the_sample_are_no_id(pattern):
+    shops = np.random.default_rng(0).permutation(300_000) // 2
+    table = pl.DataFrame({"merchant": shops, "y": shops % 2}).with_columns(
+        merchant=pl.format(pattern, "merchant")
+    )
+    assert tb.train(table[:150_000]).summary.columns[0].kind == "categorical"
 
 
 def test_a_column_that_gives_the_target_away_is_named():

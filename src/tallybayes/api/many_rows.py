@@ -22,6 +22,9 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.learn.training import Stages
 from tallybayes.sources import ReadOptions, Rows, Source, match_column, open_source
 
+_MANY_CLASSES = 30
+_OUTPUT_CELLS = 2_000_000
+
 
 def open_for(fitted: Fitted, data: object, options: ReadOptions) -> Source:
     """The data, with the model's column names to settle what its layout leaves open."""
@@ -64,7 +67,9 @@ class BatchPredictor:
 
 def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: bool) -> Iterator[pl.DataFrame]:
     oddities = Oddities()
-    for frame, found in Rows(source, needed(predictor.fitted)).map(predictor, raw, stages("Predicting")):
+    rows, classes = Rows(source, needed(predictor.fitted)), len(predictor.fitted.labels)
+    most_rows = _OUTPUT_CELLS // classes if classes > _MANY_CLASSES else None
+    for frame, found in rows.map(predictor, raw, stages("Predicting"), most_rows):
         oddities += found
         yield frame
     notes = [*source.notes, *oddity_notes(oddities, predictor.fitted.plan)]

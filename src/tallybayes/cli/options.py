@@ -72,7 +72,7 @@ training = together(
         multiple=True,
         metavar="COL=KIND",
         callback=_pairs(str.lower),
-        help="categorical, gaussian, lognormal, poisson, binned, kernel, text, date or ignore. Repeatable.",
+        help="How to model a column, such as categorical, gaussian, binned, text or ignore. Repeatable.",
     ),
     click.option("--ignore", multiple=True, metavar="COL", help="Leave a column out. Repeatable."),
     click.option("--weight", metavar="COL", help="The column that says how many rows each row counts as."),

@@ -83,8 +83,13 @@ class Vocabulary(_ColumnKey, frozen=True):
             slots[index] = self.slot_of(spellings[index])
         return slots
 
-    def _grown(self, cells: Coded) -> Self:
-        return self.named([label for label in dict.fromkeys(cells.labels) if label is not None])
+    def _grown(self, cells: Coded) -> tuple[Self, Ints]:
+        """The key of exactly these labels, and the slot of each."""
+        names = dict.fromkeys(cells.labels)
+        if len(names) == len(cells.labels) and None not in names:
+            return self.named(cells.labels), np.arange(len(names)) + self.FIRST  # type: ignore[arg-type]
+        key = self.named([label for label in names if label is not None])
+        return key, key.slots_of(cells.labels)
 
 
 class Levels(Vocabulary, frozen=True):
@@ -95,7 +100,8 @@ class Levels(Vocabulary, frozen=True):
     @cached_property
     def slot_by_spelling(self) -> dict[str, int]:
         slots = dict(zip(self.names, range(self.FIRST, self.size), strict=True))
-        return slots | {spelling: slots[name] for spelling, name in self.aliases}
+        slots.update([(spelling, slots[name]) for spelling, name in self.aliases])
+        return slots
 
     @cached_property
     def _spellings(self) -> Spellings:
@@ -113,8 +119,9 @@ class Levels(Vocabulary, frozen=True):
 
     def grow(self, batch: Batch) -> tuple[Self, Placed]:
         """The key of exactly this batch's spellings, and where it puts them."""
-        key = self._grown(batch.levels(self.column))
-        return key, key.place(batch)
+        cells = batch.levels(self.column)
+        key, slots = self._grown(cells)
+        return key, Placed(slots.take(cells.codes))
 
 
 class Words(Vocabulary, frozen=True):
@@ -130,14 +137,15 @@ class Words(Vocabulary, frozen=True):
         return tokenise(batch.texts(self.column), self.turkish, self.marks)
 
     def place(self, batch: Batch) -> Placed:
-        return self._place(batch, self.tokens(batch))
+        tokens = self.tokens(batch)
+        return self._place(batch, tokens, self.slots_of(tokens.words.labels))
 
     def grow(self, batch: Batch) -> tuple[Self, Placed]:
         tokens = self.tokens(batch)
-        key = self._grown(tokens.words)
-        return key, key._place(batch, tokens)
+        key, slots = self._grown(tokens.words)
+        return key, self._place(batch, tokens, slots)
 
-    def _place(self, batch: Batch, tokens: Tokens) -> Placed:
+    def _place(self, batch: Batch, tokens: Tokens, slots: Ints) -> Placed:
         rows, codes, amounts, x = tokens.rows, tokens.words.codes, tokens.amounts, None
         if amounts is not None and not (valid := np.isfinite(amounts) & (amounts >= 0)).all():
             raise CellError(
@@ -152,7 +160,7 @@ class Words(Vocabulary, frozen=True):
             x = np.concatenate([shares, shares[rows]])
         cells = np.where(batch.texts(self.column).is_null().to_numpy(), BLANK, self.WRITTEN)
         return Placed(
-            np.concatenate([cells, self.slots_of(tokens.words.labels).take(codes)]),
+            np.concatenate([cells, slots.take(codes)]),
             x,
             np.concatenate([np.arange(batch.size), rows]),
             None if amounts is None else np.concatenate([np.ones(batch.size), amounts]),

@@ -74,7 +74,7 @@ def decode(content: bytes, name: str, suits: Suits) -> Fitted:
 
 
 def _as_lists(array: Floats) -> Any:
-    whole = np.abs(array).max(initial=0) < 2**53 and not (array % 1).any()
+    whole = np.abs(array).max(initial=0) < 2**53 and (array == array.round()).all()
     return (array.astype(np.int64) if whole else array).tolist()
 
 

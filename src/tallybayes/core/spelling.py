@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import cached_property
 
 _NUMBER = re.compile(r"([+-]?)(0|[1-9]\d{0,14})(?:[.,](\d*?)0*)?", re.ASCII)
+# Most spellings are like these, which need no more than lower case.
+_PLAIN = re.compile(r"\w+(?:[ -]\w+)*", re.ASCII).fullmatch
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\0")
 
@@ -26,6 +29,8 @@ def fold(spelling: str) -> str:
 
     Capital I is the upper case of i in English and of ı in Turkish, so all four letters are one here.
     """
+    if _PLAIN(spelling):
+        return spelling.lower()
     return _without_stop(tidy(spelling)).casefold().replace("i\u0307", "i").replace("ı", "i")
 
 
@@ -85,21 +90,21 @@ class Spellings:
     """Finds which of some named things a spelling means. An exact match wins; an ambiguous one is none."""
 
     def __init__(self, index_of: Mapping[str, int]) -> None:
-        self._exact = index_of
-        self._loose: list[dict[str, int | None]] = []
+        self._index_of = index_of
 
     def find(self, spelling: str) -> int | None:
-        index = self._exact.get(spelling)
+        index = self._index_of.get(spelling)
         if index is not None:
             return index
-        if not self._loose:
-            self._loose = [self._by(tidy), self._by(fold)]
-        index = self._loose[0].get(tidy(spelling))
-        return self._loose[1].get(fold(spelling)) if index is None else index
+        alike = self._by_fold.get(fold(spelling), ())
+        closest = [one for one in alike if tidy(one) == tidy(spelling)] or alike
+        found = {self._index_of[one] for one in closest}
+        return found.pop() if len(found) == 1 else None
 
-    def _by(self, form: Callable[[str], str]) -> dict[str, int | None]:
-        found: dict[str, int | None] = {}
-        for spelling, index in self._exact.items():
-            key = form(spelling)
-            found[key] = index if found.get(key, index) == index else None
+    @cached_property
+    def _by_fold(self) -> dict[str, tuple[str, ...]]:
+        found: dict[str, tuple[str, ...]] = {}
+        for spelling in self._index_of:
+            key = fold(spelling)
+            found[key] = (*found.get(key, ()), spelling)
         return found

@@ -1,19 +1,22 @@
 """Sums by slot and class. Tallies add, which gives batches, updates, merges and clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.keys import OTHER, Key, Levels, Presence, Vocabulary, Words
 from tallybayes.core.plan import Record
-from tallybayes.core.spelling import group_spellings
+from tallybayes.core.spelling import fold, group_spellings
 
 MOST_CLASSES = 5_000
 MOST_LEVELS = 1_000_000
 MOST_CELLS = 20_000_000
+_MANY_NAMES = 20_000  # From here, Polars sorts names faster than Python looks them up.
 
 
 class Table(Record, frozen=True, eq=False, omit_defaults=True):
@@ -52,7 +55,8 @@ class Tally(Record, frozen=True, eq=False):
 
     def onto(self, keys: Sequence[Key], classes: Levels) -> "Tally":
         """The same sums, by other keys for the same columns, and by other classes."""
-        return _pool([self], keys, classes)
+        pairs = zip(keys, self.tables, strict=False)
+        return _pool([self], ((key, [_slots_in(key, table.key)]) for key, table in pairs), classes)
 
     def merged_spellings(self, classes: Levels) -> "Tally":
         """The same sums, with one slot for all the spellings of a level."""
@@ -63,8 +67,8 @@ def add(tallies: Sequence[Tally]) -> Tally:
     """The tally of all their rows. Names come out sorted; past the limit, the rarest go to OTHER."""
     classes = Levels("", tuple(sorted({name for tally in tallies for name in tally.classes})))
     check_class_count(len(classes.names))
-    keys = [_union(tables) for tables in zip(*(tally.tables for tally in tallies), strict=True)]
-    total = _pool(tallies, keys, classes)
+    keys = zip(*([table.key for table in tally.tables] for tally in tallies), strict=True)
+    total = _pool(tallies, map(_union, keys), classes)
     most = min(MOST_LEVELS, MOST_CELLS // max(len(classes.names), 1))
     return msgspec.structs.replace(total, tables=tuple(_pruned(table, most) for table in total.tables))
 
@@ -88,19 +92,36 @@ def _one_name_each(table: Table) -> Key:
     key = table.key
     if not isinstance(key, Levels):
         return key
+    if len(set(map(fold, key.names))) == len(key.names):
+        return key
     totals = table.sizes[key.FIRST :].tolist()
     return levels_of(key.column, dict(zip(key.names, totals, strict=True)))
 
 
-def _union(tables: Sequence[Table]) -> Key:
-    first = tables[0].key
+def _union(keys: Sequence[Key]) -> tuple[Key, list[Ints]]:
+    """The key with all their names, sorted, and where each key's slots are in it."""
+    first = keys[0]
     if not isinstance(first, Levels | Words):
-        return first
-    names: dict[str, None] = {}
-    for table in tables:
-        assert isinstance(table.key, Vocabulary)
-        names.update(dict.fromkeys(table.key.names))
-    return first.named(sorted(names))
+        return first, [np.arange(first.size)] * len(keys)
+    lists = [key.names for key in keys if isinstance(key, Vocabulary)]
+    names = list(chain.from_iterable(lists))
+    if len(names) < _MANY_NAMES:
+        union = first.named(sorted(set(names)))
+        return union, [_slots_in(union, key) for key in keys]
+    spelled = pl.Series(names, dtype=pl.String)
+    ranks = spelled.rank("dense").to_numpy().astype(np.intp) - 1
+    places = np.empty(ranks.max() + 1, np.intp)
+    places[ranks] = np.arange(len(ranks))
+    parts = np.split(ranks + first.FIRST, np.cumsum([len(one) for one in lists])[:-1])
+    union = first.named(spelled.gather(places).to_list())
+    return union, [np.concatenate([np.arange(first.FIRST), part]) for part in parts]
+
+
+def _slots_in(key: Key, other: Key) -> Ints:
+    slots = np.arange(other.size)
+    if isinstance(key, Vocabulary) and isinstance(other, Vocabulary) and other.names != key.names:
+        slots[key.FIRST :] = key.slots_of(other.names)
+    return slots
 
 
 def _pruned(table: Table, most: int) -> Table:
@@ -118,26 +139,27 @@ def _pruned(table: Table, most: int) -> Table:
     return Table(key.named([key.names[index] for index in np.flatnonzero(kept)]), counts)
 
 
-def _pool(tallies: Sequence[Tally], keys: Sequence[Key], classes: Levels) -> Tally:
+def _pool(tallies: Sequence[Tally], keys: Iterable[tuple[Key, Sequence[Ints]]], classes: Levels) -> Tally:
+    """Each key comes with the places that the tallies' slots have in it."""
     size = len(classes.names)
     places = [classes.slots_of(tally.classes) - classes.FIRST for tally in tallies]
     totals = np.bincount(np.concatenate(places), np.concatenate([tally.totals for tally in tallies]), size)
-    tables = [
-        _pool_tables([tally.tables[index] for tally in tallies], key, places, size)
-        for index, key in enumerate(keys)
-    ]
+    in_order = len(tallies) == 1 and tallies[0].classes == classes.names
+    tables = []
+    for index, (key, slots) in enumerate(keys):
+        parts = [tally.tables[index] for tally in tallies]
+        tables.append(
+            parts[0] if in_order and parts[0].key == key else _pool_tables(parts, key, slots, places, size)
+        )
     return Tally(classes.names, sum(tally.rows for tally in tallies), totals.astype(float), tuple(tables))
 
 
-def _pool_tables(tables: Sequence[Table], key: Key, places: Sequence[Ints], classes: int) -> Table:
-    if len(tables) == 1 and tables[0].key == key and places[0].tolist() == list(range(classes)):
-        return tables[0]
+def _pool_tables(
+    tables: Sequence[Table], key: Key, slots: Sequence[Ints], places: Sequence[Ints], classes: int
+) -> Table:
     counts: Floats = np.zeros(key.size * classes)
-    for table, place in zip(tables, places, strict=True):
-        slots = np.arange(table.key.size)
-        if isinstance(key, Vocabulary) and isinstance(table.key, Vocabulary) and table.key.names != key.names:
-            slots[key.FIRST :] = key.slots_of(table.key.names)
-        np.add.at(counts, (slots[:, None] * classes + place).ravel(), table.counts.ravel())
+    for table, slot, place in zip(tables, slots, places, strict=True):
+        np.add.at(counts, (slot[:, None] * classes + place).ravel(), table.counts.ravel())
     counts = counts.reshape(key.size, classes)
     if not isinstance(key, Presence):
         return Table(key, counts)

@@ -1,6 +1,7 @@
 """Choosing each column's kind from a sample of its cells, with the reason."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,37 +43,57 @@ _ID_WORDS |= {
 _CODE = re.compile(r"\S*[\d@_]\S*|[0-9a-fA-F-]{8,}")
 
 
-def number_kind(name: str, rows: Labelled, method: Method, only_column: bool) -> tuple[str, str]:
-    values = rows.batch.numbers(name)
-    # The first few cells mostly show that a column is no id.
-    if not any(value % 1 > 0 for value in values[:5].tolist()):
-        values = values[~np.isnan(values)]
-        distinct, _ = distinct_values(values, None)
-        if _all_distinct(len(distinct), len(values)) and not (distinct % 1).any():
+@dataclass(frozen=True)
+class Chooser:
+    sample: Labelled
+    whole: bool  # Whether the sample is the whole table.
+    method: Method
+    finds_ids: bool  # Not among the bare columns of an array.
+    only_column: bool
+
+    def number_kind(self, name: str) -> tuple[str, str]:
+        values = self.sample.batch.numbers(name)
+        # The first few cells mostly show that a column is no id.
+        if self.finds_ids and not any(value % 1 > 0 for value in values[:5].tolist()):
+            distinct, counts = distinct_values(values, None)
+            if self._all_differ(len(distinct), counts.sum()) and not (distinct % 1).any():
+                if _named_like_an_id(name):
+                    return IGNORE, "an id: whole numbers that all differ, under an id's name"
+                if _counts_up(distinct) and not self.only_column:
+                    return IGNORE, "an id: it counts up in steps of one"
+        return "binned" if self.method == "tuned" else "gaussian", "numbers"
+
+    def level_kind(self, name: str) -> tuple[str, str]:
+        cells = self.sample.batch.levels(name)
+        totals = cells.totals()
+        all_differ = self._all_differ(len(totals), sum(totals.values()))
+        if all_differ and self.finds_ids:
+            if all(map(_CODE.fullmatch, list(totals)[:500])):
+                return IGNORE, "an id: codes that all differ"
             if _named_like_an_id(name):
-                return IGNORE, "an id: whole numbers that all differ, under an id's name"
-            if _counts_up(distinct) and not only_column:
-                return IGNORE, "an id: it counts up in steps of one"
-    return ("binned", "numbers") if method == "tuned" else ("gaussian", "numbers")
+                return IGNORE, "an id: values that all differ, under an id's name"
+        if not totals:
+            return "categorical", "no values in the rows that were sampled"
+        if self._is_text(
+            totals if self.sample.weights is None else cells.totals(self.sample.weights), all_differ
+        ):
+            return "text", "free text"
+        return "categorical", "categories"
 
+    def _all_differ(self, distinct: int, filled: float) -> bool:
+        """A few rows that were pasted twice do not stop an id from being one.
 
-def level_kind(name: str, rows: Labelled) -> tuple[str, str]:
-    cells = rows.batch.levels(name)
-    totals = cells.totals()
-    filled = sum(totals.values())
-    if _all_distinct(len(totals), filled):
-        if all(map(_CODE.fullmatch, list(totals)[:500])):
-            return IGNORE, "an id: codes that all differ"
-        if _named_like_an_id(name):
-            return IGNORE, "an id: values that all differ, under an id's name"
-    if _is_text(totals if rows.weights is None else cells.totals(rows.weights)):
-        return "text", "free text: several words in a cell, and few cells alike"
-    return "categorical", "categories" if totals else "no values in the rows that were sampled"
+        In a sample, though, even a million levels with many rows each repeat only now and then.
+        """
+        return distinct > 2 and filled - distinct <= (0.03 * filled if self.whole else 2)
 
-
-def _all_distinct(distinct: int, filled: float) -> bool:
-    """A few rows that were pasted twice do not stop an id from being one."""
-    return distinct > 2 and distinct >= 0.97 * filled
+    def _is_text(self, totals: dict[str, float], all_differ: bool) -> bool:
+        filled = sum(totals.values())
+        words = sum(weight * (label.count(" ") + 1) for label, weight in totals.items()) / filled
+        variety = len(totals) / filled
+        if words < 3:
+            return words >= 2 and (variety > 0.9 if self.whole else all_differ)
+        return variety > 0.5 or (words >= 5 and len(totals) > 30)
 
 
 def _named_like_an_id(name: str) -> bool:
@@ -89,14 +110,3 @@ def _counts_up(distinct: Floats) -> bool:
     """Among many rows there may be gaps, left by a filter or by the sample."""
     steps = np.diff(distinct) == 1
     return bool(steps.mean() > 0.5 if len(distinct) >= 30 else len(distinct) > 4 and steps.all())
-
-
-def _is_text(totals: dict[str, float]) -> bool:
-    if not totals:
-        return False
-    filled = sum(totals.values())
-    words = sum(weight * (label.count(" ") + 1) for label, weight in totals.items()) / filled
-    variety = len(totals) / filled
-    return (
-        (words >= 2 and variety > 0.9) or (words >= 3 and variety > 0.5) or (words >= 5 and len(totals) > 30)
-    )

@@ -4,12 +4,11 @@ import re
 
 from msgspec.structs import replace
 
-from tallybayes.core.batch import Reading
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, TallybayesError, counted
-from tallybayes.core.plan import IGNORE, Column, Plan, Settings
+from tallybayes.core.plan import IGNORE, Column, Plan
 from tallybayes.families import FAMILIES
-from tallybayes.learn.kinds import level_kind, number_kind
+from tallybayes.learn.kinds import Chooser
 from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.sources import Rows, Source, guess_reading, match_column
@@ -43,9 +42,8 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     _check_target(source, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
-    only_column = len(plan.inputs()) == 1
-    picked = (_chosen(column, sample, plan.settings, only_column, source.may_hold_ids) for column in columns)
-    chosen = replace(plan, columns=tuple(picked))
+    chooser = Chooser(sample, rows.whole, plan.settings.method, source.may_hold_ids, len(plan.inputs()) == 1)
+    chosen = replace(plan, columns=tuple(_chosen(column, chooser) for column in columns))
     if not chosen.inputs():
         left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])
         advice = (
@@ -73,16 +71,14 @@ def _first_guess(source: Source, name: str, kind: str | None, weight: str | None
     return Column(name, kind or "", "set by hand" if kind else reason, reading, by_hand=bool(kind))
 
 
-def _chosen(column: Column, sample: Labelled, settings: Settings, only_column: bool, ids: bool) -> Column:
-    if column.by_hand or column.reading is None:
+def _chosen(column: Column, chooser: Chooser) -> Column:
+    reading = column.reading
+    if column.by_hand or reading is None:
         return column
-    reading: Reading = column.reading
     if reading.type == "number":
-        kind, reason = number_kind(column.name, sample, settings.method, only_column or not ids)
+        kind, reason = chooser.number_kind(column.name)
     elif reading.type == "level":
-        kind, reason = level_kind(column.name, sample)
-        if kind == IGNORE and not ids:
-            kind, reason = "categorical", "categories"
+        kind, reason = chooser.level_kind(column.name)
     else:
         kind, reason = reading.type, column.reason
     if kind == IGNORE:

@@ -24,7 +24,7 @@ from tallybayes.learn.passes import Batches, Counted, Progress, count_all, glimp
 from tallybayes.learn.tuned import Learned, Rehearsal
 
 MOST_SAMPLE_ROWS = 100_000
-_SAMPLE_CELLS = 5_000_000
+_SAMPLE_CELLS = 10_000_000
 _REHEARSAL_ROWS = 5_000
 
 Stages = Callable[[str], Progress | None]  # Told of each stage as it starts, and then of the share done.
@@ -48,7 +48,7 @@ def train(
     """A classic model needs no sample, so it can rehearse only if that is asked for here."""
     glimpse = glimpse_of(batches, plan)
     keys = keys_for(plan, glimpse)
-    size = sample_size(plan, glimpse) or _REHEARSAL_ROWS * rehearsing
+    size = sample_size(plan, glimpse) or rehearsing * min(_REHEARSAL_ROWS, _rows_that_fit(glimpse.batch))
     counted = count_all(batches, plan, keys, size, stages("Counting"))
     classes, counts = merged(plan, counted.tally)
     if len(classes.names) < fewest_classes:
@@ -72,13 +72,14 @@ def sample_size(plan: Plan, glimpse: Labelled) -> int:
         return 0
     features = min(len(plan.inputs()), MOST_SEATS) + min(plan.settings.max_joins, 100) + 10
     by_features = FEATURE_CELLS // (features * max(len(glimpse.classes), 2))
-    return int(np.clip(min(by_features, _SAMPLE_CELLS // _width(glimpse.batch)), 3_000, MOST_SAMPLE_ROWS))
+    return min(max(by_features, 3_000), _rows_that_fit(glimpse.batch), MOST_SAMPLE_ROWS)
 
 
-def _width(batch: Batch) -> float:
-    """The cells in a row, with a text counted by its words."""
+def _rows_that_fit(batch: Batch) -> int:
+    """A word of a text takes as much room as two other cells."""
     texts = [cells for cells in batch.cells.values() if isinstance(cells, pl.Series)]
-    return len(batch.cells) + sum(cells.estimated_size() for cells in texts) / max(batch.size, 1) / 6
+    width = len(batch.cells) + sum(cells.estimated_size() for cells in texts) / max(batch.size, 1) / 3
+    return max(int(_SAMPLE_CELLS / width), 1_000)
 
 
 def tune(

@@ -89,20 +89,28 @@ class Rows:
         return self._sample
 
     def map(
-        self, fn: Callable[[Batch], T], raw: bool = False, progress: Progress | None = None
+        self,
+        fn: Callable[[Batch], T],
+        raw: bool = False,
+        progress: Progress | None = None,
+        most_rows: int | None = None,
     ) -> Iterator[T]:
-        """`fn` of each batch, in row order. It runs in several threads at once."""
+        """`fn` of each batch, in row order. It runs in several threads at once.
+
+        `most_rows` is for an `fn` whose result is far larger than its batch.
+        """
 
         def work(job: tuple[int, Piece]) -> tuple[T | CellError, int, float]:
             position, piece = job
-            batch = self._batch(piece, position, raw)
+            batch = self._batch(piece, position, raw, cut=bool(most_rows))
             try:
                 return fn(batch), batch.size, piece.done
             except CellError as error:
                 return error, batch.size, piece.done
 
         rows_before = 0
-        with closing(in_order(work, enumerate(self._pieces(raw)))) as results:
+        pieces = _cut(self._pieces(raw), most_rows) if most_rows else self._pieces(raw)
+        with closing(in_order(work, enumerate(pieces))) as results:
             for result, size, done in results:
                 if isinstance(result, CellError):
                     raise self.converter.located(result, rows_before) from result
@@ -128,10 +136,17 @@ class Rows:
             return [Piece(lambda: self.source.sample.cells, 1.0)]
         return self.source.pieces(Request() if raw else self.converter.request)
 
-    def _batch(self, piece: Piece, position: int, raw: bool) -> Batch:
+    def _batch(self, piece: Piece, position: int, raw: bool, cut: bool) -> Batch:
         if piece.ready and not raw and (ready := piece.ready()):
             cells = {name: ready.cells[column] for name, column in self.column_of.items()}
             return self.converter.rescaled(Batch(ready.size, cells, position=position))
         frame = piece.load()
-        batch = self._sample if self.whole else self.converter.batch(frame, position)
+        batch = self._sample if self.whole and not cut else self.converter.batch(frame, position)
         return replace(batch, raw=frame) if raw else batch
+
+
+def _cut(pieces: Iterable[Piece], most_rows: int) -> Iterator[Piece]:
+    for piece in pieces:
+        cells = piece.load()
+        for start in range(0, max(cells.height, 1), most_rows):
+            yield Piece(partial(cells.slice, start, most_rows), piece.done)
