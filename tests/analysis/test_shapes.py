@@ -25,6 +25,7 @@ def shape_of(values, weights=None):
         (lambda random, n: random.lognormal(3, 1, n), "lognormal"),
         (lambda random, n: random.lognormal(3, 4, n), "lognormal"),
         (lambda random, n: random.poisson(1.2, n), "poisson"),
+        (lambda random, n: random.exponential(30, n), "exponential"),
         (lambda random, n: random.normal(random.choice([-3, 3], n)), "binned"),
         (lambda random, n: random.uniform(-1, 1, n), "binned"),
         (lambda random, n: np.append(random.normal(size=n), 1e300), "binned"),

@@ -9,6 +9,7 @@ import pytest
 from engines import SERVERS
 
 import tallybayes as tb
+from tallybayes.families import FAMILIES
 from tallybayes.core.keys import Join
 
 pytestmark = pytest.mark.parametrize("engine", ["sqlite", "duckdb", *SERVERS], indirect=True)
@@ -78,6 +79,15 @@ def test_every_key_with_awkward_names_and_values(engine, method):
         frame["Şehir"].scatter([0, 1, 2, 3, 4], ["new", " İzmir\t", "\xa0😀", "?", " "])
     )
     check(engine, model, pl.concat([frame, frame.head(5)]), table='müşteri\'s "rows"')
+
+
+@pytest.mark.parametrize("method", ["classic", "tuned"])
+@pytest.mark.parametrize("kind", [kind for kind, family in FAMILIES.items() if family.reads == "number"])
+def test_every_family_of_numbers(engine, kind, method):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=300)
+    frame = with_blanks(pl.DataFrame({"v": 1 + rng.poisson(2 + 4 * y), "y": y}), rng)
+    check(engine, tb.train(frame, method=method, kinds={"v": kind}), frame)
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,11 @@ def test_weights_are_copies(kind, method):
     assert chances(weighted, table) == pytest.approx(chances(trained(copies, kind, method), table), abs=1e-5)
 
 
+@both_methods
+def test_it_is_drawn(kind, method):
+    assert "<svg" in tb.report(table_for(kind, 200), "y", kinds={"v": kind}, method=method, folds=2).html
+
+
 def test_a_blank_adds_nothing_in_the_classic_model(kind):
     model = trained(table_for(kind), kind, "classic")
     assert list(model.predict_one({"v": None}).probabilities.values()) == pytest.approx(model.summary.priors)

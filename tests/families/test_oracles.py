@@ -60,6 +60,7 @@ def test_text_equals_scikit_learn(text_model, peer):
 @pytest.mark.parametrize(
     ("kind", "density", "tolerance"),
     [
+        ("exponential", lambda values, at: stats.expon.pdf(at, scale=values.mean()), 1e-9),
         ("poisson", lambda values, at: stats.poisson.pmf(at, values.mean()), 1e-9),
         ("lognormal", lambda v, at: stats.lognorm.pdf(at, np.log(v).std(ddof=1), scale=stats.gmean(v)), 1e-9),
         (

@@ -124,5 +124,5 @@ def _points(key: Presence, mean: float, deviation: float) -> Floats:
     """Numbers that the key allows, over which its density is summed. The moments are of the key's x."""
     if not key.fractional:
         return np.unique((mean + _GRID * max(deviation, math.sqrt(abs(mean)), 1)).round().clip(0))
-    points = mean + _GRID * deviation
+    points = (mean + _GRID * deviation).clip(None if key.negative else 0)
     return np.unique(np.exp(points.clip(-230, 230)) if key.log else points)

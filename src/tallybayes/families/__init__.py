@@ -5,6 +5,7 @@ from tallybayes.families.base import Family
 from tallybayes.families.binned import Binned
 from tallybayes.families.categorical import Categorical
 from tallybayes.families.date import Date
+from tallybayes.families.exponential import Exponential
 from tallybayes.families.gaussian import Gaussian
 from tallybayes.families.kernel import Kernel
 from tallybayes.families.lognormal import LogNormal
@@ -16,6 +17,7 @@ FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(),
     "lognormal": LogNormal(),
     "poisson": Poisson(),
+    "exponential": Exponential(),
     "binned": Binned(),
     "kernel": Kernel(),
     "text": Text(),
