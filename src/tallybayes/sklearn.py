@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.summary import importances
-from tallybayes.analysis.words import word_importances
+from tallybayes.analysis.model.summary import importances
+from tallybayes.analysis.model.words import word_importances
 from tallybayes.api import paired
 from tallybayes.api.model import Model
 from tallybayes.core.batch import Floats

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import tallybayes as tb
-from tallybayes.analysis import folds, peers
+from tallybayes.analysis.validation import folds, peers
 from tallybayes.core.errors import OptionError
 from tallybayes.sources import limits
 

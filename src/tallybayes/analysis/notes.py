@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.outcomes import Outcomes
-from tallybayes.analysis.predicting import Oddities
+from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels, Words

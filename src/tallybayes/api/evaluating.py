@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
-from tallybayes.analysis.census import Census, census_of
-from tallybayes.analysis.decisions import Costs, decision_for
-from tallybayes.analysis.fold_notes import fold_notes
-from tallybayes.analysis.folds import Dealt, Fold
-from tallybayes.analysis.intervals import intervals_of
-from tallybayes.analysis.leaks import giveaways
-from tallybayes.analysis.learners import Learner, commonest_class, naive_bayes
-from tallybayes.analysis.metrics import metrics_of
+from tallybayes.analysis.data.leaks import giveaways
 from tallybayes.analysis.notes import leak_notes, oddity_notes, target_notes
-from tallybayes.analysis.splits import Scheme
-from tallybayes.analysis.validating import TestedRows, Validation
+from tallybayes.analysis.performance.intervals import intervals_of
+from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.predictions.decisions import Costs, decision_for
+from tallybayes.analysis.validation.census import Census, census_of
+from tallybayes.analysis.validation.folds import Dealt, Fold
+from tallybayes.analysis.validation.learners import Learner, commonest_class, naive_bayes
+from tallybayes.analysis.validation.notes import fold_notes
+from tallybayes.analysis.validation.running import TestedRows, Validation
+from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.api.options import Training, train_options
 from tallybayes.api.results import Evaluation
 from tallybayes.api.telling import tell
@@ -128,7 +128,7 @@ def _learners(
     learners: dict[str, Learner] = {plan.settings.method: partial(naive_bayes, plan)}
     if not compare:
         return learners, []
-    from tallybayes.analysis.peers import peers_for
+    from tallybayes.analysis.validation.peers import peers_for
 
     if plan.settings.method == "tuned":
         other = replace(wishes, method="classic", max_joins=None)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis.ledger import Ledger, Listing
-from tallybayes.analysis.metrics import metrics_of
-from tallybayes.analysis.predicting import scored_parts
-from tallybayes.analysis.validating import TestedRows
+from tallybayes.analysis.performance.ledger import Ledger, Listing
+from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.predictions.batches import scored_parts
+from tallybayes.analysis.validation.running import TestedRows
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.many_rows import needed
 from tallybayes.api.model import Model

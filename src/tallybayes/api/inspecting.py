@@ -8,13 +8,13 @@ from typing import Unpack
 import msgspec
 import polars as pl
 
-from tallybayes.analysis.inspection import ColumnProfile
-from tallybayes.analysis.leaks import giveaways
+from tallybayes.analysis.data.inspection import ColumnProfile
+from tallybayes.analysis.data.leaks import giveaways
+from tallybayes.analysis.data.profiles import Profiled
+from tallybayes.analysis.data.shapes import Shape, shapes_of
+from tallybayes.analysis.model.summary import ColumnSummary, summary_of
 from tallybayes.analysis.notes import model_notes, oddity_notes, target_notes
-from tallybayes.analysis.predicting import Oddities
-from tallybayes.analysis.profiles import Profiled
-from tallybayes.analysis.shapes import Shape, shapes_of
-from tallybayes.analysis.summary import ColumnSummary, summary_of
+from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.api.options import Training, train_options
 from tallybayes.api.results import Inspection
 from tallybayes.api.telling import tell

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.metrics import metrics_of
+from tallybayes.analysis.model.summary import constant_columns
 from tallybayes.analysis.notes import oddity_notes, stranger_notes
-from tallybayes.analysis.outcomes import Outcomes, combined
-from tallybayes.analysis.predicting import Oddities, added_names, scored_parts
-from tallybayes.analysis.reasons import strongest_reasons
-from tallybayes.analysis.summary import constant_columns
+from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.performance.outcomes import Outcomes, combined
+from tallybayes.analysis.predictions.batches import Oddities, added_names, scored_parts
+from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.analysis.predictions.reasons import strongest_reasons
 from tallybayes.api.results import TestResult
 from tallybayes.api.telling import tell
 from tallybayes.core.batch import Batch, Reading

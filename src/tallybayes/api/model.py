@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from tallybayes.analysis.decisions import Costs, Decision, decision_for
+from tallybayes.analysis.model.summary import summary_of
+from tallybayes.analysis.model.tables import views_of
 from tallybayes.analysis.notes import model_notes, oddity_notes
-from tallybayes.analysis.predicting import Oddities
-from tallybayes.analysis.summary import summary_of
-from tallybayes.analysis.tables import views_of
+from tallybayes.analysis.predictions.batches import Oddities
+from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_for
 from tallybayes.api.many_rows import BatchPredictor, needed, open_for, predicted, tested
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import Reading, read_options

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.explaining import reasons_for
 from tallybayes.analysis.notes import IMPOSSIBLE_REMEDY
+from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.analysis.predictions.explaining import reasons_for
 from tallybayes.api.many_rows import needed
 from tallybayes.api.results import Explanation, Prediction
 from tallybayes.core.batch import Reading

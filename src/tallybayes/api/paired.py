@@ -10,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.analysis.notes import oddity_notes
-from tallybayes.analysis.predicting import Oddities, scored_parts
+from tallybayes.analysis.predictions.batches import Oddities, scored_parts
 from tallybayes.api.many_rows import needed
 from tallybayes.api.model import Model
 from tallybayes.api.options import train_options

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from tallybayes.analysis.crossings import crossing_of
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.distributions import distribution_of, own_tables
 from tallybayes.analysis.labels import title_of
-from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.nomogram import nomogram_of, strongest_tables
-from tallybayes.analysis.summary import summary_of
+from tallybayes.analysis.model.crossings import crossing_of
+from tallybayes.analysis.model.distributions import distribution_of, own_tables
+from tallybayes.analysis.model.nomogram import nomogram_of, strongest_tables
+from tallybayes.analysis.model.summary import summary_of
+from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, listed, suggestion
 from tallybayes.core.files import replacing

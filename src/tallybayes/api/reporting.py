@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Unpack
 
-from tallybayes.analysis.decisions import Costs
+from tallybayes.analysis.predictions.decisions import Costs
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.model import Model
 from tallybayes.api.options import Training, train_options

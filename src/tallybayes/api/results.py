@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from tallybayes.analysis.comparing import Comparison
-from tallybayes.analysis.explaining import Contribution, Reasons
-from tallybayes.analysis.inspection import Findings
-from tallybayes.analysis.intervals import Interval
-from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.summary import Summary
-from tallybayes.analysis.thresholds import Cut, at_threshold, gains_table, threshold_table
+from tallybayes.analysis.data.inspection import Findings
+from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.performance.intervals import Interval
+from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.performance.thresholds import Cut, at_threshold, gains_table, threshold_table
+from tallybayes.analysis.predictions.explaining import Contribution, Reasons
+from tallybayes.analysis.validation.comparing import Comparison
 from tallybayes.core.plan import Label, Method
 from tallybayes.present.blocks import Block
 from tallybayes.present.comparison import comparison_blocks

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from tallybayes.analysis.leaks import giveaways
-from tallybayes.analysis.metrics import outlook_of
+from tallybayes.analysis.data.leaks import giveaways
+from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.notes import leak_notes, model_notes, oddity_notes, target_notes
-from tallybayes.analysis.predicting import Oddities
-from tallybayes.analysis.summary import importances
+from tallybayes.analysis.performance.metrics import outlook_of
+from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.api.model import Model
 from tallybayes.api.options import Training, train_options
 from tallybayes.api.telling import tell

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.predicting import added_names
+from tallybayes.analysis.predictions.batches import added_names
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Presence, Words

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tallybayes.analysis.comparing import Comparison
+from tallybayes.analysis.validation.comparing import Comparison
 from tallybayes.present.blocks import Block, Grid, Heading, count, score
 
 

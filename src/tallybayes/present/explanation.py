@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from tallybayes.analysis.explaining import Contribution, Reasons, Word
+from tallybayes.analysis.predictions.explaining import Contribution, Reasons, Word
 from tallybayes.core.errors import listed
 from tallybayes.core.plan import Label
 from tallybayes.present.blocks import (

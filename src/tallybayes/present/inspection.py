@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.inspection import ColumnProfile, Findings
+from tallybayes.analysis.data.inspection import ColumnProfile, Findings
+from tallybayes.analysis.data.shapes import Shape
 from tallybayes.analysis.notes import leak_notes
-from tallybayes.analysis.shapes import Shape
 from tallybayes.core.errors import counted, listed
 from tallybayes.present.blocks import Bar, Block, Grid, Heading, count, percent, shortened
 

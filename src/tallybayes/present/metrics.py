@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from tallybayes.analysis.intervals import Interval
-from tallybayes.analysis.metrics import Metrics
+from tallybayes.analysis.performance.intervals import Interval
+from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.present.blocks import Block, Grid, Heading, count, percent, score, shortened
 from tallybayes.present.thresholds import decision_blocks
 

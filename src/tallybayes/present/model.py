@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.summary import Summary
-from tallybayes.analysis.tables import Line, TableView
+from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.model.tables import Line, TableView
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import IGNORE, Label
 from tallybayes.present.blocks import (

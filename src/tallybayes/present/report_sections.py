@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from tallybayes.analysis.comparing import Comparison
-from tallybayes.analysis.intervals import Interval
-from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.summary import Summary
+from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.performance.intervals import Interval
+from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.validation.comparing import Comparison
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import IGNORE
 from tallybayes.present.blocks import Block, Grid, Heading, shortened

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tallybayes.analysis.intervals import Interval
-from tallybayes.analysis.metrics import Metrics, neglected_class
-from tallybayes.analysis.summary import Summary
-from tallybayes.analysis.thresholds import at_threshold, at_top
+from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.performance.intervals import Interval
+from tallybayes.analysis.performance.metrics import Metrics, neglected_class
+from tallybayes.analysis.performance.thresholds import at_threshold, at_top
 from tallybayes.core.errors import counted
 from tallybayes.present.blocks import count, percent, score, shortened
 

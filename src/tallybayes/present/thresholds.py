@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.metrics import Metrics, neglected_class
-from tallybayes.analysis.thresholds import Cut, at_top, gains_table, threshold_table
+from tallybayes.analysis.performance.metrics import Metrics, neglected_class
+from tallybayes.analysis.performance.thresholds import Cut, at_top, gains_table, threshold_table
 from tallybayes.present.blocks import Block, Grid, Heading, count, percent, shortened
 
 _FEWEST_ROWS = 100  # Under this, a tenth of the rows is too few to speak of.

@@ -4,7 +4,7 @@ import msgspec
 from anyio import to_thread
 from starlette.requests import Request
 
-from tallybayes.analysis.fields import fields_of, typed_rows
+from tallybayes.analysis.model.fields import fields_of, typed_rows
 from tallybayes.api import training
 from tallybayes.api.many_rows import needed
 from tallybayes.api.plotting import LiveNomogram, favoured_class

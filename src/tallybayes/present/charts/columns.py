@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tallybayes.analysis.distributions import Densities, Shares, commonest_classes
 from tallybayes.analysis.labels import number
-from tallybayes.analysis.summary import Summary
+from tallybayes.analysis.model.distributions import Densities, Shares, commonest_classes
+from tallybayes.analysis.model.summary import Summary
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import counted
 from tallybayes.present.blocks import percent

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from tallybayes.analysis import thresholds
-from tallybayes.analysis.distributions import commonest_classes
-from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.thresholds import Curve, Cut
+from tallybayes.analysis.model.distributions import commonest_classes
+from tallybayes.analysis.performance import thresholds
+from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.performance.thresholds import Curve, Cut
 from tallybayes.present.blocks import percent, score, shortened
 from tallybayes.present.charts.canvas import BLUE, MUTED, NARROW, ORANGE, Chart, Sheet, drawing, legend_height
 from tallybayes.present.charts.heat import MOST_CLASSES, classes_left_out

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 from matplotlib.colors import to_rgba
 
-from tallybayes.analysis.crossings import FEWEST_ROWS, Crossing
-from tallybayes.analysis.distributions import commonest_classes
-from tallybayes.analysis.metrics import Metrics
+from tallybayes.analysis.model.crossings import FEWEST_ROWS, Crossing
+from tallybayes.analysis.model.distributions import commonest_classes
+from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import Label

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tallybayes.analysis.nomogram import FARTHEST, Axis, Nomogram, Tick
+from tallybayes.analysis.model.nomogram import FARTHEST, Axis, Nomogram, Tick
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import Label
 from tallybayes.present.blocks import odds_factor, percent, shortened

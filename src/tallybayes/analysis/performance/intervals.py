@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.rankings import Ranking
+from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.performance.rankings import Ranking
 
 Z = 1.959964  # The standard errors that hold 95% of a bell curve.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.analysis.labels import title_of
-from tallybayes.analysis.metrics import plain
+from tallybayes.analysis.performance.metrics import plain
 from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook
 from tallybayes.core.keys import BLANK, Join, Levels, Presence, Words

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.splits import UNUSED, Dealer, Scheme
+from tallybayes.analysis.validation.splits import UNUSED, Dealer, Scheme
 from tallybayes.core.batch import Batch, Ints, Strays, add_strays, stack
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Plan

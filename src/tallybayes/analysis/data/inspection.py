@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tallybayes.analysis.shapes import Shape
+from tallybayes.analysis.data.shapes import Shape
 from tallybayes.core.plan import Label
 
 

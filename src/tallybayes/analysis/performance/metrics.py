@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.outcomes import Outcomes
-from tallybayes.analysis.rankings import Ranking
+from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.performance.rankings import Ranking
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted, Outlook, classes_of, typed_labels
 from tallybayes.core.plan import Label, Plan

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import tallybayes as tb
-from tallybayes.analysis.distributions import distribution_of
+from tallybayes.analysis.model.distributions import distribution_of
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.sources import ReadOptions, Rows, open_source
 

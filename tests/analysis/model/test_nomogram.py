@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tallybayes as tb
-from tallybayes.analysis.nomogram import FARTHEST, nomogram_of
+from tallybayes.analysis.model.nomogram import FARTHEST, nomogram_of
 
 
 def pulls(nomogram, title):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes.analysis.crossings import crossing_of
+from tallybayes.analysis.model.crossings import crossing_of
 from tallybayes.core.keys import Join
 
 

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis.learners import Forecast, Learner, Lesson, Predictor, commonest_class, fold_priors
+from tallybayes.analysis.validation.learners import (
+    Forecast,
+    Learner,
+    Lesson,
+    Predictor,
+    commonest_class,
+    fold_priors,
+)
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.keys import LARGEST, Levels, Words

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
-from tallybayes.analysis.folds import Fold
-from tallybayes.analysis.predicting import Oddities
+from tallybayes.analysis.predictions.batches import Oddities
+from tallybayes.analysis.validation.folds import Fold
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.metrics import Metrics, plain, ratio
-from tallybayes.analysis.rankings import Ranking
+from tallybayes.analysis.performance.metrics import Metrics, plain, ratio
+from tallybayes.analysis.performance.rankings import Ranking
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import OptionError
 from tallybayes.learn.options import check_number

@@ -5,11 +5,11 @@ import pytest
 from sklearn import metrics as oracle
 from sklearn.calibration import calibration_curve
 
-from tallybayes.analysis import rankings, thresholds
-from tallybayes.analysis.decisions import decision_for
-from tallybayes.analysis.intervals import intervals_of, wilson
-from tallybayes.analysis.metrics import metrics_of
-from tallybayes.analysis.outcomes import Outcomes, combined
+from tallybayes.analysis.performance import rankings, thresholds
+from tallybayes.analysis.performance.intervals import intervals_of, wilson
+from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.performance.outcomes import Outcomes, combined
+from tallybayes.analysis.predictions.decisions import decision_for
 from tallybayes.core.batch import Reading
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan, Settings

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.analysis.labels import number, title_of
-from tallybayes.analysis.tables import view_of
+from tallybayes.analysis.model.tables import view_of
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Join, Placer, Presence, Row, Words

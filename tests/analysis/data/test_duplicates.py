@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tallybayes.analysis.duplicates import Distinct, hashes_of
+from tallybayes.analysis.data.duplicates import Distinct, hashes_of
 
 
 def distinct_of(values, room):

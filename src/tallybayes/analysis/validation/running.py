@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from tallybayes.analysis.census import Census
-from tallybayes.analysis.comparing import Comparison, Pairs, comparison_of
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.folds import Dealt, Fold, taking
-from tallybayes.analysis.learners import Forecast, Learner, Lesson, Predictor
-from tallybayes.analysis.metrics import metrics_of
-from tallybayes.analysis.outcomes import Outcomes
+from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.analysis.validation.census import Census
+from tallybayes.analysis.validation.comparing import Comparison, Pairs, comparison_of
+from tallybayes.analysis.validation.folds import Dealt, Fold, taking
+from tallybayes.analysis.validation.learners import Forecast, Learner, Lesson, Predictor
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.keys import Levels

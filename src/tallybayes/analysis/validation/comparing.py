@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.intervals import Z
-from tallybayes.analysis.metrics import Metrics
-from tallybayes.analysis.outcomes import SMALLEST_PROBABILITY
+from tallybayes.analysis.performance.intervals import Z
+from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.performance.outcomes import SMALLEST_PROBABILITY
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Flags, Floats, Ints
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.predicting import Oddities, scored_parts
-from tallybayes.analysis.rankings import Rankings
+from tallybayes.analysis.performance.rankings import Rankings
+from tallybayes.analysis.predictions.batches import Oddities, scored_parts
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.keys import Levels

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tallybayes.analysis.shapes import shapes_of
+from tallybayes.analysis.data.shapes import shapes_of
 from tallybayes.core.batch import Batch
 from tallybayes.core.counting import Labelled
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.census import Census
-from tallybayes.analysis.folds import Fold
 from tallybayes.analysis.notes import TOO_FEW_ROWS
-from tallybayes.analysis.splits import Scheme
+from tallybayes.analysis.validation.census import Census
+from tallybayes.analysis.validation.folds import Fold
+from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.plan import Plan
 

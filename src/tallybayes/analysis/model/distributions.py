@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.analysis.labels import title_of
-from tallybayes.analysis.nomogram import scores_at, usual_values
-from tallybayes.analysis.tables import view_of
+from tallybayes.analysis.model.nomogram import scores_at, usual_values
+from tallybayes.analysis.model.tables import view_of
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted

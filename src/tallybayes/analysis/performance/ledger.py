@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tallybayes.analysis.decisions import Decision
-from tallybayes.analysis.outcomes import Outcomes
+from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats, Ints
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.duplicates import Distinct, hashes_of
+from tallybayes.analysis.data.duplicates import Distinct, hashes_of
 from tallybayes.core.batch import Batch, Cells, Coded, Flags, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.plan import Plan

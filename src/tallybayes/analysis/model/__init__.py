@@ -1,0 +1,1 @@
+"""What a fitted model holds, in a form that a person can read."""

@@ -1,0 +1,1 @@
+"""How good predictions are, where the true classes are known."""

@@ -1,0 +1,1 @@
+"""Training on some rows and testing on the others."""
