@@ -5,11 +5,10 @@
 
 import argparse
 import os
-import subprocess
 import sys
-import time
 
 import psycopg
+from measuring import ours, process
 
 MOST_MEGABYTES = 650
 TABLE = "tallybayes_benchmark"
@@ -30,17 +29,6 @@ def fill(link, rows):
     )
 
 
-def measure(url, method):
-    """Seconds and peak megabytes of the whole command."""
-    command = ["train", url, "--table", TABLE, "--target", "y", "--method", method]
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "tallybayes", *command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("Training failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
@@ -48,7 +36,8 @@ def main():
     with psycopg.connect(url, autocommit=True) as link:
         fill(link, rows)
         try:
-            results = {method: measure(url, method) for method in ("classic", "tuned")}
+            train = ours("train", url, "--table", TABLE, "--target", "y")
+            results = {method: process([*train, "--method", method]) for method in ("classic", "tuned")}
         finally:
             link.execute(f"DROP TABLE {TABLE}")
     for method, (seconds, megabytes) in results.items():

@@ -11,10 +11,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from measuring import ours, process
 
 from tallybayes.core.batch import Coded, stack
 from tallybayes.learn.options import TrainOptions
@@ -39,12 +39,10 @@ def write_arff(data: str, path: Path) -> None:
     path.write_text("\n".join([*head, "@data", *map(",".join, zip(*columns, strict=True))]), encoding="utf-8")
 
 
-def timed(command: list[str]) -> tuple[float, str]:
-    """The seconds, and the accuracy that was printed last: Weka first tests on the training rows."""
-    started = time.perf_counter()
+def accuracy(command: list[str]) -> float:
+    """The one that is printed last: Weka first tests on the training rows."""
     output = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
-    seconds = time.perf_counter() - started
-    return seconds, re.findall(r"\bCorrectly classified instances\s+\S+\s+([\d.]+)", output, re.I)[-1]
+    return float(re.findall(r"\bCorrectly classified instances\s+\S+\s+([\d.]+)", output, re.I)[-1])
 
 
 def main() -> None:
@@ -56,7 +54,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         arff = Path(folder, "table.arff")
         write_arff(given.data, arff)
-        ours = [sys.executable, "-m", "tallybayes", "evaluate", given.data]
         commands = {
             "Weka NaiveBayes": [
                 "java",
@@ -66,16 +63,16 @@ def main() -> None:
                 "-t",
                 str(arff),
             ],
-            "tallybayes, tuned": ours,
-            "tallybayes, classic": [*ours, "--method", "classic"],
+            "tallybayes, tuned": ours("evaluate", given.data),
+            "tallybayes, classic": ours("evaluate", given.data, "--method", "classic"),
         }
-        # The first round only warms the caches.
-        rounds = [[timed(command) for command in commands.values()] for _ in range(given.runs + 1)][1:]
+        # This round is not timed, so it also warms the caches.
+        accuracies = {name: accuracy(command) for name, command in commands.items()}
+        rounds = [[process(command).seconds for command in commands.values()] for _ in range(given.runs)]
     print(f"{'':20}  median  fastest  accuracy")
-    for name, runs in zip(commands, zip(*rounds, strict=True), strict=True):
-        seconds = [one for one, _ in runs]
+    for name, seconds in zip(commands, zip(*rounds, strict=True), strict=True):
         print(
-            f"{name:20} {statistics.median(seconds):5.2f} s  {min(seconds):5.2f} s  {float(runs[0][1]):7.2f}%"
+            f"{name:20} {statistics.median(seconds):5.2f} s  {min(seconds):5.2f} s  {accuracies[name]:7.2f}%"
         )
 
 

@@ -19,6 +19,11 @@ def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
         yield f"No target was named, so it is the last column, {plan.target!r}."
 
 
+def weight_notes(weight: str | None) -> Iterator[str]:
+    if weight:
+        yield f"Each row counts as its weight in {weight!r}."
+
+
 def model_notes(fitted: Fitted) -> Iterator[str]:
     if fitted.plan.settings.too_few_rows:
         yield TOO_FEW_ROWS

@@ -9,18 +9,14 @@ import numpy as np
 
 from tallybayes.analysis.performance.ledger import Ledger, Listing
 from tallybayes.analysis.performance.metrics import metrics_of
-from tallybayes.analysis.predictions.batches import scored_parts
-from tallybayes.analysis.validation.running import TestedRows
 from tallybayes.api.evaluating import evaluate
-from tallybayes.api.many_rows import needed
+from tallybayes.api.many_rows import judged
 from tallybayes.api.model import Model
 from tallybayes.api.results import TestResult
-from tallybayes.core.batch import Batch, Floats, Ints
-from tallybayes.core.counting import Labelled, labelled
+from tallybayes.core.batch import Ints
 from tallybayes.core.keys import Levels
-from tallybayes.core.plan import Plan
 from tallybayes.learn.training import Stages
-from tallybayes.sources import Rows, Source
+from tallybayes.sources import Source
 
 
 @dataclass(frozen=True)
@@ -50,42 +46,15 @@ class Explorer:
 
 def explore_test(model: Model, source: Source, scratch: Path, progress: Stages) -> Explorer:
     """`model.test`. `scratch` is a new file, which has to last as long as the explorer."""
-    result, ledger, fitted = model.test(source, progress=progress), Ledger(scratch), model.fitted
-    weight = fitted.plan.weight if fitted.plan.weight in source.columns else None
-    outcome = fitted.plan.outcome() if weight else {model.target: fitted.plan.target_reading}
-    rows = Rows(source, needed(fitted) | outcome)
-
-    def scored(batch: Batch) -> tuple[int, Labelled, Floats]:
-        found = labelled(batch, model.target, weight)
-        return (
-            batch.size,
-            found,
-            np.hstack([one.probabilities for _, one in scored_parts(fitted.scorer, found.batch)]),
-        )
-
-    before = 0
-    for size, found, chances in rows.map(scored, progress=progress("Listing the rows")):
-        positions = np.arange(size) if found.origins is None else found.origins
-        ledger.add(before + positions, found.classes, found.y, found.weights, chances)
-        before += size
-    return Explorer(model, source, result, ledger)
+    ledger = Ledger(scratch)
+    return Explorer(
+        model, source, judged(model.fitted, source, model.decision(), progress, ledger.add), ledger
+    )
 
 
 def explore_evaluation(
     model: Model, source: Source, scratch: Path, progress: Stages, **options: Any
 ) -> Explorer:
     """`evaluate`, for the table and options that `model` was trained with."""
-    ledger, plan = Ledger(scratch), model.fitted.plan
-    weights = _weights(source, plan)
-
-    def record(rows: TestedRows) -> None:
-        own = None if weights is None else weights[rows.positions]
-        ledger.add(rows.positions, model.fitted.classes.names, rows.actual, own, rows.probabilities)
-
-    return Explorer(model, source, evaluate(source, progress=progress, on_rows=record, **options), ledger)
-
-
-def _weights(source: Source, plan: Plan) -> Floats | None:
-    if not (name := plan.weight):
-        return None
-    return np.concatenate(list(Rows(source, plan.outcome()).map(lambda batch: batch.numbers(name))))
+    ledger = Ledger(scratch)
+    return Explorer(model, source, evaluate(source, progress=progress, on_rows=ledger.add, **options), ledger)

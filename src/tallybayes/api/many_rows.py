@@ -1,22 +1,21 @@
 """Predicting and testing a source of any size, batch by batch."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.model.summary import constant_columns
-from tallybayes.analysis.notes import oddity_notes, stranger_notes
+from tallybayes.analysis.model.summary import needed_columns
+from tallybayes.analysis.notes import oddity_notes, stranger_notes, weight_notes
 from tallybayes.analysis.performance.metrics import metrics_of
-from tallybayes.analysis.performance.outcomes import Outcomes, combined
+from tallybayes.analysis.performance.outcomes import OnRows
+from tallybayes.analysis.performance.testing import Tester
 from tallybayes.analysis.predictions.batches import Oddities, added_names, scored_parts
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.reasons import strongest_reasons
 from tallybayes.api.results import TestResult
 from tallybayes.api.telling import tell
-from tallybayes.core.batch import Batch, Reading
+from tallybayes.core.batch import Batch
 from tallybayes.core.errors import OptionError, TallybayesError, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.learn.training import Stages
@@ -29,12 +28,6 @@ _OUTPUT_CELLS = 2_000_000
 def open_for(fitted: Fitted, data: object, options: ReadOptions) -> Source:
     """The data, with the model's column names to settle what its layout leaves open."""
     return open_source(data, options, expected=[*fitted.kinds, fitted.plan.target])
-
-
-def needed(fitted: Fitted) -> dict[str, Reading]:
-    """The columns that data to predict must have: all but those that `train` lists as ignored."""
-    inputs, constant = fitted.plan.inputs(), constant_columns(fitted)
-    return {name: reading for name, reading in inputs.items() if name not in constant}
 
 
 class BatchPredictor:
@@ -61,13 +54,13 @@ class BatchPredictor:
         added = pl.DataFrame(dict(zip(self.names, columns, strict=True)))
         oddities = Oddities(strays=dict(batch.strays))
         for scored in parts:
-            oddities += Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible)
+            oddities += Oddities.of_scoring(scored)
         return added if batch.raw is None else batch.raw.hstack(added), oddities
 
 
 def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: bool) -> Iterator[pl.DataFrame]:
     oddities = Oddities()
-    rows, classes = Rows(source, needed(predictor.fitted)), len(predictor.fitted.labels)
+    rows, classes = Rows(source, needed_columns(predictor.fitted)), len(predictor.fitted.labels)
     most_rows = _OUTPUT_CELLS // classes if classes > _MANY_CLASSES else None
     for frame, found in rows.map(predictor, raw, stages("Predicting"), most_rows):
         oddities += found
@@ -80,12 +73,14 @@ def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: bo
     tell(notes)
 
 
-def tested(fitted: Fitted, source: Source, decision: Decision, stages: Stages) -> TestResult:
+def judged(
+    fitted: Fitted, source: Source, decision: Decision, stages: Stages, on_rows: OnRows | None = None
+) -> TestResult:
     plan = fitted.plan
     weight = plan.weight if plan.weight and _has_column(source, plan.weight) else None
     outcome = {name: reading for name, reading in plan.outcome().items() if name in (plan.target, weight)}
-    rows = Rows(source, needed(fitted) | outcome)
-    outcomes = rows.reduce(partial(_judged, fitted, decision, weight), combined, stages("Testing"))
+    rows = Rows(source, needed_columns(fitted) | outcome)
+    outcomes = Tester(fitted, decision, weight).outcomes(rows, stages("Testing"), on_rows)
     actual = sorted({name for name, _ in outcomes.confusion})
     if not actual:
         raise TallybayesError(
@@ -96,15 +91,15 @@ def tested(fitted: Fitted, source: Source, decision: Decision, stages: Stages) -
             f"No class in {source.name} is one of the model's: it has {listed(actual, 4)}, and the model "
             f"{listed(fitted.classes.names, 4)}. Spell them alike."
         )
-    weighted = [f"Each row counts as its weight in {weight!r}."] if weight else []
     notes = tell(
-        [*source.notes, *weighted, *oddity_notes(outcomes.oddities, plan), *stranger_notes(outcomes)]
+        [
+            *source.notes,
+            *weight_notes(weight),
+            *oddity_notes(outcomes.oddities, plan),
+            *stranger_notes(outcomes),
+        ]
     )
     return TestResult(**vars(metrics_of(outcomes, plan, notes)))
-
-
-def _judged(fitted: Fitted, decision: Decision, weight: str | None, batch: Batch) -> Outcomes:
-    return Outcomes(fitted.classes, decision).add_batch(fitted.scorer, batch, fitted.plan.target, weight)
 
 
 def _has_column(source: Source, name: str) -> bool:

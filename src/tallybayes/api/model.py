@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from tallybayes.analysis.model.summary import summary_of
+from tallybayes.analysis.model.summary import needed_columns, summary_of
 from tallybayes.analysis.model.tables import views_of
 from tallybayes.analysis.notes import model_notes, oddity_notes
 from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_for
-from tallybayes.api.many_rows import BatchPredictor, needed, open_for, predicted, tested
+from tallybayes.api.many_rows import BatchPredictor, judged, open_for, predicted
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import Reading, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
@@ -85,7 +85,9 @@ class Model(Shown):
     def _open(self, data: object, options: Reading) -> Source:
         source = open_for(self.fitted, data, read_options(options))
         if isinstance(source, Cluster):
-            parsed = [name for name, one in needed(self.fitted).items() if one.type in ("number", "date")]
+            parsed = [
+                name for name, one in needed_columns(self.fitted).items() if one.type in ("number", "date")
+            ]
             source.spare_sample(match_columns(parsed, source.columns, source.name).values())
         return source
 
@@ -167,14 +169,14 @@ class Model(Shown):
     ) -> TestResult:
         """How well the model predicts rows whose classes are known."""
         decision = self.decision(costs, threshold, positive)
-        return tested(self.fitted, self._open(data, options), decision, progress)
+        return judged(self.fitted, self._open(data, options), decision, progress)
 
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[Reading]) -> "Model":
         """A new model that has also counted these rows."""
         plan = self.fitted.plan
         source = open_for(self.fitted, data, read_options(options))
         trained = updating.update(self.fitted, Rows(source, plan.inputs() | plan.outcome()), progress)
-        oddities = Oddities(strays=trained.counted.strays, skipped=trained.counted.skipped)
+        oddities = Oddities.of_counting(trained.counted)
         notes = tell([*source.notes, *oddity_notes(oddities, plan), *model_notes(trained.fitted)])
         return Model(trained.fitted, notes, source)
 
@@ -202,9 +204,9 @@ class Model(Shown):
         refuse_overwriting(path, self._data_paths)
         model_file.write(self.fitted, path)
 
-    def blocks(self, everything: bool = False) -> Iterator[Block]:
-        views = views_of(self.fitted, *((None, None) if everything else (_LINES_SHOWN, _TABLES_SHOWN)))
-        yield from summary_blocks(self.summary, everything)
+    def blocks(self, in_full: bool = False) -> Iterator[Block]:
+        views = views_of(self.fitted, *((None, None) if in_full else (_LINES_SHOWN, _TABLES_SHOWN)))
+        yield from summary_blocks(self.summary, in_full)
         yield from table_blocks(
             self.summary, views, len(self.fitted.scorer.terms) - len(views), self._likeliest.positive
         )

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.analysis.notes import IMPOSSIBLE_REMEDY
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.explaining import reasons_for
-from tallybayes.api.many_rows import needed
 from tallybayes.api.results import Explanation, Prediction
 from tallybayes.core.batch import Reading
 from tallybayes.core.errors import TallybayesError, suggestion
@@ -74,7 +74,7 @@ class RowPredictor:
 
     def _form_for(self, names: tuple[Any, ...]) -> _Form:
         fitted = self._fitted
-        readings = needed(fitted)
+        readings = needed_columns(fitted)
         known = dict.fromkeys([*fitted.kinds, fitted.plan.target])
         given: dict[str, Any] = {}
         strangers = []

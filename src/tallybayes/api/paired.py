@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.analysis.notes import oddity_notes
 from tallybayes.analysis.predictions.batches import Oddities, scored_parts
-from tallybayes.api.many_rows import needed
 from tallybayes.api.model import Model
 from tallybayes.api.options import train_options
-from tallybayes.api.training import with_unused_words
+from tallybayes.api.unused_words import with_unused_words
 from tallybayes.core.batch import Batch, Floats, Ints, Reading
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import LabelType
@@ -113,7 +113,7 @@ def _model(trained: training.Trained, source: Source) -> Model:
 
 def scored(fitted: Fitted, source: Source, pick: Callable[[Scored], Floats]) -> Floats:
     """What `pick` takes from the scores of all the rows, whose last axis is the row."""
-    batches = Rows(source, needed(fitted)).map(partial(_picked, fitted.scorer, pick))
+    batches = Rows(source, needed_columns(fitted)).map(partial(_picked, fitted.scorer, pick))
     return np.concatenate([part for parts in batches for part in parts], axis=-1)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.model.crossings import crossing_of
 from tallybayes.analysis.model.distributions import distribution_of, own_tables
-from tallybayes.analysis.model.nomogram import nomogram_of, strongest_tables
+from tallybayes.analysis.model.nomogram import nomogram_of
 from tallybayes.analysis.model.summary import summary_of
+from tallybayes.analysis.model.tables import strongest_tables
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.counting import Labelled

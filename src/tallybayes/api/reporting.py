@@ -14,15 +14,14 @@ from tallybayes.api.plotting import model_charts, result_charts
 from tallybayes.api.results import Evaluation, Shown
 from tallybayes.api.telling import tell, untold
 from tallybayes.api.training import train
-from tallybayes.core.errors import counted
 from tallybayes.core.files import refuse_overwriting, replacing
 from tallybayes.core.plan import IGNORE, Label
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.learn.training import Stages, quietly
 from tallybayes.present import report_sections as sections
-from tallybayes.present.blocks import Block, shortened
+from tallybayes.present.blocks import Block
 from tallybayes.present.report import Page, page_html
-from tallybayes.present.report_summary import sentences, tiles
+from tallybayes.present.report_summary import sentences, subtitle, tiles, title
 from tallybayes.sources import Rows, Source, open_source
 
 
@@ -40,7 +39,7 @@ class Report(Shown):
         with replacing(path) as file:
             file.write(self.html.encode(errors="replace"))
 
-    def blocks(self) -> Iterable[Block]:
+    def blocks(self, in_full: bool = False) -> Iterable[Block]:
         return sentences(self.model.summary, self.evaluation, self.evaluation.intervals)
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,17 +109,10 @@ def report_html(model: Model, evaluation: Evaluation, source: Source | None = No
         sections.data_notes(summary, [*model.notes, *evaluation.notes]),
         sections.details(evaluation, evaluation.intervals, evaluation.comparison),
     ]
-    facts = [
-        *([shortened(source.name, 80)] if source else []),
-        counted(summary.rows, "row"),
-        f"{counted(sum(column.kind != IGNORE for column in summary.columns), 'column')} used",
-        counted(len(summary.classes), "class", "classes"),
-        f"{summary.method} Naive Bayes",
-    ]
     page = Page(
-        f"Predicting “{shortened(summary.target, 80)}”",
+        title(summary),
         [part for part in parts if part.charts or part.blocks],
-        " · ".join(facts),
+        subtitle(summary, source.name if source else None),
         list(tiles(evaluation)),
         list(sentences(summary, evaluation, evaluation.intervals)),
     )

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 class Shown(ABC):
     @abstractmethod
-    def blocks(self) -> Iterable[Block]: ...
+    def blocks(self, in_full: bool = False) -> Iterable[Block]:
+        """`in_full` adds what `--all` or `--thresholds` does, for a result that has more to show."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -58,22 +59,22 @@ def _named(value: Any) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class ModelSummary(Shown, Summary):
-    def blocks(self) -> Iterable[Block]:
-        return summary_blocks(self)
+    def blocks(self, in_full: bool = False) -> Iterable[Block]:
+        return summary_blocks(self, in_full)
 
 
 @dataclass(frozen=True, repr=False)
 class Inspection(Shown, Findings):
-    def blocks(self, everything: bool = False) -> Iterable[Block]:
-        return inspection_blocks(self, everything)
+    def blocks(self, in_full: bool = False) -> Iterable[Block]:
+        return inspection_blocks(self, in_full)
 
 
 @dataclass(frozen=True, repr=False)
 class TestResult(Shown, Metrics):
     __test__ = False  # For pytest, in users' test files that import this.
 
-    def blocks(self, thresholds: bool = False) -> Iterable[Block]:
-        return metrics_blocks(self, {}, thresholds)
+    def blocks(self, in_full: bool = False) -> Iterable[Block]:
+        return metrics_blocks(self, {}, in_full)
 
     def at_threshold(self, threshold: float) -> Cut:
         """With two classes: the counts and cost of predicting the positive one from this probability up."""
@@ -109,9 +110,9 @@ class Evaluation(TestResult):
     intervals: dict[str, Interval]  # At 95%, for accuracy, log_loss and auc.
     comparison: Comparison | None
 
-    def blocks(self, thresholds: bool = False) -> Iterator[Block]:
+    def blocks(self, in_full: bool = False) -> Iterator[Block]:
         yield f"Predicting {self.target} with the {self.method} method. {self.scheme}"
-        yield from metrics_blocks(self, self.intervals, thresholds)
+        yield from metrics_blocks(self, self.intervals, in_full)
         if self.comparison:
             yield from comparison_blocks(self.comparison)
 
@@ -124,7 +125,7 @@ class Prediction(Shown):
     unknown: tuple[str, ...]  # The model's columns that were not given.
     notes: list[str]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, in_full: bool = False) -> Iterator[Block]:
         return prediction_blocks(self.target, self.label, self.probabilities, self.unknown)
 
     def to_dict(self) -> dict[str, Any]:
@@ -147,7 +148,7 @@ class Explanation(Prediction):
     def contributions(self) -> list[Contribution]:
         return self.reasons.contributions
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, in_full: bool = False) -> Iterator[Block]:
         yield from super().blocks()
         yield from reason_blocks(self.reasons, self.label, self.probabilities, self.positive)
 

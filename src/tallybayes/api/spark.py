@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.api.many_rows import BatchPredictor, needed
+from tallybayes.analysis.model.summary import needed_columns
+from tallybayes.api.many_rows import BatchPredictor
 from tallybayes.api.telling import tell
 from tallybayes.core.batch import Batch
 from tallybayes.sources import Rows, Source
@@ -14,7 +15,7 @@ from tallybayes.sources.spark import SparkSource
 
 def predicted_lazily(predictor: BatchPredictor, source: Source) -> Any:
     assert isinstance(source, SparkSource)
-    converter = Rows(source, needed(predictor.fitted)).converter
+    converter = Rows(source, needed_columns(predictor.fitted)).converter
     tell(source.notes)
     return source.with_columns(converter.request, partial(converter.apply, partial(_added, predictor)))
 

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterable
 from typing import Unpack
 
-import numpy as np
-import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.analysis.data.leaks import giveaways
@@ -16,21 +14,17 @@ from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.api.model import Model
 from tallybayes.api.options import Training, train_options
 from tallybayes.api.telling import tell
+from tallybayes.api.unused_words import with_unused_words
 from tallybayes.core import model_file
 from tallybayes.core.errors import OptionError, TallybayesError
-from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Words
-from tallybayes.core.tally import Table, add
 from tallybayes.families import suits
 from tallybayes.learn import merging, training
-from tallybayes.learn.assembly import classic_model
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.learn.planning import plan_for
 from tallybayes.learn.training import Stages, quietly
-from tallybayes.sources import Source, open_source
+from tallybayes.sources import open_source
 
 _SUSPECTS = 3
-_TRACE = 1e-200  # A count that keeps a word in the vocabulary, and changes no sum.
 
 
 def train(
@@ -49,31 +43,11 @@ def train(
     notes = [
         *source.notes,
         *target_notes(target, plan),
-        *oddity_notes(Oddities(strays=trained.counted.strays, skipped=trained.counted.skipped), plan),
+        *oddity_notes(Oddities.of_counting(trained.counted), plan),
         *model_notes(fitted),
         *leak_notes(giveaways(plan, glimpse_of(rows, plan), suspects), plan.target),
     ]
     return Model(fitted, tell(notes), source)
-
-
-def with_unused_words(fitted: Fitted, source: Source) -> Fitted:
-    """In the classic model every column of a sparse matrix is a word and is smoothed, even one of zeros."""
-    if not source.vocabularies or fitted.tuning or fitted.plan.settings.too_few_rows:
-        return fitted
-    tally = fitted.tally
-    tables = tuple(
-        _with_words(table, source.vocabularies.get(table.key.columns[0])) for table in tally.tables
-    )
-    return classic_model(fitted.plan, add([replace(tally, tables=tables)]))
-
-
-def _with_words(table: Table, words: pl.Series | None) -> Table:
-    key = table.key
-    if words is None or not isinstance(key, Words):
-        return table
-    unused = [word for word in words.to_list() if word not in key.slot_by_spelling]
-    traces = np.full((len(unused), table.counts.shape[1]), _TRACE)
-    return Table(key.named([*key.names, *unused]), np.vstack([table.counts, traces]))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -10,26 +10,14 @@ from tallybayes.cli.output import show, show_blocks, working
 from tallybayes.cli.program import program
 
 if TYPE_CHECKING:
-    from tallybayes.api.results import Inspection, TestResult
-
-splitting = options.together(
-    click.option("--folds", type=int, metavar="K", help="Cross-validate in K folds (default 10)."),
-    click.option(
-        "--split", type=float, metavar="SHARE", help="Split once, and test on this share, such as 0.3."
-    ),
-    click.option("--seed", default=0, metavar="S", help="Another number deals other folds (default 0)."),
-    click.option("--by-time", metavar="COL", help="Train on earlier rows and test on later ones."),
-    click.option(
-        "--by-group", metavar="COL", help="Keep the rows of each group, such as a customer, together."
-    ),
-)
+    from tallybayes.api.results import Shown
 
 with_thresholds = click.option(
     "--thresholds", is_flag=True, help="Show what each threshold would catch and cost, and gains."
 )
 
 
-def show_judged(result: "TestResult | Inspection", as_json: bool, in_full: bool) -> None:
+def show_judged(result: "Shown", as_json: bool, in_full: bool) -> None:
     if as_json:
         show(result, as_json)
     else:
@@ -38,7 +26,7 @@ def show_judged(result: "TestResult | Inspection", as_json: bool, in_full: bool)
 
 @program.command()
 @click.argument("data")
-@splitting
+@options.splitting
 @click.option("--compare", is_flag=True, help="Try other methods on the same folds.")
 @with_thresholds
 @options.deciding

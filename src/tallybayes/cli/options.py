@@ -108,3 +108,15 @@ deciding = together(
         "--positive", metavar="CLASS", help="Of two classes. Default: the yes-like one, else the rarer."
     ),
 )
+
+splitting = together(
+    click.option("--folds", type=int, metavar="K", help="Cross-validate in K folds (default 10)."),
+    click.option(
+        "--split", type=float, metavar="SHARE", help="Split once, and test on this share, such as 0.3."
+    ),
+    click.option("--seed", default=0, metavar="S", help="Another number deals other folds (default 0)."),
+    click.option("--by-time", metavar="COL", help="Train on earlier rows and test on later ones."),
+    click.option(
+        "--by-group", metavar="COL", help="Keep the rows of each group, such as a customer, together."
+    ),
+)

@@ -6,7 +6,6 @@ import click
 
 import tallybayes as tb
 from tallybayes.cli import options
-from tallybayes.cli.judging import splitting
 from tallybayes.cli.output import say, show_blocks, working
 from tallybayes.cli.program import program
 
@@ -14,7 +13,7 @@ from tallybayes.cli.program import program
 @program.command()
 @click.argument("data")
 @click.option("-o", "--output", metavar="FILE.html", required=True, help="Where to save the report.")
-@splitting
+@options.splitting
 @options.deciding
 @options.training
 @options.reading

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+FEWEST_TO_JUDGE = 30  # Rows. With fewer, a page says that its figures mean little.
+
 
 @dataclass(frozen=True)
 class Heading:

@@ -31,7 +31,7 @@ Chances = Mapping[Label, float]
 def prediction_blocks(target: str, label: Label, chances: Chances, unknown: Sequence[str]) -> Iterator[Block]:
     yield Heading(f"{target}: {label}")
     rows: list[list[str | Bar]] = [
-        [str(one), percent(chances[one]), Bar(chances[one])] for one in _likeliest(chances, 20)
+        [str(one), percent(chances[one]), Bar(chances[one])] for one in likeliest(chances, 20)
     ]
     yield Grid(None, rows, "<><")
     if unknown:
@@ -49,7 +49,7 @@ def reason_blocks(
         yield from _odds(reasons, chances, favoured, rival)
 
 
-def _likeliest(chances: Chances, most: int) -> list[Label]:
+def likeliest(chances: Chances, most: int) -> list[Label]:
     kept = set(sorted(chances, key=lambda one: -chances[one])[:most])
     return [one for one in chances if one in kept]
 
@@ -57,7 +57,7 @@ def _likeliest(chances: Chances, most: int) -> list[Label]:
 def _worked(reasons: Reasons, chances: Chances) -> Iterator[Block]:
     assert reasons.products is not None
     assert reasons.evidence is not None
-    classes = _likeliest(chances, _MOST_CLASSES)
+    classes = likeliest(chances, _MOST_CLASSES)
     priors = [
         fraction(reasons.prior_fractions[one]) if reasons.prior_fractions else exponential(reasons.base[one])
         for one in classes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from tallybayes.analysis.performance.intervals import Interval
-from tallybayes.analysis.performance.metrics import Metrics
+from tallybayes.analysis.performance.metrics import Metrics, commonest_mistakes
 from tallybayes.present.blocks import Block, Grid, Heading, count, percent, score, shortened
 from tallybayes.present.thresholds import decision_blocks
 
@@ -79,10 +79,7 @@ def confusion_blocks(metrics: Metrics) -> Iterator[Block]:
     cells = [[count(cell) for cell in line] for line in metrics.confusion]
     if len(names) > _MOST_IN_MATRIX:
         yield Heading("Commonest mistakes (--json has the whole confusion matrix)")
-        mistakes = [
-            (n, a, p) for a, line in enumerate(metrics.confusion) for p, n in enumerate(line) if n and a != p
-        ]
-        worst = sorted(mistakes, key=lambda mistake: -mistake[0])[:15]
+        worst = commonest_mistakes(metrics, 15)
         yield Grid(
             ["Actual", "Predicted", "Rows"], [[names[a], names[p], count(n)] for n, a, p in worst], "<<>"
         )

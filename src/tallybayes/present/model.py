@@ -7,6 +7,7 @@ from tallybayes.analysis.model.tables import Line, TableView
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import IGNORE, Label
 from tallybayes.present.blocks import (
+    FEWEST_TO_JUDGE,
     Bar,
     Block,
     Grid,
@@ -21,7 +22,6 @@ from tallybayes.present.blocks import (
 
 MOST_SIDE_BY_SIDE = 8  # Classes.
 _MOST_LISTED = 40
-_FEWEST_TO_JUDGE = 30
 
 
 def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block]:
@@ -51,7 +51,7 @@ def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block
     if summary.joins:
         more = f", and {len(summary.joins) - 3} more" if len(summary.joins) > 3 else ""
         yield f"Columns that say more together: {', '.join(summary.joins[:3])}{more}."
-    if summary.rows < _FEWEST_TO_JUDGE:
+    if summary.rows < FEWEST_TO_JUDGE:
         yield "There are too few rows to tell how well it will do on new ones."
     elif outlook := summary.outlook:
         commonest = max(summary.class_rows) / sum(summary.class_rows)

@@ -9,7 +9,7 @@ from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.validation.comparing import Comparison
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import IGNORE
-from tallybayes.present.blocks import Block, Grid, Heading, shortened
+from tallybayes.present.blocks import FEWEST_TO_JUDGE, Block, Grid, Heading, shortened
 from tallybayes.present.charts.canvas import Chart
 from tallybayes.present.comparison import comparison_blocks
 from tallybayes.present.metrics import confusion_blocks, metrics_blocks
@@ -19,7 +19,6 @@ from tallybayes.present.thresholds import decision_blocks, gains_blocks, thresho
 
 _MOST_LINES = 40
 _MOST_NOTES = 25
-_FEWEST_TO_CHOOSE = 30
 
 
 def performance(scheme: str, charts: Sequence[Chart]) -> Section:
@@ -29,7 +28,7 @@ def performance(scheme: str, charts: Sequence[Chart]) -> Section:
 
 def choices(metrics: Metrics) -> Section:
     title = "Where to draw the line"
-    if metrics.positive is None or metrics.auc is None or metrics.rows < _FEWEST_TO_CHOOSE:
+    if not metrics.has_thresholds or metrics.rows < FEWEST_TO_JUDGE:
         return Section(title)
     lead = (
         "The model gives each row a probability, and you choose the threshold from which to act. A lower one "

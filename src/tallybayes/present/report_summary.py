@@ -4,13 +4,28 @@ from collections.abc import Iterator
 
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.analysis.performance.intervals import Interval
-from tallybayes.analysis.performance.metrics import Metrics, neglected_class
+from tallybayes.analysis.performance.metrics import Metrics, commonest_mistakes, neglected_class
 from tallybayes.analysis.performance.thresholds import at_threshold, at_top
 from tallybayes.core.errors import counted
-from tallybayes.present.blocks import count, percent, score, shortened
+from tallybayes.core.plan import IGNORE
+from tallybayes.present.blocks import FEWEST_TO_JUDGE, count, percent, score, shortened
 
-_FEWEST_TO_JUDGE = 30
 _FEWEST_TO_RANK = 100
+
+
+def title(summary: Summary) -> str:
+    return f"Predicting “{shortened(summary.target, 80)}”"
+
+
+def subtitle(summary: Summary, source: str | None) -> str:
+    facts = [
+        *([shortened(source, 80)] if source else []),
+        counted(summary.rows, "row"),
+        f"{counted(sum(column.kind != IGNORE for column in summary.columns), 'column')} used",
+        counted(len(summary.classes), "class", "classes"),
+        f"{summary.method} Naive Bayes",
+    ]
+    return " · ".join(facts)
 
 
 def tiles(metrics: Metrics) -> Iterator[tuple[str, str]]:
@@ -25,7 +40,7 @@ def tiles(metrics: Metrics) -> Iterator[tuple[str, str]]:
 
 def sentences(summary: Summary, metrics: Metrics, intervals: dict[str, Interval]) -> Iterator[str]:
     yield _verdict(metrics, intervals)
-    if metrics.positive is not None and metrics.auc is not None:
+    if metrics.has_thresholds:
         yield from _catches(metrics)
     elif len(metrics.classes) > 2:
         yield from _commonest_mistake(metrics)
@@ -45,7 +60,7 @@ def _verdict(metrics: Metrics, intervals: dict[str, Interval]) -> str:
         f"It was right for {count(metrics.correct)} of {counted(metrics.rows, 'row')}. "
         f"On new rows like these, expect {percent(accuracy.low)} to {percent(accuracy.high)}."
     )
-    if metrics.rows < _FEWEST_TO_JUDGE:
+    if metrics.rows < FEWEST_TO_JUDGE:
         return f"There are too few rows to judge the model with any confidence. {record}"
     if accuracy.low > metrics.baseline_accuracy:
         return f"The model does better than guessing. {record}"
@@ -74,20 +89,13 @@ def _catches(metrics: Metrics) -> Iterator[str]:
 
 
 def _commonest_mistake(metrics: Metrics) -> Iterator[str]:
-    mistakes = (
-        (rows, actual, said)
-        for actual, line in zip(metrics.classes, metrics.confusion, strict=True)
-        for said, rows in zip(metrics.classes, line, strict=True)
-        if rows and said != actual
-    )
-    if worst := max(mistakes, key=lambda mistake: mistake[0], default=None):
-        rows, actual, said = worst
-        confused = f"{_quoted(actual)} for {_quoted(said)}"
+    for rows, actual, said in commonest_mistakes(metrics, 1):
+        confused = f"{_quoted(metrics.classes[actual])} for {_quoted(metrics.classes[said])}"
         yield f"Its commonest mistake is to take {confused}, in {counted(rows, 'row')}."
 
 
 def _can_rank(metrics: Metrics) -> bool:
-    return metrics.positive is not None and metrics.auc is not None and metrics.rows >= _FEWEST_TO_RANK
+    return metrics.has_thresholds and metrics.rows >= _FEWEST_TO_RANK
 
 
 def _quoted(name: object) -> str:

@@ -12,7 +12,7 @@ _FEWEST_ROWS = 100  # Under this, a tenth of the rows is too few to speak of.
 
 
 def decision_blocks(metrics: Metrics, in_full: bool) -> Iterator[Block]:
-    if metrics.positive is not None and metrics.auc is not None:
+    if metrics.has_thresholds:
         if in_full or metrics.cost is not None or metrics.threshold is not None:
             yield from threshold_blocks(metrics)
         if in_full:

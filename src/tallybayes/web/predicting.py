@@ -5,12 +5,12 @@ from anyio import to_thread
 from starlette.requests import Request
 
 from tallybayes.analysis.model.fields import fields_of, typed_rows
+from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.api import training
-from tallybayes.api.many_rows import needed
 from tallybayes.api.plotting import LiveNomogram, favoured_class
 from tallybayes.api.previewing import sample_for
 from tallybayes.core.errors import OptionError
-from tallybayes.present.explanation import reason_blocks
+from tallybayes.present.explanation import likeliest, reason_blocks
 from tallybayes.web import recipes
 from tallybayes.web.choices import Row, TrainChoices, sent
 from tallybayes.web.jobs import Job
@@ -58,7 +58,9 @@ def _trained(table: Table, choices: TrainChoices, job: Job) -> Trained:
 def _screens(trained: Trained) -> Answer:
     model, table = trained.model, trained.table
     sample = sample_for(table.source, model.fitted.plan) if table else None
-    fields = fields_of(model.fitted, needed(model.fitted), sample, bool(table and table.source.sample.whole))
+    fields = fields_of(
+        model.fitted, needed_columns(model.fitted), sample, bool(table and table.source.sample.whole)
+    )
     favoured = favoured_class(model.fitted, model.decision())
     notes = [trained.file.named(note) for note in model.notes]
     parts = {
@@ -80,13 +82,11 @@ def _nomogram(trained: Trained, favoured: int) -> LiveNomogram:
 def _answer(trained: Trained, asked: _Asked) -> Answer:
     result, live = trained.model.explain(asked.row), _nomogram(trained, asked.favoured)
     chances = result.probabilities
-    shown = {result.label, *sorted(chances, key=lambda label: -chances[label])[:_MOST_CLASSES]}
+    shown = [(label, chances[label]) for label in likeliest(chances, _MOST_CLASSES)]
     blocks = reason_blocks(result.reasons, result.label, chances, result.positive)
     places = zip(live.markers(asked.row), live.titles, strict=True)
     parts = {
-        "answer": render(
-            "answer", result=result, chances=[one for one in chances.items() if one[0] in shown]
-        ),
+        "answer": render("answer", result=result, chances=shown),
         "reasons": render("reasons", result=result, given=asked.row, blocks=blocks),
         "markers": render("markers", markers=[(*place, title) for place, title in places if place]),
         "row-recipe": render("recipe", recipe=recipes.explaining(trained, asked.row)),

@@ -1,9 +1,18 @@
 """What a table holds, before any model is made of it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from tallybayes.analysis.data.shapes import Shape
-from tallybayes.core.plan import Label
+from tallybayes.analysis.data.profiles import Profiled
+from tallybayes.analysis.data.shapes import Shape, shapes_of
+from tallybayes.analysis.model.summary import ColumnSummary
+from tallybayes.core.batch import Strays
+from tallybayes.core.counting import Labelled
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Levels
+from tallybayes.core.plan import IGNORE, Label, Plan
+
+_MOST_SHAPES = 3_000  # Columns times classes.
 
 
 @dataclass(frozen=True)
@@ -34,3 +43,56 @@ class Findings:
     duplicates_exact: bool
     giveaways: list[str]
     notes: list[str]
+
+
+def column_shapes(
+    plan: Plan, columns: Sequence[ColumnSummary], sample: Labelled, labels: Sequence[Label | None]
+) -> tuple[dict[str, list[Shape]], list[str]]:
+    """By column, and a note if some were left out."""
+    readings = plan.inputs()
+    numbers = [one.name for one in columns if one.kind != IGNORE and readings[one.name].type == "number"]
+    judged = numbers[: _MOST_SHAPES // len(labels)]
+    note = f"Shapes were judged for {len(judged):,} of the {len(numbers):,} columns of numbers."
+    return {name: shapes_of(name, sample, labels) for name in judged}, [] if judged == numbers else [note]
+
+
+def column_profiles(
+    fitted: Fitted,
+    columns: Sequence[ColumnSummary],
+    rows: Profiled,
+    strays: Mapping[str, Strays],
+    shapes: Mapping[str, list[Shape]],
+) -> list[ColumnProfile]:
+    levels = {term.key.column: term.key for term in fitted.terms if isinstance(term.key, Levels)}
+    return [
+        _profile(one, rows, levels.get(one.name), strays.get(one.name), shapes.get(one.name, []))
+        for one in _as_trained(columns, fitted.plan, rows)
+    ]
+
+
+def _as_trained(columns: Sequence[ColumnSummary], plan: Plan, rows: Profiled) -> Iterator[ColumnSummary]:
+    """To the tuned method a column with one value and some blanks is not constant."""
+    for column, planned in zip(columns, plan.columns, strict=True):
+        varies = plan.settings.method == "tuned" and column.blanks and rows.values[column.name].values
+        yield (
+            replace(column, kind=planned.kind, reason=planned.reason)
+            if varies and column.kind == IGNORE
+            else column
+        )
+
+
+def _profile(
+    column: ColumnSummary, rows: Profiled, levels: Levels | None, strays: Strays | None, shapes: list[Shape]
+) -> ColumnProfile:
+    values, strays = rows.values[column.name], strays or Strays(0, ())
+    return ColumnProfile(
+        name=column.name,
+        kind=column.kind,
+        reason=column.reason,
+        blanks=max(rows.blanks[column.name] - strays.count, 0),
+        dirty=strays.count,
+        dirty_examples=list(strays.examples),
+        distinct=len(levels.names) if levels and values.exact else values.values,
+        distinct_exact=values.exact,
+        shapes=shapes,
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallybayes.analysis.numbers import log_densities, numbers_at
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import CellError
@@ -95,22 +96,16 @@ def _fit(family: Family, key: Presence, rows: Labelled, step: float) -> _Fit | N
     term = family.estimate(table, Settings())
     if term.is_silent:
         return None
-
-    def log_densities(values: Floats) -> Floats:
-        placed = key.place(Batch(len(values), {key.column: values}))
-        densities: Floats = term.entries(placed)[0] + family.left_out(values)
-        return densities
-
     values, weights = distinct_values(rows.batch.numbers(key.column), rows.weights)
     (total,), (mean,), (squares,) = table.moments()
     # No curve can give a rounded value more than all the probability.
-    likelihood = weights @ log_densities(values).clip(max=-math.log(step))
+    likelihood = weights @ log_densities(family, term, values)[:, 0].clip(max=-math.log(step))
     penalty = len(family.parameters(table, Settings())) * math.log(total) / 2
     points = _points(key, mean, math.sqrt(squares / total))
     if len(points) < 2:
         return None
     edges = np.concatenate([points[:-1] / 2 + points[1:] / 2, points[-1:]])
-    masses = log_densities(points) + np.log(np.gradient(points))
+    masses = log_densities(family, term, points)[:, 0] + np.log(np.gradient(points))
     below = np.cumsum(np.exp(masses - masses.max()))
     shares = np.cumsum(weights) / total
     gaps = [
@@ -122,7 +117,5 @@ def _fit(family: Family, key: Presence, rows: Labelled, step: float) -> _Fit | N
 
 def _points(key: Presence, mean: float, deviation: float) -> Floats:
     """Numbers that the key allows, over which its density is summed. The moments are of the key's x."""
-    if not key.fractional:
-        return np.unique((mean + _GRID * max(deviation, math.sqrt(abs(mean)), 1)).round().clip(0))
-    points = (mean + _GRID * deviation).clip(None if key.negative else 0)
-    return np.unique(np.exp(points.clip(-230, 230)) if key.log else points)
+    reach = deviation if key.fractional else max(deviation, math.sqrt(abs(mean)), 1)
+    return numbers_at(key, mean + _GRID * reach)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.analysis.labels import title_of
-from tallybayes.analysis.model.nomogram import scores_at, usual_values
 from tallybayes.analysis.model.tables import view_of
+from tallybayes.analysis.numbers import allowed, log_densities, scores_at, usual_values
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
@@ -86,7 +86,7 @@ def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
     edges = _edges(values)
     bars = _binned(values, edges, [weights * (y == one) for one in range(len(fitted.totals))])
     if has_formula := bool(FAMILIES[kind].formula):
-        x = _allowed(key, np.linspace(edges[0], edges[-1], _CURVE_POINTS))
+        x = allowed(key, np.linspace(edges[0], edges[-1], _CURVE_POINTS))
         curves = _density(fitted, index, x)
     else:
         # A table has no formula. Its curve is the histogram that its smoothed counts expect of these rows.
@@ -118,13 +118,6 @@ def _binned(values: Floats, edges: Floats, by_class: Sequence[Floats]) -> Floats
     return densities
 
 
-def _allowed(key: object, x: Floats) -> Floats:
-    if not isinstance(key, Presence):
-        return x
-    x = x[x > 0] if key.log else x if key.negative else x[x >= 0]
-    return x if key.fractional else np.unique(x.round())
-
-
 def _alone(fitted: Fitted, index: int) -> Term:
     """The column's own estimate, before any weight is put on it."""
     if fitted.tuning is None:
@@ -136,7 +129,7 @@ def _alone(fitted: Fitted, index: int) -> Term:
 def _density(fitted: Fitted, index: int, x: Floats) -> Floats:
     term = _alone(fitted, index)
     family = FAMILIES[fitted.kinds[term.key.columns[0]]]
-    densities: Floats = np.exp(scores_at(term, x) + family.left_out(x)[:, None]) * (not term.is_silent)
+    densities: Floats = np.exp(log_densities(family, term, x)) * (not term.is_silent)
     return densities
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.analysis.labels import number
-from tallybayes.analysis.model.nomogram import usual_values
 from tallybayes.analysis.model.summary import importances
+from tallybayes.analysis.numbers import usual_values
 from tallybayes.core.batch import Batch, CellType, Floats, Reading
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Presence

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.analysis.labels import number, title_of
-from tallybayes.analysis.model.tables import view_of
-from tallybayes.core.batch import Batch, Floats
+from tallybayes.analysis.model.tables import strongest_tables, view_of
+from tallybayes.analysis.numbers import scores_at, usual_values
+from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Join, Placer, Presence, Row, Words
+from tallybayes.core.keys import Join, Presence, Row, Words
 from tallybayes.core.scoring import Scorer, softmax
-from tallybayes.core.tally import Table
-from tallybayes.core.terms import Term
 
 FARTHEST = float(np.log(1000))  # A stronger pull, such as a value that rules a class out, stands here.
 _MOST_TICKS = 12
@@ -71,36 +70,12 @@ def nomogram_of(fitted: Fitted, favoured: int, most_axes: int = 12) -> Nomogram:
     )
 
 
-def strongest_tables(fitted: Fitted) -> list[int]:
-    """The indexes of the tables that say anything, the strongest first."""
-    order = np.argsort(-fitted.spreads, kind="stable").tolist()
-    return [index for index in order if not fitted.terms[index].is_silent]
-
-
 def pulls_of(scores: Floats, base: Floats, favoured: int) -> Floats:
     """What each line of `scores[line, class]` adds to the log odds that `base` alone gives the class."""
     scores, rivals = scores.clip(_FLOOR), np.delete(base.clip(_FLOOR), favoured)
     rest = np.logaddexp.reduce(np.delete(scores, favoured, axis=1) + rivals, axis=1)
     pulls: Floats = scores[:, favoured] - rest + np.logaddexp.reduce(rivals)
     return pulls.clip(-FARTHEST, FARTHEST)
-
-
-def usual_values(table: Table, points: int, deviations: float = 2.5) -> Floats:
-    """Evenly spaced numbers that reach so far around each class's mean, for a table that keeps only sums."""
-    key = table.key
-    assert isinstance(key, Presence)
-    weights, means, squares = table.moments()
-    seen = weights > 0
-    reach = deviations * np.sqrt(squares[seen] / weights[seen])
-    values = np.linspace((means[seen] - reach).min(), (means[seen] + reach).max(), points)
-    values = np.exp(values.clip(-230, 230)) if key.log else values if key.negative else values.clip(0)
-    return np.unique(values if key.fractional else values.round())
-
-
-def scores_at(term: Term, values: Floats) -> Floats:
-    """What a term of one numeric column gives these numbers, as [number, class]."""
-    batch = Batch(len(values), {term.key.columns[0]: values})
-    return term.entries(Placer(batch)(term.key)).T
 
 
 def _strength(fitted: Fitted, index: int, favoured: int) -> float:

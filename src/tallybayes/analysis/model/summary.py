@@ -6,6 +6,7 @@ import numpy as np
 
 from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.performance.metrics import plain
+from tallybayes.core.batch import Reading
 from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook
 from tallybayes.core.keys import BLANK, Join, Levels, Presence, Words
@@ -79,6 +80,12 @@ def constant_columns(fitted: Fitted) -> set[str]:
     if not silent:
         return silent
     return silent - {table.key.columns[0] for table in fitted.counts.tables if not _is_constant(table)}
+
+
+def needed_columns(fitted: Fitted) -> dict[str, Reading]:
+    """The columns that data to predict must have: all but those that `train` lists as ignored."""
+    inputs, constant = fitted.plan.inputs(), constant_columns(fitted)
+    return {name: reading for name, reading in inputs.items() if name not in constant}
 
 
 def _column(column: Column, table: Table | None, importance: float, constant: bool) -> ColumnSummary:

@@ -34,12 +34,15 @@ class TableView:
     parameters: dict[str, list[float]]  # By class, such as the mean and the variance.
 
 
+def strongest_tables(fitted: Fitted) -> list[int]:
+    """The indexes of the tables that say anything, the strongest first."""
+    order = np.argsort(-fitted.spreads, kind="stable").tolist()
+    return [index for index in order if not fitted.terms[index].is_silent]
+
+
 def views_of(fitted: Fitted, most_lines: int | None = 12, most_tables: int | None = None) -> list[TableView]:
     """The tables that say anything, strongest first. To fit, bins are pooled and rare lines left out."""
-    spoken = [
-        index for index in np.argsort(-fitted.spreads, kind="stable") if not fitted.terms[index].is_silent
-    ]
-    return [view_of(fitted, index, most_lines) for index in spoken[:most_tables]]
+    return [view_of(fitted, index, most_lines) for index in strongest_tables(fitted)[:most_tables]]
 
 
 def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:

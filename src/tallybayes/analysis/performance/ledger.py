@@ -1,14 +1,14 @@
 """Every tested row's probabilities, kept on disk, so that a test is decided again without being run."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.performance.outcomes import Outcomes, TestedRows
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats, Ints
 
@@ -40,20 +40,14 @@ class Ledger:
         """The actual classes as they were spelled, which the model may never have seen."""
         return tuple(self._index_of)
 
-    def add(
-        self, positions: Ints, actual: Sequence[str], y: Ints, weights: Floats | None, probabilities: Floats
-    ) -> None:
-        """Row i is of the class spelled `actual[y[i]]`."""
-        if not len(y):
+    def add(self, rows: TestedRows) -> None:
+        if not len(rows.actual):
             return
-        indexes = np.array([self._index_of.setdefault(name, len(self._index_of)) for name in actual])
+        indexes = np.array(
+            [self._index_of.setdefault(name, len(self._index_of)) for name in rows.actual_names]
+        )
         with self._path.open("ab") as file:
-            for array in (
-                positions,
-                indexes[y],
-                np.ones(len(y)) if weights is None else weights,
-                probabilities,
-            ):
+            for array in (rows.positions, indexes[rows.actual], rows.weights, rows.probabilities):
                 np.save(file, array)
         self._parts += 1
 
@@ -64,18 +58,10 @@ class Ledger:
 
     def decided(self, outcomes: Outcomes, decision: Decision) -> Outcomes:
         """These rows' outcomes under another decision, which changes only the confusion matrix."""
-        classes, size = outcomes.classes, len(outcomes.classes.names)
-        cells: Floats = np.zeros(len(self.names) * size)
-        for part in self:
-            cells += np.bincount(
-                part.actual * size + decision.choose(part.probabilities), part.weights, len(cells)
-            )
-        known = classes.slots_of(self.names) - classes.FIRST
-        names = [classes.names[at] if at >= 0 else name for at, name in zip(known, self.names, strict=True)]
         decided = copy(outcomes)
         decided.decision, decided.confusion = decision, Counter()
-        for cell in np.flatnonzero(cells).tolist():
-            decided.confusion[names[cell // size], cell % size] += cells[cell]
+        for part in self:
+            decided.add_answers(decision.choose(part.probabilities), self.names, part.actual, part.weights)
         return decided
 
     def listing(self, decision: Decision, actual: Ints, predicted: Ints, most: int) -> Listing:

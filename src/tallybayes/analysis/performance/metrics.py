@@ -1,5 +1,6 @@
 """The figures that judge a model, from the sums over its predictions."""
 
+import heapq
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,6 +54,11 @@ class Metrics:
     notes: list[str]
     outcomes: Outcomes = field(repr=False, compare=False)
     rankings: list[Ranking] = field(repr=False, compare=False)  # For each of the model's classes.
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether the model has two classes and the rows had both, so that a threshold can be judged."""
+        return self.positive is not None and self.auc is not None
 
 
 def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
@@ -129,6 +135,17 @@ def neglected_class(metrics: Metrics) -> ClassMetrics | None:
         and one.auc is not None
     ]
     return min(neglected, key=lambda one: one.rows, default=None)
+
+
+def commonest_mistakes(metrics: Metrics, most: int) -> list[tuple[float, int, int]]:
+    """Each one's rows, and the indexes of its actual and its predicted class."""
+    mistakes = (
+        (rows, actual, predicted)
+        for actual, line in enumerate(metrics.confusion)
+        for predicted, rows in enumerate(line)
+        if rows and predicted != actual
+    )
+    return heapq.nlargest(most, mistakes, key=lambda mistake: mistake[0])
 
 
 def plain(count: float) -> float:

@@ -1,20 +1,39 @@
 """Sums over predictions whose true classes are known. They add up, so a test streams as training does."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from tallybayes.analysis.performance.rankings import Rankings
-from tallybayes.analysis.predictions.batches import Oddities, scored_parts
+from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.analysis.predictions.decisions import Decision
-from tallybayes.core.batch import Batch, Floats, Ints
-from tallybayes.core.counting import labelled
+from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.keys import Levels
-from tallybayes.core.scoring import Scorer
 
 SMALLEST_PROBABILITY = 1e-15
 CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class TestedRows:
+    """Some rows of a test, with what the model said of them. Classes go by their sorted index."""
+
+    __test__ = False  # For pytest, in users' test files that import this.
+
+    positions: Ints  # In the source, from 0, counting rows that were skipped.
+    actual: Ints
+    predicted: Ints
+    probabilities: Floats  # [class, row]
+    weights: Floats
+    actual_names: tuple[
+        str, ...
+    ]  # What `actual` indexes. In a test of other rows, they are as spelled there.
+
+
+OnRows: TypeAlias = Callable[[TestedRows], None]
 
 
 class Outcomes:
@@ -32,18 +51,11 @@ class Outcomes:
 
     def add(self, probabilities: Floats, actual: tuple[str, ...], y: Ints, weights: Floats | None) -> None:
         """Row i is of the class spelled `actual[y[i]]`, which the model may never have seen."""
-        size, rows = probabilities.shape
+        rows = len(y)
         weights = np.ones(rows) if weights is None else weights
-        known = (self.classes.slots_of(actual) - self.classes.FIRST).clip(-1)
-        names = [
-            self.classes.names[index] if index >= 0 else name
-            for index, name in zip(known, actual, strict=True)
-        ]
-        cells = np.bincount(y * size + self.decision.choose(probabilities), weights)
-        for cell in np.flatnonzero(cells).tolist():
-            self.confusion[names[cell // size], cell % size] += cells[cell]
+        self.add_answers(self.decision.choose(probabilities), actual, y, weights)
         self.squared_weights += float(weights @ weights)
-        y = known.take(y)
+        y = self._places(actual).take(y)
         given = np.where(y >= 0, probabilities.take(y * rows + np.arange(rows)), 0)
         losses = -np.log(given.clip(SMALLEST_PROBABILITY))
         self.losses += weights @ losses, weights @ losses**2
@@ -54,19 +66,17 @@ class Outcomes:
             sums += np.bincount(bins, weights * values, CALIBRATION_BINS)
         self.rankings.add(probabilities, y, weights)
 
-    def add_batch(self, scorer: Scorer, batch: Batch, target: str, weight: str | None) -> "Outcomes":
-        rows = labelled(batch, target, weight)
-        self.oddities += Oddities(strays=dict(batch.strays), skipped=batch.size - rows.batch.size)
-        with rows.naming_rows():
-            for part, scored in scored_parts(scorer, rows.batch):
-                self.add(
-                    scored.probabilities,
-                    rows.classes,
-                    rows.y[part],
-                    None if rows.weights is None else rows.weights[part],
-                )
-                self.oddities += Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible)
-        return self
+    def add_answers(self, predicted: Ints, actual: tuple[str, ...], y: Ints, weights: Floats) -> None:
+        """Adds to the confusion matrix alone, which is all that a decision changes."""
+        size, pairs = len(self.classes.names), zip(self._places(actual), actual, strict=True)
+        names = [self.classes.names[place] if place >= 0 else name for place, name in pairs]
+        cells = np.bincount(y * size + predicted, weights)
+        for cell in np.flatnonzero(cells).tolist():
+            self.confusion[names[cell // size], cell % size] += cells[cell]
+
+    def _places(self, spellings: tuple[str, ...]) -> Ints:
+        """Each one's index among the model's classes, or -1."""
+        return (self.classes.slots_of(spellings) - self.classes.FIRST).clip(-1)
 
 
 def combined(parts: Iterable[Outcomes]) -> Outcomes:

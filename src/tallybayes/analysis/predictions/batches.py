@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,8 +11,10 @@ from tallybayes.core.batch import Batch, Ints, Strays, add_strays
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Label
 from tallybayes.core.scoring import Scored, Scorer
+from tallybayes.learn.passes import Counted
 
 _PART_CELLS = 1_000_000
+_FEWEST_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,14 @@ class Oddities:
     unseen: Counter[str] = field(default_factory=Counter)  # Cells with a new level, by column.
     impossible: int = 0
     skipped: int = 0  # Rows with no label or no weight.
+
+    @staticmethod
+    def of_scoring(scored: Scored) -> "Oddities":
+        return Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible)
+
+    @staticmethod
+    def of_counting(counted: Counted) -> "Oddities":
+        return Oddities(strays=counted.strays, skipped=counted.skipped)
 
     def __add__(self, other: "Oddities") -> "Oddities":
         return Oddities(
@@ -39,15 +50,28 @@ def added_names(labels: Sequence[Label], taken: Sequence[str] = (), reasons: int
     return [name + suffix for name in names]
 
 
-def scored_parts(scorer: Scorer, batch: Batch) -> Iterator[tuple[Ints | slice, Scored]]:
-    """Which rows, and their probabilities. With many classes a whole batch would fill the memory."""
-    step = max(_PART_CELLS // len(scorer.base), 1_000)
-    if batch.size <= step:
-        yield slice(None), scorer.score(batch)
+def parts_of(rows: int, width: int, cells: int = _PART_CELLS) -> list[slice]:
+    """At least one slice of the rows, each of about so many cells. With many classes all would not fit."""
+    step = max(cells // width, _FEWEST_ROWS)
+    return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
+
+
+@contextmanager
+def taking(batch: Batch, rows: Ints) -> Iterator[Batch]:
+    """Some rows of a batch. An error about one of them points to its place in the whole batch."""
+    try:
+        yield batch.take(rows)
+    except CellError as error:
+        raise CellError(error.column, int(rows[error.index]), error.fault) from None
+
+
+def scored_parts(scorer: Scorer, batch: Batch) -> Iterator[tuple[slice, Scored]]:
+    """Which rows, and their probabilities."""
+    parts = parts_of(batch.size, len(scorer.base))
+    if len(parts) == 1:
+        yield parts[0], scorer.score(batch)
         return
-    for start in range(0, batch.size, step):
-        rows = np.arange(start, min(start + step, batch.size))
-        try:
-            yield rows, scorer.score(batch.take(rows))
-        except CellError as error:
-            raise CellError(error.column, start + error.index, error.fault) from None
+    rows = np.arange(batch.size)
+    for part in parts:
+        with taking(batch, rows[part]) as taken:
+            yield part, scorer.score(taken)

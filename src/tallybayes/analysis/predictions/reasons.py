@@ -4,23 +4,22 @@ import numpy as np
 import polars as pl
 
 from tallybayes.analysis.labels import BLANK_LABEL, slot_label, title_of
+from tallybayes.analysis.predictions.batches import parts_of
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Bins, Join, Levels, Placer, Words
 from tallybayes.core.terms import Term
 
-_PART_CELLS = 4_000_000
+_LEANS_AT_ONCE = 4_000_000
 
 
 def strongest_reasons(
     fitted: Fitted, batch: Batch, chances: Floats, chosen: Ints, most: int
 ) -> list[pl.Series]:
     """For each rank, the table that most favours each row's class over its nearest rival, if any."""
-    terms = fitted.scorer.terms
-    step = max(_PART_CELLS // max(len(terms), len(chances)), 500)
-    parts = []
-    for start in range(0, max(batch.size, 1), step):
-        rows = np.arange(start, min(start + step, batch.size))
+    width, parts = max(len(fitted.scorer.terms), len(chances)), []
+    for part in parts_of(batch.size, width, _LEANS_AT_ONCE):
+        rows = np.arange(batch.size)[part]
         parts.append(_reasons(fitted, batch.take(rows), chances[:, rows], chosen[rows], most))
     return [pl.concat(ranked) for ranked in zip(*parts, strict=True)]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from tallybayes.analysis.predictions.batches import Oddities
-from tallybayes.analysis.validation.folds import Dealt, Fold, taking
+from tallybayes.analysis.predictions.batches import Oddities, taking
+from tallybayes.analysis.validation.folds import Dealt, Fold
 from tallybayes.analysis.validation.splits import UNUSED
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import count, labelled

@@ -1,7 +1,6 @@
 """A source whose rows are dealt into parts, and the view of some parts that a model is trained on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import TypeVar
@@ -9,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from tallybayes.analysis.predictions.batches import taking
 from tallybayes.analysis.validation.splits import UNUSED, Dealer, Scheme
 from tallybayes.core.batch import Batch, Ints, Strays, add_strays, stack
-from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Plan
 from tallybayes.learn.passes import Progress
 from tallybayes.sources import Rows
@@ -68,15 +67,6 @@ class Fold:
                 return fn(rows)
 
         return combine([fn(self._sample)] if self.dealt.held else self.dealt.map(step, progress))
-
-
-@contextmanager
-def taking(batch: Batch, rows: Ints) -> Iterator[Batch]:
-    """Some rows of a batch. An error about one of them points to its place in the whole batch."""
-    try:
-        yield batch.take(rows)
-    except CellError as error:
-        raise CellError(error.column, int(rows[error.index]), error.fault) from None
 
 
 def _whole(rows: Rows) -> Batch | None:

@@ -1,6 +1,5 @@
 """The methods that a validation tries: each turns a fold into something that predicts."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -64,7 +63,7 @@ def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
         scored = scorer.score(batch)
         probabilities = np.zeros((size, batch.size))
         np.add.at(probabilities, places, scored.probabilities)
-        return Forecast(probabilities, Oddities(unseen=Counter(scored.unseen), impossible=scored.impossible))
+        return Forecast(probabilities, Oddities.of_scoring(scored))
 
     return predict
 

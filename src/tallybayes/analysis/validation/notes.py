@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.notes import TOO_FEW_ROWS
+from tallybayes.analysis.notes import TOO_FEW_ROWS, weight_notes
 from tallybayes.analysis.validation.census import Census
 from tallybayes.analysis.validation.folds import Fold
 from tallybayes.analysis.validation.splits import Scheme
@@ -16,8 +16,7 @@ def fold_notes(plan: Plan, scheme: Scheme, census: Census, folds: Sequence[Fold]
     if len(folds) < scheme.wanted_folds:
         units = "times" if scheme.by_time else "groups" if scheme.by_group else "rows"
         yield f"There are too few {units} for {scheme.wanted_folds} folds, so there are {len(folds)}."
-    if plan.weight:
-        yield f"Each row counts as its weight in {plan.weight!r}."
+    yield from weight_notes(plan.weight)
     if census.timeless:
         yield f"Skipped {counted(census.timeless, 'row')} with no {scheme.by_time!r}."
     if unlearned := census.unlearned(folds):

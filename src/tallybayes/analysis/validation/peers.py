@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tallybayes.analysis.validation.learners import (
     Forecast,
@@ -55,8 +56,6 @@ class _Bench:
     """What the peers share. A fold's rows, which they need in memory, are drawn once for all of them."""
 
     def __init__(self, plan: Plan, note: Callable[[str], None]) -> None:
-        from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
-
         self.plan, self._note, self.threads = plan, note, ThreadpoolController()
         self._latest: tuple[Lesson, Labelled] | None = None
 

@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from tallybayes.analysis.performance.metrics import metrics_of
-from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.performance.outcomes import OnRows, Outcomes, TestedRows
+from tallybayes.analysis.predictions.batches import parts_of, taking
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.validation.census import Census
 from tallybayes.analysis.validation.comparing import Comparison, Pairs, comparison_of
-from tallybayes.analysis.validation.folds import Dealt, Fold, taking
+from tallybayes.analysis.validation.folds import Dealt, Fold
 from tallybayes.analysis.validation.learners import Forecast, Learner, Lesson, Predictor
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
@@ -20,20 +21,6 @@ from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
 from tallybayes.learn.sampling import by_classes
 from tallybayes.learn.training import Stages
-
-_PART_CELLS = 1_000_000
-
-
-@dataclass(frozen=True)
-class TestedRows:
-    """Some rows, as the model that had not seen them predicted them. Classes go by their sorted index."""
-
-    __test__ = False  # For pytest, in users' test files that import this.
-
-    positions: Ints  # In the source, from 0, counting rows that were skipped.
-    actual: Ints
-    predicted: Ints
-    probabilities: Floats  # [class, row]
 
 
 @dataclass(frozen=True)
@@ -56,7 +43,7 @@ class Validation:
         plan: Plan,
         classes: Levels,
         decision: Decision,
-        on_rows: Callable[[TestedRows], None] | None = None,
+        on_rows: OnRows | None = None,
     ) -> None:
         self._learners, self._plan, self._classes = list(learners.values()), plan, classes
         self._decision, self._on_rows = decision, on_rows
@@ -107,11 +94,10 @@ class Validation:
     def _answers(
         self, models: Mapping[int, list[Predictor]], batch: Batch, parts: Ints
     ) -> Iterator[_Answers]:
-        for part, predictors in models.items():
-            tested = np.flatnonzero(parts == part)
-            step = max(_PART_CELLS // len(self._classes.names), 1_000)
-            for start in range(0, len(tested), step):
-                yield self._answer(predictors, batch, tested[start : start + step])
+        for tested, predictors in models.items():
+            rows = np.flatnonzero(parts == tested)
+            for part in parts_of(len(rows), len(self._classes.names)) if len(rows) else ():
+                yield self._answer(predictors, batch, rows[part])
 
     def _answer(self, predictors: Sequence[Predictor], batch: Batch, indices: Ints) -> _Answers:
         forecasts, seconds = [], []
@@ -134,7 +120,8 @@ class Validation:
             self._pairs.add(chances, answers.y, answers.weights)
         if self._on_rows:
             chosen = self._decision.choose(chances[0])
-            self._on_rows(TestedRows(answers.rows + rows_before, answers.y, chosen, chances[0]))
+            positions, names = answers.rows + rows_before, self._classes.names
+            self._on_rows(TestedRows(positions, answers.y, chosen, chances[0], answers.weights, names))
 
 
 def _staged(stages: Stages, fold: str, stage: str) -> Callable[[float], None] | None:

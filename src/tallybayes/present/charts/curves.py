@@ -70,7 +70,7 @@ def gains_chart(metrics: Metrics) -> Chart:
     caption = (
         "Work down the rows, the likeliest first: the curve shows how much of the class you have reached."
     )
-    if _has_two(metrics):
+    if metrics.has_thresholds:
         caption += f" The top fifth holds {percent(thresholds.at_top(metrics, 0.2).recall)} of it."
     with _square(
         lines, "Share of all rows taken, the likeliest first", f"Share of {_subject(metrics)} reached"
@@ -118,7 +118,7 @@ def _guide(curve: Curve, name: str) -> _Line:
 def _lines(metrics: Metrics, curve_of: Callable[[Metrics, int | None], Curve]) -> list[_Line]:
     """The positive class or, with more than two, each against the rest and the hardest one marked."""
     if metrics.positive is not None:
-        return [_Line(curve_of(metrics, None), BLUE, "This model")] if _has_two(metrics) else []
+        return [_Line(curve_of(metrics, None), BLUE, "This model")] if metrics.has_thresholds else []
     shown = _judged(metrics)
     if not shown:
         return []
@@ -141,15 +141,11 @@ def _judged(metrics: Metrics) -> list[int]:
 def _in_use(metrics: Metrics, place: Callable[[Cut], tuple[float | None, float | None]]) -> list[_Line]:
     """A dot where the model stands with the threshold or the costs that it was tested with."""
     threshold = metrics.outcomes.decision.break_even
-    if threshold is None or not _has_two(metrics):
+    if threshold is None or not metrics.has_thresholds:
         return []
     x, y = place(thresholds.at_threshold(metrics, threshold))
     name = f"Flagging from {threshold:.1%}".replace(".0%", "%")
     return [] if x is None or y is None else [_Line(Curve([x], [y]), ORANGE, name, "o")]
-
-
-def _has_two(metrics: Metrics) -> bool:
-    return metrics.positive is not None and metrics.auc is not None
 
 
 def _subject(metrics: Metrics) -> str:

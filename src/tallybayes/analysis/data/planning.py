@@ -1,0 +1,54 @@
+"""A plan for looking at a table, even one that cannot be trained on."""
+
+from copy import copy
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+
+from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.plan import Plan
+from tallybayes.learn.options import TrainOptions
+from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.planning import plan_for
+from tallybayes.sources import Rows, Source, guess_reading, match_column
+
+_SPARE_COLUMN, SPARE_TARGET = "\0column", "\0target"
+
+
+def nearest_plan(source: Source, wishes: TrainOptions) -> tuple[Plan, list[str]]:
+    """Training's plan or, where it would refuse the table, the nearest one and the refusal."""
+    if wishes.target is not None:
+        match_column(str(wishes.target), source.columns, source.name)
+    try:
+        plan, rows = plan_for(source, wishes)
+        if glimpse_of(rows, plan).classes:
+            return plan, []
+        refusal = f"No row has a class in {plan.target!r}. Name another column with --target."
+    except OptionError:
+        raise
+    except TallybayesError as error:
+        refusal = str(error)
+    # Planning reads only the sample, so spare columns there stand in for an input and a target.
+    padded = copy(source)
+    padded.columns = (_SPARE_COLUMN, SPARE_TARGET, *source.columns)
+    spares = (pl.repeat("x", source.sample.cells.height).alias(name) for name in padded.columns[:2])
+    padded.sample = source.sample._replace(cells=source.sample.cells.with_columns(spares))
+    try:
+        plan, rows = plan_for(padded, wishes)
+        usable = bool(glimpse_of(rows, plan).classes)
+    except TallybayesError:
+        usable = False
+    if not usable:
+        plan, _ = plan_for(padded, replace(wishes, target=SPARE_TARGET, priors={}))
+    columns = tuple(column for column in plan.columns if column.name in source.columns)
+    return msgspec.structs.replace(plan, columns=columns), [refusal]
+
+
+def all_columns(source: Source, plan: Plan) -> Rows:
+    """Columns that training leaves out are read as they are written."""
+    readings = plan.inputs() | plan.outcome()
+    return Rows(
+        source,
+        {name: readings.get(name) or guess_reading(source, name, "text")[0] for name in source.columns},
+    )

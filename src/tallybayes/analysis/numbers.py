@@ -1,0 +1,47 @@
+"""The numbers that a column's key allows, and what its term gives them."""
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.keys import Key, Placer, Presence
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term
+from tallybayes.families.base import Family
+
+_LARGEST_LOG = 230  # That of the largest number that a key holds.
+
+
+def allowed(key: Key, values: Floats) -> Floats:
+    """Without those that the key refuses, and rounded if it takes only whole numbers."""
+    if not isinstance(key, Presence):
+        return values
+    values = values[values > 0] if key.log else values if key.negative else values[values >= 0]
+    return values if key.fractional else np.unique(values.round())
+
+
+def numbers_at(key: Presence, x: Floats) -> Floats:
+    """The allowed numbers nearest to these values of the key's variable, in order."""
+    values = np.exp(x.clip(-_LARGEST_LOG, _LARGEST_LOG)) if key.log else x if key.negative else x.clip(0)
+    return np.unique(allowed(key, values))
+
+
+def usual_values(table: Table, points: int, deviations: float = 2.5) -> Floats:
+    """Evenly spaced numbers that reach so far around each class's mean, for a table that keeps only sums."""
+    key = table.key
+    assert isinstance(key, Presence)
+    weights, means, squares = table.moments()
+    seen = weights > 0
+    reach = deviations * np.sqrt(squares[seen] / weights[seen])
+    return numbers_at(key, np.linspace((means[seen] - reach).min(), (means[seen] + reach).max(), points))
+
+
+def scores_at(term: Term, values: Floats) -> Floats:
+    """What a term of one numeric column gives these numbers, as [number, class]."""
+    batch = Batch(len(values), {term.key.columns[0]: values})
+    return term.entries(Placer(batch)(term.key)).T
+
+
+def log_densities(family: Family, term: Term, values: Floats) -> Floats:
+    """The same, with the part that all classes share."""
+    densities: Floats = scores_at(term, values) + family.left_out(values)[:, None]
+    return densities
