@@ -7,12 +7,14 @@ import tempfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xlsxwriter
 
 from tallybayes.core.batch import Reading
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.sources import ReadOptions, Rows, limits, match_column, open_source
+from tallybayes.sources.frames import FrameSource
 
 
 @pytest.mark.parametrize(
@@ -89,10 +91,12 @@ def test_heavy_libraries_load_only_when_needed(saved):
     script = f"""
 import sys
 from tallybayes.sources import open_source
+from tallybayes.sources.frames import FrameSource
 open_source({str(path)!r}).sample
 assert not {{"pandas", "pyarrow", "chardet", "python_calamine", "xlsxwriter"}} & set(sys.modules)
 sys.modules["pyarrow"] = None
 import pandas as pd
+import polars as pl
 frame = pd.DataFrame({{"s": ["a", None], "n": pd.array([1, None]), "c": pd.Categorical(["a", "b"])}})
 assert open_source(frame).sample.cells.rows() == [("a", 1, "a"), (None, None, "b")]
 """
@@ -124,3 +128,8 @@ def test_matching_columns():
         match_column("unitprize", columns, "t")
     with pytest.raises(TallybayesError, match="no column 'B'"):
         Rows(open_source({"b": [1]}), {"B": Reading("number"), "b": Reading("number")})
+
+
+def test_a_name_in_another_encoding_can_be_shown():
+    name = "café.csv".encode("cp1252").decode(errors="surrogateescape")
+    assert FrameSource(pl.DataFrame({"x": [1]}), name, "a table", ReadOptions()).name == "caf?.csv"

@@ -16,10 +16,14 @@ from tallybayes.sources.cells.values import plain, spell
 from tallybayes.sources.guess import is_dotted
 
 _EPOCH = datetime(1970, 1, 1)
+# Python keeps an argument's bytes that are in another encoding as surrogates.
+_UNDECODED = re.compile(r"[\ud800-\udfff]")
 
 
 def read_cell(value: object, reading: Reading, column: str) -> Cell:
     """The value as a file's cell would be read, or None for a blank."""
+    if isinstance(value, str) and not value.isascii() and _UNDECODED.search(value):
+        raise TallybayesError(f"Column {column!r}: {value!r:.60} is not valid text. Give it in UTF-8.")
     if reading.type == "number":
         if type(value) is float:
             return value if math.isfinite(value) else None
@@ -36,8 +40,11 @@ def _number(value: object, reading: Reading, column: str) -> float | None:
         return None
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if not isinstance(value, int | float | str) or (isinstance(value, str) and "_" in value):
+    if not isinstance(value, int | float | str):
         raise TallybayesError(f"Column {column!r} needs a number, not {value!r:.60}.")
+    # Python reads 1_000 and the digits of every script, which a table's reader does not.
+    if isinstance(value, str) and ("_" in value or not value.isascii()):
+        return _written_number(value, reading, column)
     try:
         number = float(value)
     except OverflowError:

@@ -62,7 +62,7 @@ class Source(ABC):
     may_hold_ids = True
 
     def __init__(self, name: str, options: ReadOptions, paths: Sequence[Path] = ()) -> None:
-        self.name = name
+        self.name = name.encode(errors="replace").decode()  # A file's name need not be valid text.
         self.options = options
         self.paths = tuple(paths)
         self.columns: tuple[str, ...] = ()

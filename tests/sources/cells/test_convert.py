@@ -80,6 +80,8 @@ def test_a_plain_number_is_plain_whatever_training_had():
     [
         ("number", "many", "needs a number"),
         ("number", [1], "needs a number"),
+        ("number", "٣", "needs a number"),
+        ("number", "1_0", "needs a number"),
         ("number", "1,234", "two ways"),
         ("date", "soon", "needs a date"),
         ("date", "03/04/2025", "day or the month"),
@@ -88,3 +90,20 @@ def test_a_plain_number_is_plain_whatever_training_had():
 def test_a_single_value_that_cannot_be_read_is_an_error(kind, value, message):
     with pytest.raises(TallybayesError, match=f"'x'.*{message}"):
         read_cell(value, Reading(kind), "x")
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_an_argument_in_another_encoding_is_an_error(kind):
+    with pytest.raises(TallybayesError, match="not valid text"):
+        read_cell("1é".encode("cp1252").decode(errors="surrogateescape"), Reading(kind), "x")
+
+
+def test_a_mark_before_an_exponent_is_a_decimal_one(read):
+    assert read({"x": ["6,048E-08", "1,500E+03"]}).cells["x"] == [6.048e-8, 1500]
+    assert read({"x": ["6.048E-08", "1,5"]}, decimal=",").cells["x"] == [6.048e-8, 1.5]
+
+
+@pytest.mark.parametrize("first", ["2025-04-13", "13 April 2025"])
+def test_early_years_are_read_alike_beside_any_date(first, read):
+    cells = read({"x": [first, "0001-01-01", "0000-01-01"]}, {"x": Reading("date")}).cells["x"]
+    assert cells == [DAY, datetime(1, 1, 1, tzinfo=UTC).timestamp(), None]

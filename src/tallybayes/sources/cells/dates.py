@@ -79,7 +79,8 @@ def _parse_iso(cells: pl.Series) -> pl.Series:
     if isinstance(first, str) and len(first) in _ISO_FORMATS and first[4] == "-":
         form = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
         moments = cells.str.to_datetime(form, time_unit="us", strict=False)
-        return seconds(moments.set(cells.str.len_bytes() != len(first), None))
+        # Polars also takes the year 0, signs and padding, which the patterns do not.
+        return seconds(moments.set((cells.str.len_bytes() != len(first)) | (cells < "0001"), None))
     return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
 
 
@@ -108,7 +109,8 @@ def _midnights(parts: pl.DataFrame, day_first: bool | None) -> Floats:
         day, month = np.where(ambiguous, 0, np.maximum(day, month)), np.minimum(day, month)
     elif not day_first:
         day, month = month, day
-    year = year + np.where(year < 69, 2000, np.where(year < 100, 1900, 0))  # As POSIX reads short years.
+    short = parts["year"].str.len_chars().eq_missing(2).to_numpy()
+    year = year + short * np.where(year < 69, 2000, 1900)  # As POSIX reads short years.
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (year > 0)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
     first, following = (

@@ -16,7 +16,9 @@ def _pattern(decimal: str, thousands: str) -> str:
     # The second form of grouping is the Indian one: 12,34,567.
     grouped = rf"[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
     spaced = rf"[1-9]\d{{0,2}}(?:{_SPACERS}\d{{3}})+"
-    return rf"^[+-]?(?:(?:\d+|{grouped}|{spaced})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?$"
+    # Nobody groups digits before an exponent, so the mark in 6,048E-08 is a decimal one.
+    ungrouped = rf"(?:\d+(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?"
+    return rf"^[+-]?(?:{ungrouped}|(?:{grouped}|{spaced})(?:{decimal}\d*)?)$"
 
 
 WITH_POINT = _pattern(r"\.", ",")
