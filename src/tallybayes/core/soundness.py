@@ -20,8 +20,8 @@ def _require(holds: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-def _numbers(array: Floats | None, shape: tuple[int, ...], low: float = -1e250) -> bool:
-    return array is not None and array.shape == shape and bool(((array >= low) & (array <= 1e250)).all())
+def _numbers(array: Floats | None, shape: tuple[int, ...], low: float = -1e250, high: float = 1e250) -> bool:
+    return array is not None and array.shape == shape and bool(((array >= low) & (array <= high)).all())
 
 
 def check(fitted: Fitted, suits: Suits) -> None:
@@ -34,6 +34,8 @@ def check(fitted: Fitted, suits: Suits) -> None:
     _require(found == set(range(classes)), "the tally's classes are not the model's")
     _require(0 <= settings.smoothing <= 1e15 and settings.max_joins >= 0, "bad settings")
     _require(all(0 <= prior <= 1 for prior in settings.priors.values()), "bad priors")
+    _require(fitted.plan.target_reading.type == "level", "the target is not read as classes")
+    _require(fitted.plan.weight not in ("", fitted.plan.target, *fitted.plan.inputs()), "bad weight column")
     _require(len(fitted.terms) == len(tally.tables), "terms and tables do not pair up")
     types = {name: reading.type for name, reading in fitted.plan.inputs().items()}
     counted = {term.key.columns[0] for term in fitted.terms if not isinstance(term.key, Join)}
@@ -79,14 +81,15 @@ def _check_term(term: Term, classes: int) -> None:
     sound = 1 <= powers <= most and _numbers(term.coefficients, (powers, key.size, classes), -np.inf)
     sound = sound and (powers == 1 or bool((np.abs(term.coefficients[1:]) <= 1e101).all()))
     if term.centres is not None:
-        sound = sound and _numbers(term.centres, (classes,)) and np.abs(term.centres).max() <= 1e101
+        sound = sound and _numbers(term.centres, (classes,), -1e101, 1e101)
     _require(sound, f"bad scores for {' × '.join(key.columns)!r}")
 
 
 def _check_table(table: Table, key: Key, classes: int) -> None:
     sound = _numbers(table.counts, (table.key.size, classes), 0)
     if isinstance(key, Presence):
-        sound = sound and _numbers(table.means, (classes,), -1e101) and _numbers(table.squares, (classes,), 0)
+        sound = sound and _numbers(table.means, (classes,), -1e101, 1e101)
+        sound = sound and _numbers(table.squares, (classes,), 0)
     if isinstance(key, Vocabulary):
         sound = sound and type(table.key) is type(key) and table.key.columns == key.columns
     else:
