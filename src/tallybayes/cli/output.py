@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -44,7 +44,9 @@ def report_error(message: str) -> None:
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage(), "Note: ")
+        # The work is still wanted when nobody reads the notes to their end.
+        with suppress(BrokenPipeError):
+            say(record.getMessage(), "Note: ")
 
 
 @contextmanager

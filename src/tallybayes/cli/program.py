@@ -6,17 +6,17 @@ import io
 import os
 import signal
 import sys
+import time
 from typing import Any, NoReturn
 
 import click
 
+from tallybayes.cli.output import report_error
 from tallybayes.core.errors import OptionError, TallybayesError
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        from tallybayes.cli.output import report_error
-
         try:
             return super().invoke(ctx)
         except TallybayesError as error:
@@ -29,12 +29,6 @@ class _Commands(click.Group):
             ctx.exit(1)
         except KeyboardInterrupt:
             ctx.exit(130)
-        except OSError as error:
-            # Whatever still waits for a closed pipe or a full disk must not fail again on the way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if not isinstance(error, BrokenPipeError):
-                report_error(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
-            ctx.exit(1)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         order = "train predict test evaluate explain show inspect report update merge export app example"
@@ -55,7 +49,30 @@ def program() -> None:
     """
 
 
+class _Stop:
+    """Being told to stop unwinds as Ctrl-C does, which removes unfinished files."""
+
+    def __init__(self) -> None:
+        self._deaf_until = -1.0
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+            number = getattr(signal, name, None)
+            # A signal that came ignored, as under nohup, stays so.
+            if number and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._unwind)
+
+    def allow_cleaning(self) -> None:
+        """A further signal would cut the removing short, so for a moment none is heard."""
+        self._deaf_until = time.monotonic() + 2
+
+    def _unwind(self, *_: object) -> None:
+        if time.monotonic() > self._deaf_until:
+            self.allow_cleaning()
+            raise KeyboardInterrupt
+
+
 def main() -> NoReturn:
+    if sys.stdout is None:
+        sys.exit("Error: Standard output is closed. To discard the output, send it to the null device.")
     for stream in (sys.stdout, sys.stderr):
         # A pipe on Windows would otherwise get a code page that lacks most of the world's letters.
         if isinstance(stream, io.TextIOWrapper):
@@ -65,6 +82,13 @@ def main() -> NoReturn:
     # Importing makes many objects and no garbage, and looking for some took a tenth of a small job.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # Being told to stop unwinds as Ctrl-C does, which removes unfinished files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    program.main(prog_name="tallybayes", windows_expand_args=False)
+    stop = _Stop()
+    try:
+        program.main(prog_name="tallybayes", windows_expand_args=False)
+    except OSError as error:
+        # Whatever still waits for a full disk must not fail again on the way out. Click sees to closed pipes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        report_error(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
+        sys.exit(1)
+    finally:
+        stop.allow_cleaning()

@@ -44,7 +44,8 @@ def refuse_overwriting(
 ) -> None:
     """Links and other spellings of a path count too."""
     written = None if output is None else Path(output).expanduser()
-    if written and written.is_file() and any(Path(one).is_file() and written.samefile(one) for one in inputs):
+    read = (Path(one).expanduser() for one in inputs)
+    if written and written.is_file() and any(one.is_file() and written.samefile(one) for one in read):
         raise TallybayesError(
             f"{output} is also being read, and writing it would lose that. Give another name."
         )

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from tallybayes.core.errors import TallybayesError
 from tallybayes.sources import limits
+from tallybayes.sources.scratch import PREFIX, minding_space
 from tallybayes.sources.source import reading
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
@@ -36,11 +37,11 @@ class Stored:
 
     def copy_of(self, chunks: Iterable[bytes], suffix: str | None = None) -> "Stored":
         """Other bytes under the same name."""
-        handle, path = tempfile.mkstemp(prefix="tallybayes-")
+        handle, path = tempfile.mkstemp(prefix=PREFIX)
         copy = Stored(Path(path), self.name, self.suffix if suffix is None else suffix, *self.paths or [None])
         remove = weakref.finalize(copy, Path(path).unlink, missing_ok=True)
         try:
-            with os.fdopen(handle, "wb") as file:
+            with minding_space(), os.fdopen(handle, "wb") as file:
                 file.writelines(chunks)
         except BaseException:
             remove()
@@ -54,7 +55,8 @@ def store(path: Path | None, name: str) -> Stored:
         if path is None:
             if sys.stdin is None or sys.stdin.isatty():
                 raise TallybayesError("Nothing is piped to standard input. Give a file in place of '-'.")
-            stored = Stored(Path(), name, "", None).copy_of(_chunks(sys.stdin.buffer))
+            # Where the system has this name, it leads to a redirected file, which no output may replace.
+            stored = Stored(Path(), name, "", Path("/dev/stdin")).copy_of(_chunks(sys.stdin.buffer))
         else:
             stored = Stored(path, name, path.suffix.lower(), path)
             if not path.is_file():

@@ -1,6 +1,5 @@
 """Writing rows as an Excel workbook."""
 
-import tempfile
 from collections.abc import Iterable
 from typing import IO, Any
 
@@ -11,6 +10,7 @@ from tallybayes.core.errors import TallybayesError
 from tallybayes.sources.cells.convert import nameless
 from tallybayes.sources.cells.numbers import parse_numbers
 from tallybayes.sources.guess import guess_reading
+from tallybayes.sources.scratch import scratch_folder
 from tallybayes.sources.source import Source
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -21,7 +21,7 @@ _SAFE_NUMBER = r"^\s*-?(?:0|[1-9]\d{0,14})(?:[.,]\d+)*(?:[eE][+-]?\d+)?\s*$"
 
 def write_workbook(frames: Iterable[pl.DataFrame], file: IO[bytes], like: Source) -> None:
     decimals = _written_numbers(like)
-    with tempfile.TemporaryDirectory(prefix="tallybayes-") as folder:
+    with scratch_folder() as folder:
         options = {"constant_memory": True, "tmpdir": folder, "remove_timezone": True, "use_zip64": True}
         book = xlsxwriter.Workbook(file, {**options, "nan_inf_to_errors": True})
         try:

@@ -4,8 +4,8 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -17,6 +17,7 @@ import polars as pl
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.files import replacing
 from tallybayes.sources.cells.convert import strings
+from tallybayes.sources.scratch import scratch_folder
 from tallybayes.sources.source import Dialect, Source
 
 Frames = Iterator[pl.DataFrame]
@@ -57,6 +58,8 @@ def write_rows(frames: Iterable[pl.DataFrame], path: str | os.PathLike[str] | No
                 write(iter(frames), file, like)
         except pl.exceptions.PolarsError as error:
             cause = str(error).partition("\n")[0]
+            if of_system := re.search(r"IO error: (.*) \(os error", cause):
+                raise OSError(of_system[1]) from error
             raise TallybayesError(f"Cannot write {Path(path).name}: {cause}. Try .csv.") from error
 
 
@@ -134,10 +137,10 @@ def _json(frames: Frames, file: IO[bytes], like: Source) -> None:
 
 def _parquet(frames: Frames, file: IO[bytes], like: Source) -> None:
     """Polars cannot append to Parquet, so the frames wait on disk and are streamed into it at the end."""
-    with tempfile.TemporaryDirectory(prefix="tallybayes-") as folder:
+    with scratch_folder() as folder:
         parts = []
         for index, frame in enumerate(frames):
-            frame.write_ipc(part := Path(folder, str(index)), compression="lz4")
+            frame.write_ipc(part := folder / str(index), compression="lz4")
             parts.append(pl.scan_ipc(part, glob=False))
         if parts:
             pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(file)
