@@ -62,6 +62,15 @@ def test_an_edited_file_is_refused_or_still_works(content, seed, tmp_path):
             continue
 
 
+def test_a_curve_that_lost_a_power_still_scores_a_partial_row(tmp_path):
+    file = json.loads(model_file.encode(tb.train(mixed(600), kinds={"size": "gaussian"}).fitted))
+    next(term for term in file["model"]["terms"] if "centres" in term)["coefficients"].pop()
+    (tmp_path / "model.json").write_text(json.dumps(file))
+    assert sum(tb.load(tmp_path / "model.json").explain({"size": 1}).probabilities.values()) == pytest.approx(
+        1
+    )
+
+
 def test_no_value_of_an_id_or_an_ignored_column_is_saved():
     table = mixed(300).with_columns(id=pl.format("SECRET{}", pl.int_range(300)), name=pl.lit("SECRET"))
     assert b"SECRET" not in model_file.encode(tb.train(table, "y", ignore="name").fitted)

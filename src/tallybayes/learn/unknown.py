@@ -41,7 +41,9 @@ def scorer_without(fitted: Fitted, unknown: Collection[str]) -> Scorer:
         term = fitted.terms[index]
         if index in discounts:
             own = witness.alone().coefficients * discounts[index]
-            term = Term(term.key, trust * term.coefficients + (1 - trust) * own, term.centres)
+            # They differ only in a model file whose scores were edited, and those are then taken as given.
+            if own.shape == term.coefficients.shape:
+                term = Term(term.key, trust * term.coefficients + (1 - trust) * own, term.centres)
         elif isinstance(term.key, Join):
             term = Term(term.key, trust * term.coefficients)
         terms.append(term)
