@@ -115,7 +115,11 @@ def _decimal(source: Source, column: str, trained: str) -> Literal[".", ","]:
         return "."
     if len(source.decimals_shown) == 1:
         return "," if "," in source.decimals_shown else "."
-    if cell is None or ("." in cell and source.separator != ";"):
+    if cell is None:
+        return "."
+    # A bare 1.120 may come from any program, but 1.120 TL is likely to be spelled as in training.
+    by_person = trained == "," and not (survey.cells.str.strip_chars() == cell).any()
+    if "." in cell and source.separator != ";" and not by_person:
         return "."
     decimal = _likely_decimal(survey, cell, source.separator, trained)
     if decimal is None:

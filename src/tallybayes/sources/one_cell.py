@@ -43,7 +43,7 @@ def _number(value: object, reading: Reading, column: str) -> float | None:
     if not isinstance(value, int | float | str):
         raise TallybayesError(f"Column {column!r} needs a number, not {value!r:.60}.")
     # Python reads 1_000 and the digits of every script, which a table's reader does not.
-    if isinstance(value, str) and ("_" in value or not value.isascii()):
+    if isinstance(value, str) and ("_" in value or not value.strip().isascii()):
         return _written_number(value, reading, column)
     try:
         number = float(value)

@@ -107,3 +107,9 @@ def test_a_mark_before_an_exponent_is_a_decimal_one(read):
 def test_early_years_are_read_alike_beside_any_date(first, read):
     cells = read({"x": [first, "0001-01-01", "0000-01-01"]}, {"x": Reading("date")}).cells["x"]
     assert cells == [DAY, datetime(1, 1, 1, tzinfo=UTC).timestamp(), None]
+
+
+@pytest.mark.parametrize(("cell", "number"), [("1.120 TL", 1120), ("1.120", 1.12), ("\xa01.120", 1.12)])
+def test_an_amount_is_read_as_in_training_whether_typed_or_in_a_table(cell, number, read):
+    commas = Reading("number", decimal=",")
+    assert read({"x": [cell]}, {"x": commas}).cells["x"] == [read_cell(cell, commas, "x")] == [number]
