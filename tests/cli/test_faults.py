@@ -151,3 +151,11 @@ def test_a_file_that_is_standard_input_is_not_replaced():
     with Path("data.csv").open() as data:
         result = run("predict model.json - -o data.csv", stdin=data)
     assert (result.returncode, files()) == (1, before)
+
+
+def test_a_tilde_that_names_nobody_is_part_of_the_name():
+    shutil.copy("data.csv", "~old data.csv")
+    tb.train("~old data.csv", method="classic").save("~old model.json")
+    assert tb.load("~old model.json").summary.rows == 300
+    with pytest.raises(tb.TallybayesError, match="Cannot write"):
+        tb.load("model.json").save("long" * 100)

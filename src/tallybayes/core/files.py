@@ -11,10 +11,15 @@ from typing import BinaryIO
 from tallybayes.core.errors import TallybayesError
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """~ is the home folder. Path.expanduser would fail on a name such as ~old.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
-    given = Path(path).expanduser()
+    given = user_path(path)
     try:
         if given.exists() and not given.is_file():
             # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
@@ -43,9 +48,14 @@ def refuse_overwriting(
     output: str | os.PathLike[str] | None, inputs: Iterable[str | os.PathLike[str]]
 ) -> None:
     """Links and other spellings of a path count too."""
-    written = None if output is None else Path(output).expanduser()
-    read = (Path(one).expanduser() for one in inputs)
-    if written and written.is_file() and any(one.is_file() and written.samefile(one) for one in read):
+    if output is not None and any(_same_file(user_path(output), user_path(one)) for one in inputs):
         raise TallybayesError(
             f"{output} is also being read, and writing it would lose that. Give another name."
         )
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.is_file() and one.samefile(other)
+    except (OSError, ValueError):  # An input may be a glob or a URL, of any length.
+        return False

@@ -1,7 +1,6 @@
 """The model file: versioned JSON, checked as it is read."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,7 +8,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.files import replacing
+from tallybayes.core.files import replacing, user_path
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.soundness import Suits, check
 
@@ -35,7 +34,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
 
 def read(path: str | os.PathLike[str], suits: Suits) -> Fitted:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             # A large table given in place of a model is refused by its first bytes.
             start = file.read(4096)
             content = start + file.read() if b"{" in start[:100] else start

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tallybayes.core.errors import TallybayesError
 from tallybayes.sources import limits
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.pool import in_order
@@ -111,7 +112,10 @@ class ParquetSource(LazySource):
 
     def __init__(self, stored: Stored, options: ReadOptions) -> None:
         self._stored = stored  # A temporary copy lasts as long as this does.
-        query = pl.scan_parquet(stored.path.absolute(), glob=False)
+        try:
+            query = pl.scan_parquet(stored.path.absolute(), glob=False)
+        except TypeError:
+            raise TallybayesError(f"The path of {stored.name} is not valid UTF-8. Rename it.") from None
         super().__init__(query, stored.name, "Parquet", options, stored.paths)
 
     def draw(self, size: int) -> Sample:

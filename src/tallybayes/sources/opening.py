@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tallybayes.core.errors import OptionError, TallybayesError, suggestion
+from tallybayes.core.files import user_path
 from tallybayes.sources.database import DatabaseSource
 from tallybayes.sources.database_url import database_at
 from tallybayes.sources.frames import ParquetSource
@@ -89,7 +90,7 @@ def _open_file(
 
 
 def _files(given: str) -> list[Path]:
-    path = Path(given).expanduser()
+    path = user_path(given)
     if given and path.is_dir():
         return _files_in(path)
     if given and path.exists():
