@@ -1,11 +1,6 @@
 """ARFF files, dense and sparse."""
 
-from harness import check_table, example, run, saved, tb
-
-
-def target(content: bytes) -> None:
-    path = saved(content, ".arff")
-    check_table(tb.train(path, method="classic"), path)
+from harness import check_file, example, run
 
 
 def seeds() -> list[bytes]:
@@ -23,4 +18,4 @@ def seeds() -> list[bytes]:
     return [text.encode() for text in texts]
 
 
-run(target, seeds())
+run(lambda content: check_file(content, ".arff"), seeds())

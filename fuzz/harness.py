@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import atheris
 import click
@@ -20,6 +21,7 @@ with atheris.instrument_imports(include=["tallybayes"]):
     import tallybayes.api.training
     import tallybayes.cli
     import tallybayes.export.sql
+    from tallybayes.sources import limits
 
 FOLDER = Path(sys.argv[1])
 EXAMPLES = Path(tallybayes.__file__).parent / "examples"
@@ -57,6 +59,14 @@ def check_table(model: Any, data: object) -> None:
     table = model.predict(data)
     for row in table.rows():
         check_chances(row[-len(model.classes) :])
+
+
+def check_file(content: bytes, suffix: str) -> None:
+    """Half of the files are sampled and read in pieces, as huge ones are."""
+    path = saved(content, suffix)
+    small = {"BLOCK_BYTES": 64, "BATCH_CELLS": 16, "SAMPLE_ROWS": 3, "FEWEST_ROWS": 3}
+    with patch.dict(vars(limits), small if len(content) % 2 else {}):
+        check_table(tb.train(path, method="classic"), path)
 
 
 def check_row(model: Any, row: dict[str, Any]) -> None:

@@ -1,11 +1,6 @@
 """Delimited text: encodings, separators, quotes, titles, headers and totals."""
 
-from harness import CELLS, check_table, example, run, saved, tb
-
-
-def target(content: bytes) -> None:
-    path = saved(content, ".csv")
-    check_table(tb.train(path, method="classic"), path)
+from harness import CELLS, check_file, example, run
 
 
 def seeds() -> list[bytes]:
@@ -18,4 +13,4 @@ def seeds() -> list[bytes]:
     return [text.encode() for text in texts] + [texts[1].encode(code) for code in ("utf-16", "cp1254")]
 
 
-run(target, seeds())
+run(lambda content: check_file(content, ".csv"), seeds())
