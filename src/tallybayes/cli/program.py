@@ -67,6 +67,8 @@ class _Stop:
     def _unwind(self, *_: object) -> None:
         if time.monotonic() > self._deaf_until:
             self.allow_cleaning()
+            # Half-made objects, such as a workbook's archive, would complain as they are dropped.
+            sys.unraisablehook = lambda _: None
             raise KeyboardInterrupt
 
 
