@@ -223,7 +223,11 @@ def test_it_works_in_searches_and_pipelines(customers):
         ({}, {"y": ["a", None, "b", "b"]}, "blanks"),
         ({}, {"y": [0, np.nan, 1, 1]}, "NaN"),
         ({}, {"sample_weight": [1, -1, 1, 1]}, "Negative"),
-        ({}, {"X": sparse.csr_array(-np.eye(4))}, "row 1: a word count is negative"),
+        (
+            {"text_model": "multinomial"},
+            {"X": sparse.csr_array(-np.eye(4))},
+            "row 1: a word count is negative",
+        ),
         ({"method": "fast"}, {}, "must be one of"),
         ({"ignore": 4}, {}, "no column 4"),
         ({"priors": [1]}, {}, "a share for each"),
@@ -239,4 +243,16 @@ def test_errors_suit_both_libraries(options, arguments, message):
 def test_without_the_extra_the_import_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import tallybayes.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'tallybayes[sklearn]'" in run.stderr
+    assert "pip install '.[sklearn]'" in run.stderr
+
+
+@pytest.mark.parametrize("shift", [0, 10])
+def test_measurements_that_a_pipeline_made_sparse_stay_measurements(shift):
+    from scipy.sparse import csr_array
+
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 500)
+    x = np.column_stack([random.normal(2 * y + shift), np.eye(20)[random.integers(0, 20, 500)]])
+    assert NaiveBayes().fit(csr_array(x), y).predict_proba(csr_array(x)) == pytest.approx(
+        NaiveBayes().fit(x, y).predict_proba(x)
+    )

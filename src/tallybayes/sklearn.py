@@ -13,7 +13,7 @@ from tallybayes.analysis.model.words import word_importances
 from tallybayes.api import paired
 from tallybayes.api.model import Model
 from tallybayes.core.batch import Floats
-from tallybayes.core.errors import OptionError, TallybayesError, listed
+from tallybayes.core.errors import OptionError, TallybayesError, install_advice, listed
 from tallybayes.core.plan import Method, TextModel
 from tallybayes.core.scoring import Scored
 from tallybayes.sources import ReadOptions
@@ -34,7 +34,9 @@ try:
         validate_data,
     )
 except ImportError as missing:
-    raise ImportError("tallybayes.sklearn needs an extra: pip install 'tallybayes[sklearn]'") from missing
+    raise ImportError(f"tallybayes.sklearn needs an extra. {install_advice('sklearn')}") from missing
+
+_MOST_DENSE_COLUMNS = 2_000
 
 __all__ = ["InputError", "NaiveBayes"]
 
@@ -139,7 +141,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = _checked(X)
         if first:
             validate_data(self, X, y, skip_check_array=True)
-            self._counted = is_sparse(X) or (self.text_model is not None and _is_numeric(X))
+            self._counted = self._reads_as_words(X)
             self._named = _has_names(X)
         source = self._source(X, first)
         title, y = getattr(y, "name", None), _labels(X, y)
@@ -165,6 +167,17 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         place_of = {name: place for place, name in enumerate(answers.names)}
         self._places = np.array([place_of[name] for name in self.model_.fitted.classes.names])
         return self
+
+    def _reads_as_words(self, X: Any) -> bool:
+        """A ColumnTransformer makes measurements sparse too, beside enough one-hot columns."""
+        if self.text_model is not None or not is_sparse(X):
+            return self.text_model is not None and (is_sparse(X) or _is_numeric(X))
+        if (X.data < 0).any():
+            return False
+        # The tuned method hears only whether a word is there, which says nothing of a column that always is.
+        full = np.bincount(X.indices, minlength=X.shape[1]) > 0.9 * X.shape[0]
+        classic = self.method == "classic" or self.smoothing is not None
+        return classic or X.shape[1] > _MOST_DENSE_COLUMNS or not (X.data[full[X.indices]] != 1).any()
 
     def _source(self, X: Any, first: bool = False) -> paired.Features:
         """Columns are found by name where both this table and the first have names, else by position."""

@@ -217,7 +217,7 @@ def test_comparison_without_scikit_learn_sees_a_real_lead(monkeypatch):
     result = tb.evaluate(pl.DataFrame({"a": a, "b": b, "y": a ^ b}), folds=3, compare=True)
     assert result.comparison.best == "tuned"
     assert "is more than noise" in result.comparison.verdict
-    assert any("tallybayes[sklearn]" in note for note in result.notes)
+    assert any(".[sklearn]" in note for note in result.notes)
 
 
 def test_peers_learn_from_a_bounded_sample(monkeypatch):

@@ -9,8 +9,8 @@ import pytest
 from engines import SERVERS
 
 import tallybayes as tb
-from tallybayes.families import FAMILIES
 from tallybayes.core.keys import Join
+from tallybayes.families import FAMILIES
 
 pytestmark = pytest.mark.parametrize("engine", ["sqlite", "duckdb", *SERVERS], indirect=True)
 

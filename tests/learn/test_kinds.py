@@ -51,3 +51,5 @@ def test_a_column_that_gives_the_target_away_is_named():
     y = np.random.default_rng(0).integers(0, 2, ROWS)
     model = tb.train({"x": SPARSE, "refund": np.where(y, "paid", "none due"), "y": y}, "y")
     assert [note.split("'")[1] for note in model.notes] == ["refund"]
+    shouted = [str(word).upper() if at % 3 else word for at, word in enumerate(np.where(y, "yes", "no"))]
+    assert "gives 'y' away" in tb.train({"refund": y * 5, "y": shouted}, "y").notes[-1]

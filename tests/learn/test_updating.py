@@ -64,6 +64,13 @@ def test_unlike_models_are_refused_with_the_reason(other, reason):
         tb.merge([tb.train(mixed(100), method="classic"), tb.train(mixed(100), **other)])
 
 
+def test_the_same_two_classes_in_another_spelling_are_refused_and_others_noted():
+    model = tb.train(table_d())
+    with pytest.raises(tb.TallybayesError, match="'f', 't', and the model 'a', 'b'"):
+        model.update({"x": [1, 8], "y": ["t", "f"]})
+    assert "2 new classes: 'c', 'd'" in model.update({"x": [1, 8], "y": ["c", "d"]}).notes[0]
+
+
 def test_different_bins_are_refused():
     with pytest.raises(tb.TallybayesError, match="'x' was cut into different bins"):
         tb.merge(tb.train(mixed(100, seed), method="classic", kinds={"x": "binned"}) for seed in range(2))

@@ -80,6 +80,8 @@ def test_the_types_of_postgres(engine):
     assert (*found[:2], found[2].total_seconds(), found[3].hour) == (key, "{}", 86_401, 3)
     with pytest.raises(tb.TallybayesError, match="'place' has the type point"):
         read(engine.url, query="SELECT point(1, 2) AS place")
+    with pytest.raises(tb.TallybayesError, match=r"'price' has the type money.*numeric"):
+        read(engine.url, query="SELECT 59::money AS price")
 
 
 @on_sqlite

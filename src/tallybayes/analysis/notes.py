@@ -25,9 +25,12 @@ def weight_notes(weight: str | None) -> Iterator[str]:
 
 
 def model_notes(fitted: Fitted) -> Iterator[str]:
-    if fitted.plan.settings.too_few_rows:
-        yield TOO_FEW_ROWS
     totals = fitted.totals
+    if fitted.plan.weight and totals.sum() < fitted.tally.rows / 2:
+        yield "A weight counts as that many rows. If these are shares, divide them by their mean."
+    if fitted.plan.settings.too_few_rows:
+        grown = f"The model began on few rows, and stays classic until an update brings {FEWEST_TUNED_ROWS}."
+        yield TOO_FEW_ROWS if totals.sum() < FEWEST_TUNED_ROWS else grown
     if lone := [name for name, total in zip(fitted.classes.names, totals, strict=True) if total == 1]:
         subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} have"
         yield f"{subject} only one row, which is too little to learn much from."
@@ -42,6 +45,11 @@ def model_notes(fitted: Fitted) -> Iterator[str]:
                 f"Column {table.key.column!r} has too many different values to keep. "
                 f"The rarest, which occur {counted(dropped, 'time')} in all, are treated as unseen."
             )
+
+
+def new_class_notes(before: Fitted, after: Fitted) -> Iterator[str]:
+    if new := [name for name in after.classes.names if before.classes.slot_of(name) == OTHER]:
+        yield f"The update brings {counted(len(new), 'new class', 'new classes')}: {listed(new)}."
 
 
 def _merged(key: Levels) -> Iterator[str]:
@@ -63,7 +71,7 @@ def oddity_notes(oddities: Oddities, plan: Plan) -> Iterator[str]:
     if oddities.skipped:
         weightless = " or with a weight of 0" if plan.weight else ""
         yield f"Skipped {counted(oddities.skipped, 'row')} with no {plan.target!r}{weightless}."
-    readings = plan.inputs() | plan.outcome()
+    readings = plan.readings()
     for name, strays in oddities.strays.items():
         yield (
             f"Column {name!r}: {counted(strays.count, 'cell')} held no {readings[name].type}, "

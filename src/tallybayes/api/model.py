@@ -10,7 +10,7 @@ import polars as pl
 
 from tallybayes.analysis.model.summary import needed_columns, summary_of
 from tallybayes.analysis.model.tables import views_of
-from tallybayes.analysis.notes import model_notes, oddity_notes
+from tallybayes.analysis.notes import model_notes, new_class_notes, oddity_notes
 from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_for
 from tallybayes.api.many_rows import BatchPredictor, judged, open_for, predicted
@@ -25,6 +25,7 @@ from tallybayes.core.plan import Label, Method
 from tallybayes.families import suits
 from tallybayes.learn import updating
 from tallybayes.learn.training import Stages, quietly
+from tallybayes.learn.updating import check_same_classes
 from tallybayes.present.blocks import Block
 from tallybayes.present.model import summary_blocks, table_blocks
 from tallybayes.sources import Rows, Source, write_rows
@@ -175,9 +176,17 @@ class Model(Shown):
         """A new model that has also counted these rows."""
         plan = self.fitted.plan
         source = open_for(self.fitted, data, read_options(options))
-        trained = updating.update(self.fitted, Rows(source, plan.inputs() | plan.outcome()), progress)
+        trained = updating.update(self.fitted, Rows(source, plan.readings()), progress)
+        check_same_classes(self.fitted.classes, trained.counted.tally.classes, source.name)
         oddities = Oddities.of_counting(trained.counted)
-        notes = tell([*source.notes, *oddity_notes(oddities, plan), *model_notes(trained.fitted)])
+        notes = tell(
+            [
+                *source.notes,
+                *oddity_notes(oddities, plan),
+                *new_class_notes(self.fitted, trained.fitted),
+                *model_notes(trained.fitted),
+            ]
+        )
         return Model(trained.fitted, notes, source)
 
     def to_sql(

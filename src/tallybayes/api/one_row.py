@@ -13,7 +13,7 @@ from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.explaining import reasons_for
 from tallybayes.api.results import Explanation, Prediction
 from tallybayes.core.batch import Reading
-from tallybayes.core.errors import TallybayesError, suggestion
+from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels, Row
 from tallybayes.core.scoring import Scorer, softmax
@@ -54,7 +54,8 @@ class RowPredictor:
 
     def _predict(self, form: _Form, row: Row, decision: Decision) -> Prediction:
         notes = [
-            f"{key.column} = {row[key.column]!r} was not seen in training, so it adds nothing."
+            f"{key.column} = {row[key.column]!r} was not seen in training, so it adds nothing. "
+            f"Training had {listed(key.names)}."
             for key in form.levels
             if key.slot(row) == OTHER
         ]

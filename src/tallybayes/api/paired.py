@@ -14,7 +14,6 @@ from tallybayes.analysis.notes import oddity_notes
 from tallybayes.analysis.predictions.batches import Oddities, scored_parts
 from tallybayes.api.model import Model
 from tallybayes.api.options import train_options
-from tallybayes.api.unused_words import with_unused_words
 from tallybayes.core.batch import Batch, Floats, Ints, Reading
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import LabelType
@@ -22,6 +21,7 @@ from tallybayes.core.scoring import Scored, Scorer
 from tallybayes.core.spelling import fold
 from tallybayes.learn import training, updating
 from tallybayes.learn.planning import plan_for
+from tallybayes.learn.unused_words import with_unused_words
 from tallybayes.sources import Rows, Source
 from tallybayes.sources.arrays import ArraySource
 from tallybayes.sources.cells.values import plain, spell
@@ -80,7 +80,7 @@ def train(source: Features, answers: Answers, options: Mapping[str, Any], fewest
         plan, target_reading=Reading("level"), label_type=_LABEL_TYPES.get(answers.dtype.kind, "text")
     )
     if takes_a_class_for_blank:
-        rows = Rows(source, plan.inputs() | plan.outcome())
+        rows = Rows(source, plan.readings())
     return _model(training.train(rows, plan, fewest_classes=fewest_classes), source)
 
 
@@ -88,7 +88,7 @@ def update(model: Model, source: Features, answers: Answers, priors: dict[str, f
     target, weight = _append(source, answers, model.target)
     plan = model.fitted.plan
     plan = replace(plan, target=target, weight=weight, settings=replace(plan.settings, priors=priors))
-    rows = Rows(source, plan.inputs() | plan.outcome())
+    rows = Rows(source, plan.readings())
     return _model(updating.update(replace(model.fitted, plan=plan), rows), source)
 
 

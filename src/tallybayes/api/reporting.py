@@ -100,7 +100,7 @@ def report(
 def report_html(model: Model, evaluation: Evaluation, source: Source | None = None) -> str:
     """`source` is what the model was trained on. Without it, numbers get no histograms."""
     summary, plan = model.summary, model.fitted.plan
-    sample = glimpse_of(Rows(source, plan.inputs() | plan.outcome()), plan) if source else None
+    sample = glimpse_of(Rows(source, plan.readings()), plan) if source else None
     charts = model_charts(model.fitted, evaluation.outcomes.decision, sample=sample).drawn()
     parts = [
         sections.performance(evaluation.scheme, result_charts(evaluation).drawn()),

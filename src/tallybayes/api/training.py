@@ -14,7 +14,6 @@ from tallybayes.analysis.predictions.batches import Oddities
 from tallybayes.api.model import Model
 from tallybayes.api.options import Training, train_options
 from tallybayes.api.telling import tell
-from tallybayes.api.unused_words import with_unused_words
 from tallybayes.core import model_file
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.families import suits
@@ -22,6 +21,7 @@ from tallybayes.learn import merging, training
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.learn.planning import plan_for
 from tallybayes.learn.training import Stages, quietly
+from tallybayes.learn.unused_words import with_unused_words
 from tallybayes.sources import open_source
 
 _SUSPECTS = 3

@@ -37,7 +37,7 @@ def _pairs(
     return parse
 
 
-def _number(text: str) -> float:
+def decimal(text: str) -> float:
     return float(text.replace(",", "."))
 
 
@@ -64,7 +64,7 @@ training = together(
         help="tuned (default): counted tables with learned weights. classic: the textbook model.",
     ),
     click.option(
-        "--smoothing", type=float, metavar="A", help="Added to each count (default 1). Selects classic."
+        "--smoothing", type=decimal, metavar="A", help="Added to each count (default 1). Selects classic."
     ),
     click.option(
         "--kind",
@@ -81,7 +81,7 @@ training = together(
         "priors",
         multiple=True,
         metavar="CLASS=P",
-        callback=_pairs(_number),
+        callback=_pairs(decimal),
         help="A class's true share, where the rows over- or under-represent it. Repeatable.",
     ),
     click.option("--max-joins", type=int, metavar="N", help="The most joined tables (default 100)."),
@@ -98,11 +98,11 @@ deciding = together(
         "costs",
         multiple=True,
         metavar="ACTUAL:PREDICTED=C",
-        callback=_pairs(_number),
+        callback=_pairs(decimal),
         help="What a mistake costs (default 1). The class of least expected cost is chosen. Repeatable.",
     ),
     click.option(
-        "--threshold", type=float, metavar="P", help="Predict the positive class from this probability up."
+        "--threshold", type=decimal, metavar="P", help="Predict the positive class from this probability up."
     ),
     click.option(
         "--positive", metavar="CLASS", help="Of two classes. Default: the yes-like one, else the rarer."
@@ -112,7 +112,7 @@ deciding = together(
 splitting = together(
     click.option("--folds", type=int, metavar="K", help="Cross-validate in K folds (default 10)."),
     click.option(
-        "--split", type=float, metavar="SHARE", help="Split once, and test on this share, such as 0.3."
+        "--split", type=decimal, metavar="SHARE", help="Split once, and test on this share, such as 0.3."
     ),
     click.option("--seed", default=0, metavar="S", help="Another number deals other folds (default 0)."),
     click.option("--by-time", metavar="COL", help="Train on earlier rows and test on later ones."),

@@ -1,6 +1,6 @@
 """The errors that a user can cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -25,9 +25,10 @@ class CellError(TallybayesError):
 
 def listed(names: Iterable[object], most: int = 8) -> str:
     """A few of the names, quoted, for a message."""
-    texts = [str(name) for name in names]
-    shown = ", ".join(repr(text if len(text) <= 40 else text[:39] + "…") for text in texts[:most])
-    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+    every = names if isinstance(names, Sequence) else list(names)
+    texts = map(str, every[:most])
+    shown = ", ".join(repr(text if len(text) <= 40 else text[:39] + "…") for text in texts)
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -35,6 +36,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in known}
     nearest = get_close_matches(name.lower(), by_lower, n=1)
     return f"Did you mean {by_lower[nearest[0]]!r}?" if nearest else f"It has {listed(by_lower.values())}."
+
+
+def install_advice(extra: str) -> str:
+    return f"In the tallybayes folder, run: pip install '.[{extra}]'"
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:

@@ -54,7 +54,7 @@ class Fitted(Record, frozen=True, eq=False, dict=True):
 
     @cached_property
     def kinds(self) -> dict[str, str]:
-        return {column.name: column.kind for column in self.plan.columns}
+        return self.plan.kinds
 
     @cached_property
     def totals(self) -> Floats:

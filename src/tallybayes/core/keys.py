@@ -110,6 +110,10 @@ class Levels(Vocabulary, frozen=True):
     def slot_of(self, spelling: str | None) -> int:
         return BLANK if spelling is None else self._spellings.find(spelling) or OTHER
 
+    def indexes_of(self, spellings: Sequence[str | None]) -> Ints:
+        """The place of each among the names, which is negative for one that is not there."""
+        return self.slots_of(spellings) - self.FIRST
+
     def slot(self, row: Row) -> int:
         return self.slot_of(row[self.column])  # type: ignore[arg-type]
 

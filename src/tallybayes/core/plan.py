@@ -51,6 +51,14 @@ class Plan(Record, frozen=True):
         reads_text = any(reading.type == "text" for reading in self.inputs().values())
         return self.settings.text_model == "complement" and reads_text
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns}
+
+    def readings(self) -> dict[str, Reading]:
+        """How to read all that training needs."""
+        return self.inputs() | self.outcome()
+
     def inputs(self) -> dict[str, Reading]:
         """How to read the columns that are counted."""
         return {column.name: column.reading for column in self.columns if column.reading}

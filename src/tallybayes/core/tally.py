@@ -142,7 +142,7 @@ def _pruned(table: Table, most: int) -> Table:
 def _pool(tallies: Sequence[Tally], keys: Iterable[tuple[Key, Sequence[Ints]]], classes: Levels) -> Tally:
     """Each key comes with the places that the tallies' slots have in it."""
     size = len(classes.names)
-    places = [classes.slots_of(tally.classes) - classes.FIRST for tally in tallies]
+    places = [classes.indexes_of(tally.classes) for tally in tallies]
     totals = np.bincount(np.concatenate(places), np.concatenate([tally.totals for tally in tallies]), size)
     in_order = len(tallies) == 1 and tallies[0].classes == classes.names
     tables = []

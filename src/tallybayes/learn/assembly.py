@@ -24,7 +24,7 @@ def merged(plan: Plan, tally: Tally) -> tuple[Levels, Tally]:
 
 def classic_model(plan: Plan, tally: Tally) -> Fitted:
     classes, counts = merged(plan, tally)
-    kind_of = {column.name: column.kind for column in plan.columns}
+    kind_of = plan.kinds
     terms = tuple(
         FAMILIES[kind_of[table.key.columns[0]]].estimate(table, plan.settings) for table in counts.tables
     )
@@ -58,7 +58,7 @@ def _is_always_written(table: Table) -> bool:
 def _by_spellings(table: Table, classes: Levels, spellings: tuple[str, ...]) -> Table:
     """A tally keeps each spelling of a class apart. These counts go under the class's name."""
     counts = np.zeros((table.key.size, len(spellings)))
-    counts[:, Levels("", spellings).slots_of(classes.names) - Levels.FIRST] = table.counts
+    counts[:, Levels("", spellings).indexes_of(classes.names)] = table.counts
     return Table(table.key, counts)
 
 
@@ -72,6 +72,8 @@ def priors(plan: Plan, classes: Levels, totals: Floats) -> Floats:
             raise TallybayesError(
                 f"--prior names the class {name!r}, but the classes are {listed(classes.names)}."
             )
+        if not np.isnan(shares[slot - classes.FIRST]):
+            raise TallybayesError(f"--prior names the class {name!r} twice.")
         shares[slot - classes.FIRST] = prior
     free, given = np.isnan(shares), np.nansum(shares)
     if given > 1.015 or (not free.any() and given < 0.985):

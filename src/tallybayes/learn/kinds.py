@@ -61,6 +61,11 @@ class Chooser:
                     return IGNORE, "an id: whole numbers that all differ, under an id's name"
                 if _counts_up(distinct) and not self.only_column:
                     return IGNORE, "an id: it counts up in steps of one"
+            if self.method == "classic" and 1 < len(distinct) <= min(5, counts.sum() / 2):
+                return (
+                    "gaussian",
+                    f"numbers, but only {len(distinct)}: to count them, set --kind to categorical",
+                )
         return "binned" if self.method == "tuned" else "gaussian", "numbers"
 
     def level_kind(self, name: str) -> tuple[str, str]:
@@ -109,4 +114,4 @@ def _named_like_an_id(name: str) -> bool:
 def _counts_up(distinct: Floats) -> bool:
     """Among many rows there may be gaps, left by a filter or by the sample."""
     steps = np.diff(distinct) == 1
-    return bool(steps.mean() > 0.5 if len(distinct) >= 30 else len(distinct) > 4 and steps.all())
+    return bool(steps.mean() > 0.5 if len(distinct) >= 30 else len(distinct) > 3 and steps.all())

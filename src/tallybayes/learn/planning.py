@@ -37,7 +37,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     ]
     reading, _ = guess_reading(source, target, "level")
     plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight)
-    rows = Rows(source, plan.inputs() | plan.outcome())
+    rows = Rows(source, plan.readings())
     sample = glimpse_of(rows, plan)
     _check_target(source, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
@@ -50,9 +50,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
             f"{left_out}. Use --kind to keep one" if left_out else "Is the separator right? See --separator"
         )
         raise TallybayesError(f"{source.name} has no column to predict {target!r} from. {advice}.")
-    return chosen, rows if chosen.inputs() == plan.inputs() else Rows(
-        source, chosen.inputs() | chosen.outcome()
-    )
+    return chosen, rows if chosen.inputs() == plan.inputs() else Rows(source, chosen.readings())
 
 
 def too_few(sample: Labelled) -> bool:

@@ -61,16 +61,14 @@ class Pool:
         bars = self._bars()
         rows = by_classes(_stacked([draw.under(bars) for draw in self._draws]).rows, classes)
         size = len(classes.names)
-        seen = np.bincount(
-            classes.slots_of(list(self._seen)) - classes.FIRST, list(self._seen.values()), size
-        )
+        seen = np.bincount(classes.indexes_of(list(self._seen)), list(self._seen.values()), size)
         boosts = seen / np.bincount(rows.y, minlength=size).clip(1)
         return Sample(rows, boosts / boosts[seen > 0].min(), whole=rows.batch.size == self._seen.total())
 
 
 def by_classes(rows: Labelled, classes: Levels) -> Labelled:
     """The same rows, with their classes numbered as in `classes`."""
-    y = (classes.slots_of(rows.classes) - classes.FIRST).take(rows.y)
+    y = classes.indexes_of(rows.classes).take(rows.y)
     return Labelled(rows.batch, classes.names, y, rows.weights)
 
 

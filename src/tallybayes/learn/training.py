@@ -101,9 +101,12 @@ def tune(
 
 def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:
     if classes.names:
+        blanks = (
+            ", since blanks are no class. Fill them in" if counted.skipped else ". Add rows of another class"
+        )
         return TallybayesError(
-            f"The target {plan.target!r} has only one class, {classes.names[0]!r}. "
-            "Add rows of another class, or name another column with --target."
+            f"The target {plan.target!r} has only one class, {classes.names[0]!r}{blanks}, "
+            "or name another column with --target."
         )
     if counted.skipped:
         lacks = "both a class and a weight above 0" if plan.weight else "a class"

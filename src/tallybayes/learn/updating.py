@@ -1,12 +1,16 @@
 """Adding rows to a model. Counts add exactly; a tuned model's weights, and at times its bins, then follow."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
+from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.fitted import Fitted, Tuning
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
+from tallybayes.core.spelling import fold
 from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
@@ -15,6 +19,8 @@ from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
 from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample_size, tune
 from tallybayes.learn.witnesses import witnesses_of
+
+_YES_AND_NO = [set(pair.split("/")) for pair in ("1/0", "t/f", "true/false", "y/n", "yes/no", "evet/hayir")]
 
 
 @one_blas_thread()
@@ -25,7 +31,7 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
     if plan.settings.too_few_rows and enough:
         plan = _grown_up(plan)
         before = binned(before, keys_for(plan, glimpse))
-    elif fitted.tuning and enough:
+    if plan.settings.method == "tuned" and enough:
         before = refined(before, plan, glimpse)
     keys = [table.key for table in before.tables]
     counted = count_all(batches, plan, keys, sample_size(plan, glimpse), stages("Counting"))
@@ -46,6 +52,22 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
     return Trained(tuned_model(plan, classes, tally, learned.witnesses, tuning), counted, lambda: None)
 
 
+def check_same_classes(known: Levels, spellings: Sequence[str], where: str) -> None:
+    """New classes are welcome, but a yes and a no beside two other classes are those two respelled."""
+    pair = {fold(spelling) for spelling in spellings}
+    numbered = all(name.isdigit() for name in (*known.names, *pair))
+    if (
+        len(known.names) == 2
+        and pair in _YES_AND_NO
+        and not numbered
+        and (known.indexes_of(spellings) < 0).all()
+    ):
+        raise TallybayesError(
+            f"{where} has the classes {listed(spellings)}, and the model {listed(known.names)}. "
+            "Spell them alike."
+        )
+
+
 def _grown_up(plan: Plan) -> Plan:
     columns = [
         replace(one, kind="binned") if one.kind == "gaussian" and not one.by_hand else one
@@ -58,7 +80,7 @@ def _grown_up(plan: Plan) -> Plan:
 
 def _by_classes(tuning: Tuning, before: Levels, after: Levels) -> Tuning:
     """A new class starts with no bias and no slopes."""
-    places = after.slots_of(before.names) - after.FIRST
+    places = after.indexes_of(before.names)
 
     def moved(values: Floats) -> Floats:
         return np.bincount(places, values - values.mean(), len(after.names))

@@ -122,11 +122,11 @@ class Witness:
 
 def witnesses_of(tables: tuple[Table, ...], plan: Plan, tuned: tuple[Tuned, ...] = ()) -> list[Witness]:
     """With `tuned`, the smoothing is as recorded there. Without, it is chosen."""
-    family_of = {column.name: FAMILIES.get(column.kind) for column in plan.columns}
+    kinds = plan.kinds
     found = []
     for index, table in enumerate(tables):
-        family = family_of[table.key.columns[0]]
-        if family and not family.tunable:
+        family = FAMILIES[kinds[table.key.columns[0]]]
+        if not family.tunable:
             found.append(Witness(table, family.estimate(table, plan.settings)))
         elif tuned:
             found.append(Witness(table, smoothed(table, tuned[index].strength, tuned[index].blur)))

@@ -4,7 +4,12 @@ from collections.abc import Iterator
 
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.analysis.performance.intervals import Interval
-from tallybayes.analysis.performance.metrics import Metrics, commonest_mistakes, neglected_class
+from tallybayes.analysis.performance.metrics import (
+    Metrics,
+    cheapest_single_answer,
+    commonest_mistakes,
+    neglected_class,
+)
 from tallybayes.analysis.performance.thresholds import at_threshold, at_top
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import IGNORE
@@ -29,8 +34,13 @@ def subtitle(summary: Summary, source: str | None) -> str:
 
 
 def tiles(metrics: Metrics) -> Iterator[tuple[str, str]]:
-    yield percent(metrics.accuracy), "right, on rows that it had not seen"
-    yield percent(metrics.baseline_accuracy), f"right by always guessing {_quoted(metrics.commonest)}"
+    if metrics.cost is None:
+        yield percent(metrics.accuracy), "right, on rows that it had not seen"
+        yield percent(metrics.baseline_accuracy), f"right by always guessing {_quoted(metrics.commonest)}"
+    else:
+        label, least = cheapest_single_answer(metrics)
+        yield count(metrics.cost), "the cost of its answers, on rows that it had not seen"
+        yield count(least), f"the cost of always answering {_quoted(label)}"
     if metrics.auc is not None:
         yield score(metrics.auc), "for ranking (AUC): 0.5 is guessing and 1 is perfect"
     if _can_rank(metrics):
@@ -46,7 +56,11 @@ def sentences(summary: Summary, metrics: Metrics, intervals: dict[str, Interval]
         yield from _commonest_mistake(metrics)
     if metrics.cost is not None:
         each = f"{metrics.cost / metrics.rows:.3g}"
-        yield f"At the costs that were given, its answers cost {count(metrics.cost)} in all, or {each} a row."
+        label, least = cheapest_single_answer(metrics)
+        yield (
+            f"At the costs that were given, its answers cost {count(metrics.cost)} in all, or {each} a row. "
+            f"The best single answer for all rows, {_quoted(label)}, would cost {count(least)}."
+        )
     ranked = sorted(summary.columns, key=lambda column: -column.importance)
     if names := [_quoted(column.name) for column in ranked[:3] if column.importance]:
         listing = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
@@ -64,6 +78,13 @@ def _verdict(metrics: Metrics, intervals: dict[str, Interval]) -> str:
         return f"There are too few rows to judge the model with any confidence. {record}"
     if accuracy.low > metrics.baseline_accuracy:
         return f"The model does better than guessing. {record}"
+    if auc and auc.low > 0.5 and (metrics.cost is not None or metrics.threshold is not None):
+        aim = (
+            "keep the cost low"
+            if metrics.cost is not None
+            else f"flag rows from {percent(metrics.threshold)} up"
+        )
+        return f"The model ranks rows better than chance. Its aim is to {aim}, not accuracy. {record}"
     if auc and auc.low > 0.5:
         return (
             "The model ranks rows better than chance, but is not clearly right more often than always "

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.errors import OptionError, TallybayesError, install_advice
 from tallybayes.sources import limits
 from tallybayes.sources.cells.convert import strings
 from tallybayes.sources.database_url import Database
@@ -68,7 +68,7 @@ class DatabaseSource(Source):
         except (TallybayesError, MemoryError):
             raise
         except ImportError:
-            fault = "it needs the extra 'db'. In the tallybayes folder, run: pip install '.[db]'"
+            fault = f"it needs the extra 'db'. {install_advice('db')}"
         except Exception as error:  # Drivers share no base error.
             fault = _cause(database.without_secrets(str(error.args[-1] if error.args else repr(error))))
             fault += " Nothing was used, so run it again." if self._height else ""

@@ -134,10 +134,21 @@ def _other(database: Database, query: str) -> Iterator[Part]:
 def _streamed(cursor: Any, zone: str) -> Iterator[Part]:
     with cursor.fetch_record_batch() as batches:
         headings = batches.schema.names
+        # The driver gives PostgreSQL's money as a count of the smallest coin, and SQL cannot score it.
+        for field in batches.schema:
+            if (field.metadata or {}).get(b"POSTGRESQL:type") == b"money":
+                raise _unreadable(field.name, "money", "numeric")
         yield Part(headings, [pl.Series(dtype=pl.Null) for _ in headings])
         for batch in batches:
             named = zip(headings, batch.columns, strict=True)
             yield Part(headings, [_arrow_column(heading, cells, zone) for heading, cells in named])
+
+
+def _unreadable(heading: str, found: str, wanted: str) -> TallybayesError:
+    return TallybayesError(
+        f"Column {heading!r} has the type {found}, which cannot be read. "
+        f"Leave it out with --query, or cast it to {wanted} there."
+    )
 
 
 def _arrow_column(heading: str, cells: Any, zone: str) -> pl.Series:
@@ -147,10 +158,7 @@ def _arrow_column(heading: str, cells: Any, zone: str) -> pl.Series:
         if cells.type.type_name == "numeric":
             return _exact_numbers(pl.Series(cells.storage))
         if cells.type.type_name != "citext":
-            raise TallybayesError(
-                f"Column {heading!r} has the type {cells.type.type_name}, which cannot be read. "
-                "Leave it out with --query, or cast it to text there."
-            )
+            raise _unreadable(heading, cells.type.type_name, "text")
         return pl.Series(cells.storage).cast(pl.String)
     if isinstance(cells.type, pa.UuidType):
         return pl.Series([cell and str(cell) for cell in cells.to_pylist()], dtype=pl.String)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.core.errors import TallybayesError, install_advice, listed
 from tallybayes.sources import limits
 from tallybayes.sources.names import distinct_names
 from tallybayes.sources.options import ReadOptions
@@ -25,7 +25,7 @@ try:
     from pyspark.sql import functions, types
     from pyspark.sql.pandas.types import to_arrow_schema
 except ImportError as missing:
-    raise TallybayesError("Spark DataFrames need an extra: pip install 'tallybayes[spark]'") from missing
+    raise TallybayesError(f"Spark DataFrames need an extra. {install_advice('spark')}") from missing
 
 T = TypeVar("T")
 

@@ -47,7 +47,7 @@ def nearest_plan(source: Source, wishes: TrainOptions) -> tuple[Plan, list[str]]
 
 def all_columns(source: Source, plan: Plan) -> Rows:
     """Columns that training leaves out are read as they are written."""
-    readings = plan.inputs() | plan.outcome()
+    readings = plan.readings()
     return Rows(
         source,
         {name: readings.get(name) or guess_reading(source, name, "text")[0] for name in source.columns},

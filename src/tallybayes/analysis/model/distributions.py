@@ -79,7 +79,7 @@ def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) 
 def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
     key = fitted.terms[index].key
     kind, values = fitted.kinds[key.columns[0]], sample.batch.numbers(key.columns[0])
-    y = (fitted.classes.slots_of(sample.classes) - fitted.classes.FIRST)[sample.y]
+    y = fitted.classes.indexes_of(sample.classes)[sample.y]
     usable = np.isfinite(values) & (y >= 0)
     values, y = values[usable].clip(-1e100, 1e100), y[usable]
     weights = np.ones(len(y)) if sample.weights is None else sample.weights[usable]

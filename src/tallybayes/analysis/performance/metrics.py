@@ -137,6 +137,17 @@ def neglected_class(metrics: Metrics) -> ClassMetrics | None:
     return min(neglected, key=lambda one: one.rows, default=None)
 
 
+def cheapest_single_answer(metrics: Metrics) -> tuple[Label, float]:
+    """Where costs were given: the class that costs least as the answer for every row, and that cost."""
+    costs, classes = metrics.outcomes.decision.costs, metrics.outcomes.classes
+    assert costs is not None
+    places = classes.indexes_of([str(label) for label in metrics.classes])
+    totals = np.array([one.rows for one in metrics.by_class]) @ np.where(
+        places[:, None] < 0, 1, costs[places]
+    )
+    return metrics.classes[places.tolist().index(totals.argmin())], float(totals.min())
+
+
 def commonest_mistakes(metrics: Metrics, most: int) -> list[tuple[float, int, int]]:
     """Each one's rows, and the indexes of its actual and its predicted class."""
     mistakes = (

@@ -76,7 +76,7 @@ class Outcomes:
 
     def _places(self, spellings: tuple[str, ...]) -> Ints:
         """Each one's index among the model's classes, or -1."""
-        return (self.classes.slots_of(spellings) - self.classes.FIRST).clip(-1)
+        return self.classes.indexes_of(spellings).clip(-1)
 
 
 def combined(parts: Iterable[Outcomes]) -> Outcomes:

@@ -57,7 +57,7 @@ def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
     else:
         fitted = train(lesson.fold, plan, lesson.stages).fitted
     scorer, size = fitted.scorer, len(lesson.classes.names)
-    places = lesson.classes.slots_of(fitted.classes.names) - Levels.FIRST
+    places = lesson.classes.indexes_of(fitted.classes.names)
 
     def predict(batch: Batch) -> Forecast:
         scored = scorer.score(batch)

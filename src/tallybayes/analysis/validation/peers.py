@@ -19,6 +19,7 @@ from tallybayes.analysis.validation.learners import (
 )
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.counting import Labelled, count
+from tallybayes.core.errors import install_advice
 from tallybayes.core.keys import LARGEST, Levels, Words
 from tallybayes.core.plan import Plan
 from tallybayes.learn.passes import count_all
@@ -32,7 +33,7 @@ def peers_for(plan: Plan, seed: int, note: Callable[[str], None]) -> dict[str, L
     if find_spec("sklearn") is None:
         note(
             "To compare with logistic regression, a decision tree, a random forest and gradient boosting "
-            "too, run: pip install 'tallybayes[sklearn]'"
+            f"too, add an extra. {install_advice('sklearn')}"
         )
         return {}
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier

@@ -31,7 +31,7 @@ def with_columns(source: Source, scheme: Scheme, wishes: TrainOptions) -> tuple[
 
 
 def with_split_column(rows: Rows, plan: Plan, scheme: Scheme) -> Rows:
-    source, readings = rows.source, plan.inputs() | plan.outcome()
+    source, readings = rows.source, plan.readings()
     if (name := scheme.by_group) is not None:
         if name == plan.weight:
             raise OptionError(f"{name!r} is the row weight, so it cannot name the groups.")
