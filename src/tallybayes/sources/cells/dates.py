@@ -79,7 +79,7 @@ def _parse_iso(cells: pl.Series) -> pl.Series:
     if isinstance(first, str) and len(first) in _ISO_FORMATS and first[4] == "-":
         form = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
         moments = cells.str.to_datetime(form, time_unit="us", strict=False)
-        # Polars also takes the year 0, signs and padding, which the patterns do not.
+        # Polars also takes the year 0 and signed years, which the patterns do not.
         return seconds(moments.set((cells.str.len_bytes() != len(first)) | (cells < "0001"), None))
     return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
 
