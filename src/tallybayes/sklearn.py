@@ -190,7 +190,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return source
         names = list(X.columns) if by_name else numbered(X.shape[1]) if first else self._columns
         source = by_position(X.toarray() if is_sparse(X) else X, names, ReadOptions())
-        source.may_hold_ids = by_name
+        source.is_bare = not by_name
         return source
 
     def _options(self, priors: dict[str, float]) -> dict[str, Any]:

@@ -39,6 +39,13 @@ def test_a_bad_file_gets_an_error_that_says_which(content, spoil, message, tmp_p
         tb.load(tmp_path / "model.json")
 
 
+def test_a_file_cut_anywhere_is_called_cut_short(content, tmp_path):
+    for length in random.Random(0).sample(range(len(content) - 2), 100):
+        (tmp_path / "model.json").write_bytes(content[:length])
+        with pytest.raises(tb.TallybayesError, match="cut short"):
+            tb.load(tmp_path / "model.json")
+
+
 def spoiled(value, dice):
     """The JSON value with one part of it changed."""
     if isinstance(value, dict | list) and value and dice.random() < 0.9:

@@ -19,6 +19,7 @@ from tallybayes.core.keys import OTHER, Levels, Row
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.learn.unknown import scorer_without
 from tallybayes.sources import match_column, read_cell
+from tallybayes.sources.scales import FAR
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class _Form:
     unknown: tuple[str, ...]
     scorer: Scorer
     levels: list[Levels]
+    limits: list[tuple[str, float]]
 
 
 class RowPredictor:
@@ -58,6 +60,11 @@ class RowPredictor:
             f"Training had {listed(key.names)}."
             for key in form.levels
             if key.slot(row) == OTHER
+        ]
+        notes += [
+            f"{name} = {row[name]:g} is far beyond training's numbers. Check the unit."
+            for name, limit in form.limits
+            if abs(row[name] or 0) > limit  # type: ignore[arg-type]
         ]
         chances = form.scorer.row_probabilities(form.scorer.row_contributions(row))
         if chances is None:
@@ -97,10 +104,19 @@ class RowPredictor:
                 f"The model has no column {strangers[0]!r}. {suggestion(strangers[0], readings)}"
             )
         fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
+        limits = [
+            (name, FAR * reading.size)
+            for _, name, reading in fields
+            if reading.size and reading.type == "number"
+        ]
         read = given.keys() & readings
         levels = [
             term.key for term in fitted.terms if isinstance(term.key, Levels) and term.key.column in read
         ]
         return _Form(
-            fields, unknown, scorer_without(fitted, set(unknown)) if unknown else fitted.scorer, levels
+            fields,
+            unknown,
+            scorer_without(fitted, set(unknown)) if unknown else fitted.scorer,
+            levels,
+            limits,
         )

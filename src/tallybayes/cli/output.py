@@ -35,7 +35,7 @@ def show_blocks(blocks: Iterable["Block"]) -> None:
 def say(message: str, lead: str = "") -> None:
     from tallybayes.present.terminal import harmless
 
-    print(lead + harmless(message), file=sys.stderr)
+    print(lead + harmless(message), file=sys.stderr, flush=True)
 
 
 def report_error(message: str) -> None:

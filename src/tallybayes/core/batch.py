@@ -28,8 +28,8 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     blanks: tuple[str, ...] = ()  # The spellings, such as "?", that mean a blank level or text.
     decimal: Literal[".", ","] = "."
     day_first: bool | None = None
-    # Numbers that were written with % signs, or that were small enough to be the same percentages as shares.
-    percent: Literal["signs", "shares"] | None = None
+    unit: str = ""  # What all the numbers were written with, such as % or cm.
+    size: float = 0  # About how large the larger numbers were, to tell when later ones are on another scale.
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ def decode(content: bytes, name: str, suits: Suits) -> Fitted:
     try:
         file = msgspec.json.decode(content, type=_File)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        if "truncated" in str(error):
+        if "truncated" in str(error) or (
+            b'"format"' in content[:100] and not content.rstrip().endswith(b"}")
+        ):
             raise TallybayesError(f"The model {name} is cut short. {remedy}") from error
         if f'"{FORMAT}"'.encode() not in content[:100]:
             raise not_a_model from error

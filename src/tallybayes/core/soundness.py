@@ -32,6 +32,8 @@ def check(fitted: Fitted, suits: Suits) -> None:
     _require(_numbers(tally.totals, (len(tally.classes),), 1e-300) and tally.rows > 0, "bad class totals")
     found = set(fitted.classes.slots_of(tally.classes) - Levels.FIRST)
     _require(found == set(range(classes)), "the tally's classes are not the model's")
+    sizes = [reading.size for reading in fitted.plan.inputs().values()]
+    _require(all(not size or 1e-101 < size < 1e101 for size in sizes), "bad sizes of numbers")
     _require(0 <= settings.smoothing <= 1e15 and settings.max_joins >= 0, "bad settings")
     _require(all(0 <= prior <= 1 for prior in settings.priors.values()), "bad priors")
     _require(fitted.plan.target_reading.type == "level", "the target is not read as classes")

@@ -25,7 +25,7 @@ _MOST_SEARCH_BINS = 6
 _MOST_SLOTS = 8192
 _MOST_CELLS = 60_000
 _ROWS_IN_A_SLOT = 4
-_FALSE_SHARE = 0.5  # Of the joins proposed. Their weights sort them further.
+_FALSE_SHARE = 0.15  # Of the joins proposed. Their weights sort them further.
 _WORK = 20_000_000  # Errors times pairs of columns, in one round.
 
 

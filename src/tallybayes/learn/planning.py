@@ -42,7 +42,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     _check_target(source, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
-    chooser = Chooser(sample, rows.whole, plan.settings.method, source.may_hold_ids, len(plan.inputs()) == 1)
+    chooser = Chooser(sample, rows.whole, plan.settings.method, not source.is_bare, len(plan.inputs()) == 1)
     chosen = replace(plan, columns=tuple(_chosen(column, chooser) for column in columns))
     if not chosen.inputs():
         left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])

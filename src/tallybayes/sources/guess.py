@@ -25,8 +25,9 @@ def guess_reading(source: Source, column: str, wanted: CellType | None = None) -
     if wanted:
         _check_has_values(source, column, wanted, tolerated=0)
     reading = _spelled(source, column, Reading(found))
-    if found == "number":
-        reading = replace(reading, percent=source.survey(column).percent)
+    if found == "number" and not source.is_bare:
+        reading = replace(reading, size=source.survey(column).size(reading.decimal))
+        reason = f"numbers in {reading.unit}" if reading.unit else reason
     if reading.decimal == "," and source.survey(column).cells.str.contains(",", literal=True).any():
         reason = "numbers with decimal commas"
     elif reading.day_first is not None and cells.dtype == pl.String:
@@ -40,16 +41,6 @@ def own_reading(source: Source, column: str, trained: Reading) -> Reading:
         return trained
     _check_has_values(source, column, trained.type, tolerated=2)
     return _spelled(source, column, trained)
-
-
-def percent_factor(source: Source, column: str, trained: Reading) -> float:
-    """What brings a column to its scale in training. A workbook holds 0.12 where its CSV export has 12%."""
-    forms = trained.percent, trained.percent and source.survey(column).percent
-    if forms not in (("signs", "shares"), ("shares", "signs")):
-        return 1
-    was, now = ("12%", "0.12") if trained.percent == "signs" else ("0.12", "12%")
-    source.note(f"{source.name}, column {column!r}: a value such as {now} was read as training's {was}.")
-    return 100 if trained.percent == "signs" else 0.01
 
 
 def _guess_type(source: Source, column: str, dtype: pl.DataType) -> tuple[CellType, str]:
@@ -98,7 +89,9 @@ def _spelled(source: Source, column: str, trained: Reading) -> Reading:
     if _is_typed(source, column, trained.type):
         return Reading(trained.type)
     if trained.type == "number":
-        return Reading("number", decimal=_decimal(source, column, trained.decimal))
+        return Reading(
+            "number", decimal=_decimal(source, column, trained.decimal), unit=source.survey(column).unit
+        )
     return Reading("date", day_first=_day_first(source, column, trained.day_first))
 
 
@@ -119,7 +112,7 @@ def _decimal(source: Source, column: str, trained: str) -> Literal[".", ","]:
         return "."
     # A bare 1.120 may come from any program, but 1.120 TL is likely to be spelled as in training.
     by_person = trained == "," and not (survey.cells.str.strip_chars() == cell).any()
-    if "." in cell and source.separator != ";" and not by_person:
+    if "." in cell and source.separator != ";" and not by_person and not survey.looks_grouped:
         return "."
     decimal = _likely_decimal(survey, cell, source.separator, trained)
     if decimal is None:

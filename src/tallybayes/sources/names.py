@@ -1,6 +1,7 @@
 """Giving each column one name, and finding a column by a name that is spelled a little differently."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from tallybayes.core.errors import TallybayesError, listed, suggestion
@@ -14,7 +15,12 @@ def loose(name: str) -> str:
     return _WORD_BREAKS.sub("", fold(name))
 
 
-_FORMS: tuple[Callable[[str], str], ...] = (str, tidy, fold, loose)
+def _unaccented(name: str) -> str:
+    """Şehir, as it is typed on a keyboard that lacks the letter."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", loose(name)))
+
+
+_FORMS: tuple[Callable[[str], str], ...] = (str, tidy, fold, loose, _unaccented)
 
 
 def match_column(name: str, columns: Sequence[str], where: str) -> str:

@@ -58,6 +58,8 @@ def _written_number(cell: str, reading: Reading, column: str) -> float | None:
     if is_blank(cell):
         return None
     survey = Survey(pl.Series([cell]))
+    if survey.unit.lower() not in ("", "%", reading.unit.lower()):
+        raise TallybayesError(f"Column {column!r} needs a number, not {cell!r:.60}.")
     number = parse_numbers(survey.cells, survey.decimal or reading.decimal)[0]
     if number is None:
         raise TallybayesError(f"Column {column!r} needs a number, not {cell!r:.60}.")
@@ -67,7 +69,7 @@ def _written_number(cell: str, reading: Reading, column: str) -> float | None:
             f"Column {column!r}: {cell!r} can be read two ways. "
             f"Write {doubtful.replace(',', '')} or {doubtful.replace(',', '.')}."
         )
-    if reading.percent == "shares" and survey.percent == "signs":
+    if survey.unit == "%" != reading.unit and 0 < reading.size <= 1:
         number /= 100
     return float(number) if math.isfinite(number) else None
 

@@ -11,9 +11,10 @@ import polars as pl
 from tallybayes.core.batch import Batch, Cells, Reading, Strays
 from tallybayes.core.errors import CellError, TallybayesError
 from tallybayes.sources.cells.convert import convert
-from tallybayes.sources.guess import own_reading, percent_factor
+from tallybayes.sources.guess import own_reading
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.pool import in_order
+from tallybayes.sources.scales import scale_factor
 from tallybayes.sources.source import Cluster, Piece, Request, Source
 
 T = TypeVar("T")
@@ -74,7 +75,9 @@ class Rows:
         self.source = source
         self.column_of = match_columns(readings, source.columns, source.name)
         own = {name: own_reading(source, self.column_of[name], reading) for name, reading in readings.items()}
-        factors = {name: percent_factor(source, self.column_of[name], one) for name, one in readings.items()}
+        factors = {
+            name: scale_factor(source, self.column_of[name], one, own[name]) for name, one in readings.items()
+        }
         self.converter = Converter(
             source.name, self.column_of, own, {name: one for name, one in factors.items() if one != 1}
         )

@@ -59,7 +59,7 @@ class Source(ABC):
     typed = True  # Whether a column's data type is the user's, and not an accident of the format.
     separator: str | None = None
     weight_column: str | None = None  # Holds row weights that the format itself marks as such.
-    may_hold_ids = True
+    is_bare = False  # Whether it is an estimator's matrix, whose columns are neither ids nor in units.
 
     def __init__(self, name: str, options: ReadOptions, paths: Sequence[Path] = ()) -> None:
         self.name = name.encode(errors="replace").decode()  # A file's name need not be valid text.

@@ -10,7 +10,7 @@ from tallybayes.core.batch import Cells, Coded, Floats, Reading, Strays
 from tallybayes.core.dictionary import encode
 from tallybayes.sources.cells.blanks import NO_VALUE
 from tallybayes.sources.cells.dates import parse_dates, seconds
-from tallybayes.sources.cells.numbers import parse_numbers
+from tallybayes.sources.cells.numbers import parse_numbers, without_unit
 from tallybayes.sources.cells.values import plain, spell
 
 
@@ -93,7 +93,7 @@ def _numbers(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]
         return _finite(cells.dt.total_microseconds() / 1e6, None)
     if dtype.is_numeric() or isinstance(dtype, pl.Boolean):
         return _finite(cells.cast(pl.Float64), None)
-    written = strings(cells)
+    written = without_unit(strings(cells), reading.unit)
     numbers = parse_numbers(written, reading.decimal)
     return _finite(numbers, _strays(unread(written, numbers)))
 

@@ -45,6 +45,12 @@ def bare(cells: pl.Series) -> pl.Series:
     )
 
 
+def without_unit(cells: pl.Series, unit: str) -> pl.Series:
+    if unit in ("", "%"):
+        return cells
+    return cells.str.strip_chars().str.strip_suffix(unit).str.strip_chars()
+
+
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Floats, with null for what is no number. `decimal` decides the cells that can be read both ways."""
     if decimal == ".":

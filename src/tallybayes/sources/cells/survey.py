@@ -1,5 +1,6 @@
 """What the sample of one column shows. Each fact is worked out when it is first asked for."""
 
+import re
 from functools import cached_property
 from typing import Literal
 
@@ -16,7 +17,11 @@ from tallybayes.sources.cells.numbers import (
     bare,
     may_be_number,
     parse_numbers,
+    without_unit,
 )
+
+_FEW_SIZES = 5  # So few, as in 3G, 4G and 5G, are levels.
+_WITH_UNIT = re.compile(r"\s*-?\d[\d.,]* ?(°?[^\W\d_]{1,4})\s*")
 
 
 class Survey:
@@ -26,7 +31,7 @@ class Survey:
 
     @cached_property
     def cells(self) -> pl.Series:
-        return strings(self._cells)
+        return without_unit(strings(self._cells), self.unit)
 
     @cached_property
     def levels(self) -> list[str]:
@@ -46,22 +51,40 @@ class Survey:
 
     @cached_property
     def holds_numbers(self) -> bool:
-        if self._plain is None and not any(may_be_number(cell) for cell in self.levels if len(cell) < 60):
+        if self.unit not in ("", "%") and len(self.levels) <= _FEW_SIZES:
+            return False
+        if (
+            self._plain is None
+            and not self.unit
+            and not any(may_be_number(cell) for cell in self.levels if len(cell) < 60)
+        ):
             return False
         return self._fill_the_column(self.numbers) and bool(self.numbers.is_finite().any())
 
     @cached_property
-    def percent(self) -> Literal["signs", "shares"] | None:
-        """Whether the numbers are written as 12%, or are of a size with 0.12."""
-        if self.written and any(
-            "%" in cell or "％" in cell for cell in self.cells.head(200).to_list() if cell
-        ):
-            return "signs"
-        numbers = self.numbers if self.written else self._cells
-        if not numbers.dtype.is_float():
-            return None
-        sizes = np.abs(numbers.to_numpy())
-        return "shares" if np.count_nonzero(sizes <= 1) > 4 * np.count_nonzero(sizes > 1) else None
+    def unit(self) -> str:
+        """The % sign, or the short word that follows the numbers, as in 150 cm or 125K."""
+        first = self._cells.head(200).to_list() if self.written else []
+        filled = [cell for cell in first if cell and not is_blank(cell)]
+        if any("%" in cell or "％" in cell for cell in filled):
+            return "%"
+        if not filled or not _WITH_UNIT.fullmatch(filled[0]):
+            return ""
+        units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, filled)}
+        unit = units.pop() if len(units) == 1 else None
+        return unit if unit and not may_be_number(f"1 {unit}") else ""
+
+    def size(self, decimal: str) -> float:
+        """To one digit, the size that a tenth of the numbers other than 0 reach."""
+        cells = self._cells
+        if self.written:
+            cells = (
+                parse_numbers(self.cells, decimal) if self._plain is None or decimal == "," else self._plain
+            )
+        values = cells.to_numpy() if cells.dtype.is_float() or cells.dtype.is_integer() else np.zeros(0)
+        sizes = np.abs(values[:: len(values) // 500 + 1])
+        sizes = np.sort(sizes[(sizes > 1e-100) & (sizes < 1e100)])
+        return float(f"{sizes[len(sizes) * 9 // 10]:.0e}") if len(sizes) else 0
 
     @cached_property
     def has_leading_zeros(self) -> bool:
