@@ -19,8 +19,8 @@ def encode(strings: pl.Series) -> Coded:
     known_hashes, hashes = known.hash().to_numpy(), strings.hash().to_numpy()
     table = np.zeros(1 << _TABLE_BITS, np.intp)
     table[known_hashes >> (64 - _TABLE_BITS)] = np.arange(len(known))
-    codes = table.take((hashes >> (64 - _TABLE_BITS)).view(np.int64), mode="wrap")
-    missed = np.flatnonzero(known_hashes.take(codes, mode="wrap") != hashes)
+    codes = table.take((hashes >> (64 - _TABLE_BITS)).view(np.int64), mode="clip")
+    missed = np.flatnonzero(known_hashes.take(codes, mode="clip") != hashes)
     if not len(missed):
         return Coded(known.to_list(), codes)
     rest = _built(strings.gather(missed))
