@@ -90,11 +90,11 @@ class ArraySource(Source):
             yield Piece(partial(self._frame, rows), min((start + step) / height, 1), ready)
 
     def _frame(self, rows: Any) -> pl.DataFrame:
-        numbers = map(pl.Series, self._names, _by_column(self._matrix[rows], self._matrix.dtype))
+        numbers = map(pl.Series, self._names, by_column(self._matrix[rows], self._matrix.dtype))
         return pl.DataFrame([*numbers, *(column[rows] for column in self._beside.values())])
 
     def _ready(self, rows: slice) -> Batch | None:
-        block = _by_column(self._matrix[rows], np.dtype(float))
+        block = by_column(self._matrix[rows], np.dtype(float))
         if np.isinf(block).any():
             return None
         cells: dict[str, Cells] = dict(zip(self._names, block, strict=True))
@@ -105,7 +105,7 @@ class ArraySource(Source):
         return Batch(block.shape[1], cells)
 
 
-def _by_column(rows: Floats, dtype: np.dtype[Any]) -> Floats:
+def by_column(rows: Floats, dtype: np.dtype[Any]) -> Floats:
     """The rows as [column, row], with each column in one run of memory."""
     if rows.dtype == dtype and rows.strides[0] == rows.itemsize:
         return rows.T

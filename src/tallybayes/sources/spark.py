@@ -13,6 +13,7 @@ import polars as pl
 
 from tallybayes.core.errors import TallybayesError, install_advice, listed
 from tallybayes.sources import limits
+from tallybayes.sources.arrays import by_column
 from tallybayes.sources.names import distinct_names
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.source import Cluster, Request, Sample, check_width
@@ -85,8 +86,13 @@ class SparkSource(Cluster):
         names = request.columns or self.columns
         _, parts = self._extent
         with _running():
-            cells = self._frame.selectExpr(*self._cells(names))
-            results = cells.mapInArrow(partial(_reduce_rows, names, work, combine), _RESULTS)
+            # Spark turns one array into Arrow at over twice the speed of as many columns.
+            packed = [name for name in request.decimals if self._fields[name].dataType == types.DoubleType()]
+            others = [name for name in names if name not in packed]
+            cells = self._frame.selectExpr(
+                *self._cells(others), f"array({', '.join([*self._cells(packed), '0d'])}) as numbers"
+            )
+            results = cells.mapInArrow(partial(_reduce_rows, others, packed, work, combine), _RESULTS)
             while True:
                 parts = math.ceil(parts / _FAN_IN)
                 # Sorted, so that sums are made in the same order each time.
@@ -148,7 +154,7 @@ def _running() -> Iterator[None]:
         text = str(error)
         if absent := re.search(r"No module named '(\w+)", text):
             raise TallybayesError(
-                f"Spark's executors lack the package {absent[1]}. Install 'tallybayes[spark]' on each of "
+                f"Spark's executors lack the package {absent[1]}. Install the extra 'spark' on each of "
                 "them, or send an environment with spark.archives."
             ) from error
         causes = re.findall(r"(?m)^(?:Caused by: |: )?[\w.]+(?:Error|Exception): (.+)", text)
@@ -169,7 +175,7 @@ def _tables(batches: Iterable[Any]) -> Iterator[tuple[Any, int]]:
     for batch in batches:
         waiting.append(batch)
         rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= limits.batch_rows(batch.num_columns) or size >= 4 * limits.BLOCK_BYTES:
+        if rows >= limits.batch_rows(batch.num_columns) or size >= 2 * limits.BLOCK_BYTES:
             yield pa.Table.from_batches(waiting), position
             position, waiting, rows, size = position + 1, [], 0, 0
     if rows:
@@ -182,14 +188,22 @@ def _partition() -> int:
     return int(task.partitionId())
 
 
+def _unpacked(table: Any, names: Sequence[str], packed: Sequence[str]) -> pl.DataFrame:
+    """The last column is an array of the `packed` ones and a spare 0, which gives an empty array its type."""
+    numbers = table.columns[-1].combine_chunks().flatten().to_numpy(zero_copy_only=False)
+    columns = by_column(numbers.reshape(table.num_rows, -1), numbers.dtype)
+    return pl.DataFrame([*map(pl.Series, names, table.columns), *map(pl.Series, packed, columns)])
+
+
 def _reduce_rows(
     names: Sequence[str],
+    packed: Sequence[str],
     work: Callable[[pl.DataFrame, int], T],
     combine: Callable[[Iterable[T]], T],
     batches: Iterable[Any],
 ) -> Iterator[Any]:
     return _sealed(
-        combine, (work(_as_polars(table, names), position) for table, position in _tables(batches))
+        combine, (work(_unpacked(table, names, packed), position) for table, position in _tables(batches))
     )
 
 
