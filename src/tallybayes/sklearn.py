@@ -143,6 +143,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, y, skip_check_array=True)
             self._counted = self._reads_as_words(X)
             self._named = _has_names(X)
+            if self._named:  # scikit-learn before 1.9 misses those of a Polars table.
+                self.feature_names_in_ = np.asarray(X.columns, object)
         source = self._source(X, first)
         title, y = getattr(y, "name", None), _labels(X, y)
         more = [] if classes is None else [np.asarray(classes)]
