@@ -13,7 +13,7 @@ from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import glimpse_of
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 
-# With fewer rows, learned weights lower the error by next to nothing (benchmarks/tiny_tables.py), and a
+# With fewer rows, learned weights lower the error by two points at most (benchmarks/tiny_tables.py), and a
 # table so small is usually an exercise to check by hand.
 FEWEST_TUNED_ROWS = 30
 
