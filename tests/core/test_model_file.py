@@ -1,6 +1,7 @@
 import json
 import pickle
 import random
+import re
 
 import polars as pl
 import pytest
@@ -93,3 +94,19 @@ def test_the_log_of_zero_survives(tmp_path):
 def test_a_model_pickles():
     model, table = tb.train(mixed(300)), mixed(20)
     assert (chances(pickle.loads(pickle.dumps(model)), table) == chances(model, table)).all()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(rb'"blur":[\d.]+', b'"blur":1e-300'), (rb'"counts":\[\[\d+', b'"counts":[[1e200')]
+)
+def test_figures_that_no_training_gives_are_refused(content, old, new, tmp_path):
+    (tmp_path / "model.json").write_bytes(re.sub(old, new, content))
+    with pytest.raises(tb.TallybayesError, match="damaged"):
+        tb.load(tmp_path / "model.json")
+
+
+def test_a_joined_column_edited_to_another_family_still_predicts(content, tmp_path):
+    (tmp_path / "model.json").write_bytes(content.replace(b'"kind":"binned"', b'"kind":"kernel"'))
+    model = tb.load(tmp_path / "model.json")
+    assert model.summary.joins
+    assert sum(model.predict_one({"size": 1, "shape": "round"}).probabilities.values()) == pytest.approx(1)

@@ -88,7 +88,7 @@ def _check_term(term: Term, classes: int) -> None:
 
 
 def _check_table(table: Table, key: Key, classes: int) -> None:
-    sound = _numbers(table.counts, (table.key.size, classes), 0)
+    sound = _numbers(table.counts, (table.key.size, classes), 0) and table.counts.max() <= 1e40
     if isinstance(key, Presence):
         sound = sound and _numbers(table.means, (classes,), -1e101, 1e101)
         sound = sound and _numbers(table.squares, (classes,), 0)
@@ -105,7 +105,7 @@ def _check_tuning(tuning: Tuning, terms: tuple[Term, ...], classes: int) -> None
     sound = sound and all(0 <= index < len(terms) for index in tuning.overlapping)
     sound = sound and (size == 0 or _numbers(tuning.overlap, (size, size)))
     for tuned in tuning.tables:
-        sound = sound and 1e-3 <= tuned.strength <= 1e9 and 0 <= tuned.blur <= 1e3
+        sound = sound and 1e-3 <= tuned.strength <= 1e9 and (not tuned.blur or 1e-6 <= tuned.blur <= 1e3)
         sound = sound and 1 <= len(tuned.weights) <= 2 and all(0 <= one <= 1e9 for one in tuned.weights)
         sound = sound and (tuned.slopes is None or _numbers(tuned.slopes, (classes,)))
     _require(sound, "bad tuning")

@@ -126,7 +126,7 @@ def witnesses_of(tables: tuple[Table, ...], plan: Plan, tuned: tuple[Tuned, ...]
     found = []
     for index, table in enumerate(tables):
         family = FAMILIES[kinds[table.key.columns[0]]]
-        if not family.tunable:
+        if not family.tunable and not isinstance(table.key, Join):
             found.append(Witness(table, family.estimate(table, plan.settings)))
         elif tuned:
             found.append(Witness(table, smoothed(table, tuned[index].strength, tuned[index].blur)))
