@@ -8,7 +8,7 @@ import click
 
 import tallybayes as tb
 from tallybayes.cli import options
-from tallybayes.cli.judging import show_judged, with_thresholds
+from tallybayes.cli.judging import with_thresholds
 from tallybayes.cli.output import say, show, working
 from tallybayes.cli.program import program
 from tallybayes.core.files import refuse_overwriting
@@ -70,7 +70,7 @@ def test(model: str, data: str, thresholds: bool, as_json: bool, **chosen: Any) 
     """Count a model's right and wrong answers on a labelled table."""
     with working() as progress:
         result = tb.load(model).test(data, progress=progress, **chosen)
-    show_judged(result, as_json, thresholds)
+    show(result, as_json, thresholds)
 
 
 def _is_data(given: Sequence[str]) -> bool:

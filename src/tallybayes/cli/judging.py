@@ -1,27 +1,17 @@
 """Commands that judge a table or a method."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import tallybayes as tb
 from tallybayes.cli import options
-from tallybayes.cli.output import show, show_blocks, working
+from tallybayes.cli.output import show, working
 from tallybayes.cli.program import program
-
-if TYPE_CHECKING:
-    from tallybayes.api.results import Shown
 
 with_thresholds = click.option(
     "--thresholds", is_flag=True, help="Show what each threshold would catch and cost, and gains."
 )
-
-
-def show_judged(result: "Shown", as_json: bool, in_full: bool) -> None:
-    if as_json:
-        show(result, as_json)
-    else:
-        show_blocks(result.blocks(in_full))
 
 
 @program.command()
@@ -40,7 +30,7 @@ def evaluate(data: str, thresholds: bool, as_json: bool, **given: Any) -> None:
     """
     with working() as progress:
         result = tb.evaluate(data, progress=progress, **given)
-    show_judged(result, as_json, thresholds)
+    show(result, as_json, thresholds)
 
 
 @program.command()
@@ -57,4 +47,4 @@ def inspect(data: str, everything: bool, as_json: bool, **given: Any) -> None:
     """
     with working() as progress:
         found = tb.inspect(data, progress=progress, **given)
-    show_judged(found, as_json, everything)
+    show(found, as_json, everything)

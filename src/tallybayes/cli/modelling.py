@@ -7,7 +7,7 @@ import click
 
 import tallybayes as tb
 from tallybayes.cli import options
-from tallybayes.cli.output import say, show, show_blocks, working
+from tallybayes.cli.output import say, show, working
 from tallybayes.cli.program import program
 from tallybayes.core.files import refuse_overwriting, replacing
 from tallybayes.examples import EXAMPLES
@@ -73,10 +73,7 @@ def _finish(model: "Model", output: str | None, as_json: bool) -> None:
 @options.as_json
 def show_model(model: str, everything: bool, as_json: bool) -> None:
     """Print a model's priors and tables, the most important first."""
-    if as_json:
-        show(tb.load(model), as_json)
-    else:
-        show_blocks(tb.load(model).blocks(everything))
+    show(tb.load(model), as_json, everything)
 
 
 @program.command(epilog="\b\n" + "\n".join(f"{name:10} {about}" for name, about in EXAMPLES.items()))

@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -13,23 +13,18 @@ import click
 if TYPE_CHECKING:
     from tallybayes.api.results import Shown
     from tallybayes.learn.training import Stages
-    from tallybayes.present.blocks import Block
 
 _PATIENCE = 0.5  # Seconds before a job counts as long.
 
 
-def show(result: "Shown", as_json: bool, **more_fields: Any) -> None:
+def show(result: "Shown", as_json: bool = False, in_full: bool = False, **more_fields: Any) -> None:
     if as_json:
         click.echo(json.dumps(result.to_dict() | more_fields, ensure_ascii=False))
     else:
-        show_blocks(result.blocks())
+        from tallybayes.present import terminal
 
-
-def show_blocks(blocks: Iterable["Block"]) -> None:
-    from tallybayes.present import terminal
-
-    terminal.write(blocks, sys.stdout)
-    sys.stdout.flush()
+        terminal.write(result.blocks(in_full), sys.stdout)
+        sys.stdout.flush()
 
 
 def say(message: str, lead: str = "") -> None:

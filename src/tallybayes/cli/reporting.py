@@ -6,7 +6,7 @@ import click
 
 import tallybayes as tb
 from tallybayes.cli import options
-from tallybayes.cli.output import say, show_blocks, working
+from tallybayes.cli.output import say, show, working
 from tallybayes.cli.program import program
 
 
@@ -21,5 +21,5 @@ def report(data: str, output: str, **given: Any) -> None:
     """Write one HTML file on how good a model of this table is, and what it goes by."""
     with working() as progress:
         made = tb.report(data, output=output, progress=progress, **given)
-    show_blocks(made.blocks())
+    show(made)
     say(f"Wrote {output}.")

@@ -30,7 +30,7 @@ def check(fitted: Fitted, suits: Suits) -> None:
     _check_names(fitted.classes)
     _require(_numbers(fitted.base, (classes,), -np.inf) and np.isfinite(fitted.base).any(), "bad base scores")
     _require(_numbers(tally.totals, (len(tally.classes),), 1e-300) and tally.rows > 0, "bad class totals")
-    found = set(fitted.classes.slots_of(tally.classes) - Levels.FIRST)
+    found = set(fitted.classes.indexes_of(tally.classes))
     _require(found == set(range(classes)), "the tally's classes are not the model's")
     sizes = [reading.size for reading in fitted.plan.inputs().values()]
     _require(all(not size or 1e-101 < size < 1e101 for size in sizes), "bad sizes of numbers")

@@ -12,9 +12,9 @@ from tallybayes.core.keys import Key
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Tally, add
 from tallybayes.learn.sampling import Pool
+from tallybayes.sources.rows import Progress
 
 T = TypeVar("T")
-Progress = Callable[[float], None]
 
 
 class Batches(Protocol):

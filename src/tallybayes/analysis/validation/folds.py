@@ -12,8 +12,8 @@ from tallybayes.analysis.predictions.batches import taking
 from tallybayes.analysis.validation.splits import UNUSED, Dealer, Scheme
 from tallybayes.core.batch import Batch, Ints, Strays, add_strays, stack
 from tallybayes.core.plan import Plan
-from tallybayes.learn.passes import Progress
 from tallybayes.sources import Rows
+from tallybayes.sources.rows import Progress
 
 T = TypeVar("T")
 
