@@ -10,7 +10,7 @@ import polars as pl
 
 from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.model.words import word_importances
-from tallybayes.api import paired
+from tallybayes.api import xy
 from tallybayes.api.model import Model
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import OptionError, TallybayesError, install_advice, listed
@@ -149,8 +149,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         title, y = getattr(y, "name", None), _labels(X, y)
         more = [] if classes is None else [np.asarray(classes)]
         labels = _sorted_labels([y, *more] if first else [y, *more, self.classes_])
-        names = paired.class_names(labels.tolist(), {} if first else self._names)
-        answers = paired.Answers(
+        names = xy.class_names(labels.tolist(), {} if first else self._names)
+        targets = xy.Targets(
             title if title and isinstance(title, str) else "class",
             [names[label] for label in labels.tolist()],
             _codes(labels, y),
@@ -159,14 +159,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             else _check_sample_weight(weights, X, dtype=float, ensure_non_negative=True),
             labels.dtype,
         )
-        priors = self._priors(labels.tolist(), answers, [] if first else self.model_.fitted.classes.names)
+        priors = self._priors(labels.tolist(), targets, [] if first else self.model_.fitted.classes.names)
         if first:
             self._columns = source.columns
-            self.model_ = paired.train(source, answers, self._options(priors), fewest_classes)
+            self.model_ = xy.train(source, targets, self._options(priors), fewest_classes)
         else:
-            self.model_ = paired.update(self.model_, source, answers, priors)
+            self.model_ = xy.update(self.model_, source, targets, priors)
         self.classes_, self._names = labels, names
-        place_of = {name: place for place, name in enumerate(answers.names)}
+        place_of = {name: place for place, name in enumerate(targets.names)}
         self._places = np.array([place_of[name] for name in self.model_.fitted.classes.names])
         return self
 
@@ -181,14 +181,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classic = self.method == "classic" or self.smoothing is not None
         return classic or X.shape[1] > _MOST_DENSE_COLUMNS or not (X.data[full[X.indices]] != 1).any()
 
-    def _source(self, X: Any, first: bool = False) -> paired.Features:
+    def _source(self, X: Any, first: bool = False) -> xy.Features:
         """Columns are found by name where both this table and the first have names, else by position."""
         by_name = self._named and _has_names(X) and not self._counted
         if not (first or by_name):
             validate_data(self, X, skip_check_array=True, reset=False)
         if self._counted:
             source = object_source(X if is_sparse(X) else csr_array(np.asarray(X, float)), ReadOptions())
-            assert isinstance(source, paired.Features)
+            assert isinstance(source, xy.Features)
             return source
         names = list(X.columns) if by_name else numbered(X.shape[1]) if first else self._columns
         source = by_position(X.toarray() if is_sparse(X) else X, names, ReadOptions())
@@ -214,7 +214,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise OptionError(f"There is no column {key}. Positions run from 0 to {len(self._columns) - 1}.")
         return self._columns[key]
 
-    def _priors(self, labels: list[Any], answers: paired.Answers, earlier: Sequence[str]) -> dict[str, float]:
+    def _priors(self, labels: list[Any], targets: xy.Targets, earlier: Sequence[str]) -> dict[str, float]:
         given: Any = self.priors
         if given is None:
             return {}
@@ -224,14 +224,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if np.shape(given) != (len(labels),):
                 raise OptionError(f"priors is 'equal', a dict, or a share for each of {listed(labels)}.")
             given = dict(zip(labels, given, strict=True))
-        name_of = dict(zip(labels, answers.names, strict=True))
-        return paired.priors_so_far(
-            {name_of.get(key, key): one for key, one in given.items()}, answers, earlier
-        )
+        name_of = dict(zip(labels, targets.names, strict=True))
+        return xy.priors_so_far({name_of.get(key, key): one for key, one in given.items()}, targets, earlier)
 
     @_input_errors()
     def _scored(self, X: Any, pick: Callable[[Scored], Floats]) -> Floats:
-        return paired.scored(self.model_.fitted, self._source(_checked(X)), pick)
+        return xy.scored(self.model_.fitted, self._source(_checked(X)), pick)
 
     def _by_class(self, values: Floats, unseen: float) -> Floats:
         """From the model's [class, row] to [row, class] by `classes_`, of which some may have had no rows."""

@@ -187,7 +187,7 @@ def test_bad_usage(options):
     [
         (table().with_columns(y=pl.lit("a")), {}, "only one class"),
         (table().clear(), {}, "no rows"),
-        (table(), {"split": 1e-6}, "Change --split"),
+        (table(), {"split": 1e-6}, "Change `split=`"),
         (table(), {"by_time": "colour"}, "dates or numbers"),
         (table().with_columns(colour=1), {"by_time": "colour"}, "two different times"),
         (table().with_columns(colour=1), {"by_group": "colour"}, "more groups"),

@@ -18,8 +18,8 @@ class Read:
         self.cells = {name: listed(cells) for name, cells in stack(self.batches).cells.items()}
         self.notes = " ".join(self.source.notes)
 
-    def strays(self, column):
-        return sum(batch.strays[column].count for batch in self.batches if column in batch.strays)
+    def unusable(self, column):
+        return sum(batch.unusable[column].count for batch in self.batches if column in batch.unusable)
 
 
 def listed(cells):

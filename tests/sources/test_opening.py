@@ -114,7 +114,7 @@ def test_sheets(read, tmp_path):
                 sheet.write_row(index, 0, row)
     largest = read(path)
     assert (largest.cells["x"], largest.source.label_type("y")) == ([1.234, 1.5], "integer")
-    assert "--sheet: 'New'" in largest.notes
+    assert "`sheet=`: 'New'" in largest.notes
     assert read(path, sheet="new").cells == read(path, sheet="1").cells == {"z": [1], "y": ["a"]}
     assert read(path, {"z": Reading("number")}).cells == {"z": [1]}
     with pytest.raises(TallybayesError, match=r"no sheet 'Olde'\. Did you mean 'Old'"):

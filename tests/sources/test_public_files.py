@@ -25,7 +25,7 @@ SHAPES = {
 def test_shape(name, shared, read):
     table = read(shared / "files" / name)
     assert (sum(batch.size for batch in table.batches), len(table.cells)) == SHAPES[name]
-    assert not any(batch.strays for batch in table.batches)
+    assert not any(batch.unusable for batch in table.batches)
 
 
 @pytest.mark.parametrize("sheet", [None, "Raw Data"])

@@ -132,7 +132,7 @@ def test_a_target_whose_name_spans_two_lines_can_be_chosen(page):
 def test_an_ambiguous_file_is_settled_on_the_page(page):
     rows = "".join(f"0{n % 9 + 1}/0{n % 7 + 1}/2025,{'ab'[n % 2]}\n" for n in range(40))
     give(page, "open-file", "days.csv", f"day,y\n{rows}".encode())
-    expect(page.locator("#plan-problem")).to_contain_text("--day-first")
+    expect(page.locator("#plan-problem")).to_contain_text("“Dates: Day first”")
     page.locator("#reading").get_by_label("Dates").select_option("Day first")
     press(page, "Read again")
     expect(page.locator("#plan-problem")).to_be_empty()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tallybayes.analysis.performance.outcomes import Outcomes
-from tallybayes.analysis.predictions.batches import Oddities
+from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels, Words
@@ -12,7 +12,7 @@ from tallybayes.learn.observations import HEAVY_WEIGHT
 from tallybayes.learn.planning import FEWEST_TUNED_ROWS
 
 TOO_FEW_ROWS = f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
-IMPOSSIBLE_REMEDY = "the prior was used. Train with --smoothing above 0 to avoid that."
+IMPOSSIBLE_REMEDY = "the prior was used. Train with `smoothing=` above 0 to avoid that."
 
 
 def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
@@ -67,30 +67,30 @@ def leak_notes(columns: Sequence[str], target: str) -> Iterator[str]:
     for name in columns:
         yield (
             f"Column {name!r} nearly gives {target!r} away by itself. "
-            "If it is known only afterwards, leave it out with --ignore."
+            "If it is known only afterwards, leave it out with `ignore=`."
         )
 
 
-def oddity_notes(oddities: Oddities, plan: Plan) -> Iterator[str]:
-    if oddities.skipped:
+def issue_notes(issues: DataIssues, plan: Plan) -> Iterator[str]:
+    if issues.skipped:
         weightless = " or with a weight of 0" if plan.weight else ""
-        yield f"Skipped {counted(oddities.skipped, 'row')} with no {plan.target!r}{weightless}."
+        yield f"Skipped {counted(issues.skipped, 'row')} with no {plan.target!r}{weightless}."
     readings = plan.readings()
-    for name, strays in oddities.strays.items():
+    for name, unusable in issues.unusable.items():
         yield (
-            f"Column {name!r}: {counted(strays.count, 'cell')} held no {readings[name].type}, "
-            f"such as {listed(strays.examples)}, and counted as blank."
+            f"Column {name!r}: {counted(unusable.count, 'cell')} held no {readings[name].type}, "
+            f"such as {listed(unusable.examples)}, and counted as blank."
         )
-    for name, unseen in oddities.unseen.items():
+    for name, unseen in issues.unseen.items():
         yield (
             f"Column {name!r}: {counted(unseen.count, 'cell')} with a level unseen in training, "
             f"such as {listed(unseen.examples)}, added nothing."
         )
-    if oddities.impossible:
-        yield f"For {counted(oddities.impossible, 'row')} that no class allows, {IMPOSSIBLE_REMEDY}"
+    if issues.impossible:
+        yield f"For {counted(issues.impossible, 'row')} that no class allows, {IMPOSSIBLE_REMEDY}"
 
 
-def stranger_notes(outcomes: Outcomes) -> Iterator[str]:
+def unseen_class_notes(outcomes: Outcomes) -> Iterator[str]:
     rows = {actual: 0.0 for actual, _ in outcomes.confusion if actual not in outcomes.classes.names}
     if rows:
         total = sum(weight for (actual, _), weight in outcomes.confusion.items() if actual in rows)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallybayes.core.batch import Batch, Floats
-from tallybayes.core.keys import Key, Placer, Presence
+from tallybayes.core.keys import Key, Numeric, Placer
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families.base import Family
@@ -13,13 +13,13 @@ _LARGEST_LOG = 230  # That of the largest number that a key holds.
 
 def allowed(key: Key, values: Floats) -> Floats:
     """Without those that the key refuses, and rounded if it takes only whole numbers."""
-    if not isinstance(key, Presence):
+    if not isinstance(key, Numeric):
         return values
     values = values[values > 0] if key.log else values if key.negative else values[values >= 0]
     return values if key.fractional else np.unique(values.round())
 
 
-def numbers_at(key: Presence, x: Floats) -> Floats:
+def numbers_at(key: Numeric, x: Floats) -> Floats:
     """The allowed numbers nearest to these values of the key's variable, in order."""
     values = np.exp(x.clip(-_LARGEST_LOG, _LARGEST_LOG)) if key.log else x if key.negative else x.clip(0)
     return np.unique(allowed(key, values))
@@ -28,7 +28,7 @@ def numbers_at(key: Presence, x: Floats) -> Floats:
 def usual_values(table: Table, points: int, deviations: float = 2.5) -> Floats:
     """Evenly spaced numbers that reach so far around each class's mean, for a table that keeps only sums."""
     key = table.key
-    assert isinstance(key, Presence)
+    assert isinstance(key, Numeric)
     weights, means, squares = table.moments()
     seen = weights > 0
     reach = deviations * np.sqrt(squares[seen] / weights[seen])

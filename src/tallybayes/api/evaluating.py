@@ -3,15 +3,15 @@
 from typing import Unpack
 
 from tallybayes.analysis.data.leaks import giveaways
-from tallybayes.analysis.notes import leak_notes, oddity_notes, target_notes
+from tallybayes.analysis.notes import issue_notes, leak_notes, target_notes
 from tallybayes.analysis.performance.intervals import intervals_of
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows
 from tallybayes.analysis.predictions.decisions import Costs, decision_for
-from tallybayes.analysis.validation.folds import Dealt
+from tallybayes.analysis.validation.folds import FoldAssignment
 from tallybayes.analysis.validation.notes import fold_notes
 from tallybayes.analysis.validation.preparing import (
-    census_for,
+    fold_counts_for,
     learners_for,
     usable_folds,
     with_columns,
@@ -19,12 +19,12 @@ from tallybayes.analysis.validation.preparing import (
 )
 from tallybayes.analysis.validation.running import Validation
 from tallybayes.analysis.validation.splits import Scheme
-from tallybayes.api.options import Training, train_options
+from tallybayes.api.notes import log_notes
+from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.results import Evaluation
-from tallybayes.api.telling import tell
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Label
-from tallybayes.learn.passes import count_all, glimpse_of
+from tallybayes.learn.passes import count_all, planning_sample
 from tallybayes.learn.planning import plan_for
 from tallybayes.learn.training import Stages, keys_for, quietly, train
 from tallybayes.sources import open_source
@@ -45,7 +45,7 @@ def evaluate(
     positive: Label | None = None,
     progress: Stages = quietly,
     on_rows: OnRows | None = None,
-    **options: Unpack[Training],
+    **options: Unpack[TrainKeywords],
 ) -> Evaluation:
     """How well the model that `train` would make predicts rows that it has not seen.
 
@@ -53,34 +53,36 @@ def evaluate(
     called with every tested row once, some rows at a time, in no fixed order.
     """
     scheme = Scheme(folds, split, seed, by_time, by_group)
-    wishes, reading = train_options(target, options)
+    requested, reading = train_options(target, options)
     source = open_source(data, reading)
-    scheme, wishes = with_columns(source, scheme, wishes)
-    plan, rows = plan_for(source, wishes)
+    scheme, requested = with_columns(source, scheme, requested)
+    plan, rows = plan_for(source, requested)
     rows = with_split_column(rows, plan, scheme)
-    learners, notes = learners_for(source, wishes, plan, compare, seed)
+    learners, notes = learners_for(source, requested, plan, compare, seed)
     try:
-        dealt = Dealt(rows, plan, scheme)
-        census = census_for(dealt, rows, plan, scheme, progress)
-        if len(census.classes.names) < 2:
+        assignment = FoldAssignment(rows, plan, scheme)
+        fold_counts = fold_counts_for(assignment, rows, plan, scheme, progress)
+        if len(fold_counts.classes.names) < 2:
             train(rows, plan)  # It refuses, and says why.
-        used = usable_folds(dealt, census, scheme)
-        decision = decision_for(census.classes, census.totals.sum(axis=0), costs, threshold, positive)
-        validation = Validation(learners, plan, census.classes, decision, on_rows)
-        validation.run(dealt, used, census, progress)
+        used = usable_folds(assignment, fold_counts, scheme)
+        decision = decision_for(
+            fold_counts.classes, fold_counts.totals.sum(axis=0), costs, threshold, positive
+        )
+        validation = Validation(learners, plan, fold_counts.classes, decision, on_rows)
+        validation.run(assignment, used, fold_counts, progress)
     except CellError:
         # Only a pass over the source can tell which of its rows that is.
-        count_all(rows, plan, keys_for(plan, glimpse_of(rows, plan)))
+        count_all(rows, plan, keys_for(plan, planning_sample(rows, plan)))
         raise
     notes = [
         *source.notes,
         *target_notes(target, plan),
-        *oddity_notes(census.oddities + validation.outcomes[0].oddities, plan),
-        *fold_notes(plan, scheme, census, used),
-        *leak_notes(giveaways(plan, glimpse_of(rows, plan), plan.inputs()), plan.target),
+        *issue_notes(fold_counts.issues + validation.outcomes[0].issues, plan),
+        *fold_notes(plan, scheme, fold_counts, used),
+        *leak_notes(giveaways(plan, planning_sample(rows, plan), plan.inputs()), plan.target),
         *notes,
     ]
-    metrics = metrics_of(validation.outcomes[0], plan, tell(notes))
+    metrics = metrics_of(validation.outcomes[0], plan, log_notes(notes))
     return Evaluation(
         **vars(metrics),
         method=plan.settings.method,

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis.performance.ledger import Ledger, Listing
 from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.performance.prediction_store import Listing, PredictionStore
 from tallybayes.api.evaluating import evaluate
-from tallybayes.api.many_rows import judged
+from tallybayes.api.many_rows import run_test
 from tallybayes.api.model import Model
 from tallybayes.api.results import TestResult
 from tallybayes.core.batch import Ints
@@ -24,13 +24,13 @@ class Explorer:
     model: Model
     source: Source
     result: TestResult
-    ledger: Ledger
+    store: PredictionStore
 
     def decided(self, **deciding: Any) -> TestResult:
         """The result that the test would have had with these `costs` or this `threshold`."""
         if not deciding:
             return self.result
-        outcomes = self.ledger.decided(self.result.outcomes, self.model.decision(**deciding))
+        outcomes = self.store.decided(self.result.outcomes, self.model.decision(**deciding))
         return TestResult(**vars(metrics_of(outcomes, self.model.fitted.plan, self.result.notes)))
 
     def listing(self, actual: int, predicted: int, most: int, **deciding: Any) -> Listing:
@@ -40,15 +40,15 @@ class Explorer:
         def spellings(names: Sequence[str], place: int) -> Ints:
             return np.flatnonzero(classes.slots_of(names) == classes.FIRST + place)
 
-        wanted = spellings(self.ledger.names, actual), spellings(self.model.fitted.classes.names, predicted)
-        return self.ledger.listing(self.model.decision(**deciding), *wanted, most)
+        wanted = spellings(self.store.names, actual), spellings(self.model.fitted.classes.names, predicted)
+        return self.store.listing(self.model.decision(**deciding), *wanted, most)
 
 
 def explore_test(model: Model, source: Source, scratch: Path, progress: Stages) -> Explorer:
     """`model.test`. `scratch` is a new file, which has to last as long as the explorer."""
-    ledger = Ledger(scratch)
+    store = PredictionStore(scratch)
     return Explorer(
-        model, source, judged(model.fitted, source, model.decision(), progress, ledger.add), ledger
+        model, source, run_test(model.fitted, source, model.decision(), progress, store.add), store
     )
 
 
@@ -56,5 +56,5 @@ def explore_evaluation(
     model: Model, source: Source, scratch: Path, progress: Stages, **options: Any
 ) -> Explorer:
     """`evaluate`, for the table and options that `model` was trained with."""
-    ledger = Ledger(scratch)
-    return Explorer(model, source, evaluate(source, progress=progress, on_rows=ledger.add, **options), ledger)
+    store = PredictionStore(scratch)
+    return Explorer(model, source, evaluate(source, progress=progress, on_rows=store.add, **options), store)

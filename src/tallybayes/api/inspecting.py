@@ -8,15 +8,15 @@ from tallybayes.analysis.data.leaks import giveaways
 from tallybayes.analysis.data.planning import SPARE_TARGET, all_columns, nearest_plan
 from tallybayes.analysis.data.profiles import Profiled
 from tallybayes.analysis.model.summary import summary_of
-from tallybayes.analysis.notes import model_notes, oddity_notes, target_notes
-from tallybayes.analysis.predictions.batches import Oddities
-from tallybayes.api.options import Training, train_options
+from tallybayes.analysis.notes import issue_notes, model_notes, target_notes
+from tallybayes.analysis.predictions.batches import DataIssues
+from tallybayes.api.notes import log_notes
+from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.results import Inspection
-from tallybayes.api.telling import tell
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
 from tallybayes.learn.assembly import classic_model
-from tallybayes.learn.passes import count_all, glimpse_of
+from tallybayes.learn.passes import count_all, planning_sample
 from tallybayes.learn.training import Stages, keys_for, quietly
 from tallybayes.sources import open_source
 
@@ -25,23 +25,23 @@ _MOST_SAMPLE_ROWS = 20_000
 
 
 def inspect(
-    data: object, target: str | None = None, *, progress: Stages = quietly, **options: Unpack[Training]
+    data: object, target: str | None = None, *, progress: Stages = quietly, **options: Unpack[TrainKeywords]
 ) -> Inspection:
     """Each column's kind, blanks, dirty cells and shape; the classes; repeated rows; give-away columns."""
-    wishes, reading = train_options(target, options)
+    requested, reading = train_options(target, options)
     source = open_source(data, reading)
-    plan, refusal = nearest_plan(source, wishes)
+    plan, refusal = nearest_plan(source, requested)
     has_target = plan.target != SPARE_TARGET
     rows = Profiled(all_columns(source, plan), plan)
     sample_size = min(max(_SAMPLE_CELLS // len(source.columns), 1_000), _MOST_SAMPLE_ROWS)
-    glimpse = glimpse_of(rows, plan)
-    counted = count_all(rows, plan, keys_for(plan, glimpse), sample_size, progress("Reading"))
+    sampled = planning_sample(rows, plan)
+    counted = count_all(rows, plan, keys_for(plan, sampled), sample_size, progress("Reading"))
     if not counted.tally.rows:
         raise TallybayesError(f"{source.name} has no rows to inspect. Add some under the column names.")
     # The counts alone tell which columns are constant and which spellings are one, whatever the method.
     fitted = classic_model(plan, counted.tally)
     summary = summary_of(fitted)
-    sample = counted.pool.sample(fitted.classes).rows
+    sample = counted.reservoir.sample(fitted.classes).rows
     shapes, shape_notes = column_shapes(
         plan, summary.columns, sample, fitted.labels if has_target else [None]
     )
@@ -49,7 +49,7 @@ def inspect(
         *source.notes,
         *(target_notes(target, plan) if has_target else []),
         *refusal,
-        *oddity_notes(Oddities(skipped=counted.skipped), plan),
+        *issue_notes(DataIssues(skipped=counted.skipped), plan),
         *(_class_notes(fitted) if has_target else []),
         *shape_notes,
     ]
@@ -60,15 +60,15 @@ def inspect(
         target=plan.target if has_target else None,
         classes=summary.classes if has_target else [],
         class_rows=summary.class_rows if has_target else [],
-        columns=column_profiles(fitted, summary.columns, rows, counted.strays, shapes),
+        columns=column_profiles(fitted, summary.columns, rows, counted.unusable, shapes),
         duplicates=rows.whole_rows.repeats,
         duplicates_exact=rows.whole_rows.exact,
-        giveaways=giveaways(plan, glimpse, plan.inputs()),
-        notes=tell(notes),
+        giveaways=giveaways(plan, sampled, plan.inputs()),
+        notes=log_notes(notes),
     )
 
 
 def _class_notes(fitted: Fitted) -> Iterator[str]:
     if len(fitted.labels) == 1:
-        yield f"The target {fitted.plan.target!r} has only one class, and training needs two. See --target."
+        yield f"The target {fitted.plan.target!r} has only one class, and training needs two. See `target=`."
     yield from model_notes(fitted)

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from tallybayes.analysis.model.summary import needed_columns
-from tallybayes.analysis.notes import oddity_notes, stranger_notes, weight_notes
+from tallybayes.analysis.notes import issue_notes, unseen_class_notes, weight_notes
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows
 from tallybayes.analysis.performance.testing import Tester
-from tallybayes.analysis.predictions.batches import Oddities, added_names, scored_parts
+from tallybayes.analysis.predictions.batches import DataIssues, added_names, scored_parts
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.reasons import strongest_reasons
+from tallybayes.api.notes import log_notes
 from tallybayes.api.results import TestResult
-from tallybayes.api.telling import tell
 from tallybayes.core.batch import Batch
 from tallybayes.core.errors import OptionError, TallybayesError, listed
 from tallybayes.core.fitted import Fitted
@@ -36,45 +36,45 @@ class BatchPredictor:
 
     def __init__(self, fitted: Fitted, decision: Decision, taken: Sequence[str], reasons: int = 0) -> None:
         if not isinstance(reasons, int | np.integer) or reasons < 0:
-            raise OptionError(f"--reasons takes a whole number from 0 up, not {reasons!r}.")
+            raise OptionError(f"`reasons=` takes a whole number from 0 up, not {reasons!r}.")
         self.fitted: Fitted = fitted
         self.decision: Decision = decision
         self.reasons: int = min(reasons, len(fitted.scorer.terms))
         self.names: list[str] = added_names(fitted.labels, taken, self.reasons)
 
-    def __call__(self, batch: Batch) -> tuple[pl.DataFrame, Oddities]:
+    def __call__(self, batch: Batch) -> tuple[pl.DataFrame, DataIssues]:
         """The user's columns, where the batch has them, and then the model's."""
         parts = [scored for _, scored in scored_parts(self.fitted.scorer, batch)]
-        chances = (
+        probabilities = (
             parts[0].probabilities if len(parts) == 1 else np.hstack([one.probabilities for one in parts])
         )
-        chosen = self.decision.choose(chances)
-        columns = [pl.Series(self.fitted.labels).gather(chosen), *chances]
+        chosen = self.decision.choose(probabilities)
+        columns = [pl.Series(self.fitted.labels).gather(chosen), *probabilities]
         if self.reasons:
-            columns += strongest_reasons(self.fitted, batch, chances, chosen, self.reasons)
+            columns += strongest_reasons(self.fitted, batch, probabilities, chosen, self.reasons)
         added = pl.DataFrame(dict(zip(self.names, columns, strict=True)))
-        oddities = Oddities(strays=dict(batch.strays))
+        issues = DataIssues(unusable=dict(batch.unusable))
         for scored in parts:
-            oddities += Oddities.of_scoring(scored)
-        return added if batch.raw is None else batch.raw.hstack(added), oddities
+            issues += DataIssues.of_scoring(scored)
+        return added if batch.raw is None else batch.raw.hstack(added), issues
 
 
 def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: Raw) -> Iterator[pl.DataFrame]:
-    oddities = Oddities()
+    issues = DataIssues()
     rows, classes = Rows(source, needed_columns(predictor.fitted)), len(predictor.fitted.labels)
     most_rows = _OUTPUT_CELLS // classes if classes > _MANY_CLASSES else None
     for frame, found in rows.map(predictor, raw, stages("Predicting"), most_rows):
-        oddities += found
+        issues += found
         yield frame
-    notes = [*source.notes, *oddity_notes(oddities, predictor.fitted.plan)]
+    notes = [*source.notes, *issue_notes(issues, predictor.fitted.plan)]
     if predictor.names[0] != "prediction":
         notes.append(
             f"The data already uses a name that is added, so the prediction is in {predictor.names[0]!r}."
         )
-    tell(notes)
+    log_notes(notes)
 
 
-def judged(
+def run_test(
     fitted: Fitted, source: Source, decision: Decision, stages: Stages, on_rows: OnRows | None = None
 ) -> TestResult:
     plan = fitted.plan
@@ -92,12 +92,12 @@ def judged(
             f"No class in {source.name} is one of the model's: it has {listed(actual, 4)}, and the model "
             f"{listed(fitted.classes.names, 4)}. Spell them alike."
         )
-    notes = tell(
+    notes = log_notes(
         [
             *source.notes,
             *weight_notes(weight),
-            *oddity_notes(outcomes.oddities, plan),
-            *stranger_notes(outcomes),
+            *issue_notes(outcomes.issues, plan),
+            *unseen_class_notes(outcomes),
         ]
     )
     return TestResult(**vars(metrics_of(outcomes, plan, notes)))

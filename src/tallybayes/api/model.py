@@ -10,14 +10,14 @@ import polars as pl
 
 from tallybayes.analysis.model.summary import needed_columns, summary_of
 from tallybayes.analysis.model.tables import views_of
-from tallybayes.analysis.notes import model_notes, new_class_notes, oddity_notes
-from tallybayes.analysis.predictions.batches import Oddities
+from tallybayes.analysis.notes import issue_notes, model_notes, new_class_notes
+from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_for
-from tallybayes.api.many_rows import BatchPredictor, judged, open_for, predicted
+from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, run_test
+from tallybayes.api.notes import log_notes
 from tallybayes.api.one_row import RowPredictor
-from tallybayes.api.options import Reading, read_options
+from tallybayes.api.options import ReadKeywords, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
-from tallybayes.api.telling import tell
 from tallybayes.core import model_file
 from tallybayes.core.files import refuse_overwriting
 from tallybayes.core.fitted import Fitted
@@ -83,7 +83,7 @@ class Model(Shown):
     def _rows(self) -> RowPredictor:
         return RowPredictor(self.fitted)
 
-    def _open(self, data: object, options: Reading) -> Source:
+    def _open(self, data: object, options: ReadKeywords) -> Source:
         source = open_for(self.fitted, data, read_options(options))
         if isinstance(source, Cluster):
             parsed = [
@@ -122,7 +122,7 @@ class Model(Shown):
         positive: Label | None = None,
         reasons: int = 0,
         progress: Stages = quietly,
-        **options: Unpack[Reading],
+        **options: Unpack[ReadKeywords],
     ) -> Any:
         """The data with `prediction` and `p_CLASS` added: pandas for pandas, Spark for Spark, else Polars."""
         decision = self.decision(costs, threshold, positive)
@@ -149,7 +149,7 @@ class Model(Shown):
         positive: Label | None = None,
         reasons: int = 0,
         progress: Stages = quietly,
-        **options: Unpack[Reading],
+        **options: Unpack[ReadKeywords],
     ) -> None:
         """`predict` for data of any size, written to a file or, for None, to standard output."""
         decision = self.decision(costs, threshold, positive)
@@ -167,24 +167,24 @@ class Model(Shown):
         threshold: float | None = None,
         positive: Label | None = None,
         progress: Stages = quietly,
-        **options: Unpack[Reading],
+        **options: Unpack[ReadKeywords],
     ) -> TestResult:
         """How well the model predicts rows whose classes are known."""
         decision = self.decision(costs, threshold, positive)
-        return judged(self.fitted, self._open(data, options), decision, progress)
+        return run_test(self.fitted, self._open(data, options), decision, progress)
 
-    def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[Reading]) -> "Model":
+    def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[ReadKeywords]) -> "Model":
         """A new model that has also counted these rows."""
         plan = self.fitted.plan
         source = open_for(self.fitted, data, read_options(options))
         trained = updating.update(self.fitted, Rows(source, plan.readings()), progress)
         check_same_classes(self.fitted.classes, trained.counted.tally.classes, source.name)
         check_names_stay(self.fitted.classes, trained.fitted.classes, source.name)
-        oddities = Oddities.of_counting(trained.counted)
-        notes = tell(
+        issues = DataIssues.of_counting(trained.counted)
+        notes = log_notes(
             [
                 *source.notes,
-                *oddity_notes(oddities, plan),
+                *issue_notes(issues, plan),
                 *new_class_notes(self.fitted, trained.fitted),
                 *model_notes(trained.fitted),
             ]

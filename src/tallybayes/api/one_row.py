@@ -66,16 +66,16 @@ class RowPredictor:
             for name, limit in form.limits
             if abs(row[name] or 0) > limit  # type: ignore[arg-type]
         ]
-        chances = form.scorer.row_probabilities(form.scorer.row_contributions(row))
-        if chances is None:
-            chances = softmax(form.scorer.base)
+        probabilities = form.scorer.row_probabilities(form.scorer.row_contributions(row))
+        if probabilities is None:
+            probabilities = softmax(form.scorer.base)
             notes.append(f"No class allows this row, so {IMPOSSIBLE_REMEDY}")
         labels = self._fitted.labels
-        label = labels[int(decision.choose(chances[:, np.newaxis])[0])]
+        label = labels[int(decision.choose(probabilities[:, np.newaxis])[0])]
         return Prediction(
             self._fitted.plan.target,
             label,
-            dict(zip(labels, chances.tolist(), strict=True)),
+            dict(zip(labels, probabilities.tolist(), strict=True)),
             form.unknown,
             notes,
         )
@@ -85,12 +85,12 @@ class RowPredictor:
         readings = needed_columns(fitted)
         known = dict.fromkeys([*fitted.kinds, fitted.plan.target])
         given: dict[str, Any] = {}
-        strangers = []
+        unlisted = []
         for name in names:
             try:
                 column = name if name in known else match_column(str(name), list(known), "the model")
             except TallybayesError:
-                strangers.append(str(name))
+                unlisted.append(str(name))
                 continue
             if column in given:
                 raise TallybayesError(
@@ -99,9 +99,9 @@ class RowPredictor:
             given[column] = name
         unknown = tuple(name for name in readings if name not in given)
         # Beside a whole row, further values do no harm. In place of a column, one is probably a slip.
-        if strangers and unknown:
+        if unlisted and unknown:
             raise TallybayesError(
-                f"The model has no column {strangers[0]!r}. {suggestion(strangers[0], readings)}"
+                f"The model has no column {unlisted[0]!r}. {suggestion(unlisted[0], readings)}"
             )
         fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
         limits = [

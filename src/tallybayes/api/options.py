@@ -13,7 +13,7 @@ _READING = tuple(field.name for field in fields(ReadOptions))
 _TRAINING = tuple(field.name for field in fields(TrainOptions))
 
 
-class Reading(TypedDict, total=False):
+class ReadKeywords(TypedDict, total=False):
     sheet: str | int | None
     separator: str | None
     encoding: str | None
@@ -24,7 +24,7 @@ class Reading(TypedDict, total=False):
     query: str | None
 
 
-class Training(Reading, total=False):
+class TrainKeywords(ReadKeywords, total=False):
     method: Method | None
     smoothing: float | None
     kinds: Mapping[str, str] | None

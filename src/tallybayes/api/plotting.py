@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tallybayes.analysis.labels import title_of
-from tallybayes.analysis.model.crossings import crossing_of
+from tallybayes.analysis.model.crosstabs import crosstab_of
 from tallybayes.analysis.model.distributions import distribution_of, own_tables
 from tallybayes.analysis.model.nomogram import nomogram_of
 from tallybayes.analysis.model.summary import summary_of
@@ -22,7 +22,7 @@ from tallybayes.core.plan import IGNORE
 from tallybayes.present.charts import curves
 from tallybayes.present.charts.canvas import Chart
 from tallybayes.present.charts.columns import distribution_chart, importance_chart
-from tallybayes.present.charts.heat import confusion_chart, crossing_chart
+from tallybayes.present.charts.heat import confusion_chart, crosstab_chart
 from tallybayes.present.charts.nomogram import layout_of, nomogram_chart
 from tallybayes.present.html import gallery_html
 from tallybayes.present.report import Page, Section, page_html
@@ -122,7 +122,7 @@ def model_charts(
         )
 
     def join(index: int) -> Chart:
-        return crossing_chart(crossing_of(fitted, index, decision.positive), fitted.labels)
+        return crosstab_chart(crosstab_of(fitted, index, decision.positive), fitted.labels)
 
     ranked = sorted(summary.columns, key=lambda one: -one.importance)
     keys = {index: fitted.terms[index].key for index in strongest_tables(fitted)}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from tallybayes.api.options import Training, train_options
+from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.core.batch import Batch
 from tallybayes.core.plan import Plan
 from tallybayes.learn.planning import plan_for
@@ -11,7 +11,7 @@ from tallybayes.sources import Rows, Source
 from tallybayes.sources.cells.values import spell
 
 
-def planned(source: Source, target: str | None = None, **options: Unpack[Training]) -> Plan:
+def planned(source: Source, target: str | None = None, **options: Unpack[TrainKeywords]) -> Plan:
     """What `train` would make of each column, and why."""
     return plan_for(source, train_options(target, options)[0])[0]
 

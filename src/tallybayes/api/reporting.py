@@ -9,14 +9,14 @@ from typing import Any, Unpack
 from tallybayes.analysis.predictions.decisions import Costs
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.model import Model
-from tallybayes.api.options import Training, train_options
+from tallybayes.api.notes import log_notes, notes_silenced
+from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.plotting import model_charts, result_charts
 from tallybayes.api.results import Evaluation, Shown
-from tallybayes.api.telling import tell, untold
 from tallybayes.api.training import train
 from tallybayes.core.files import refuse_overwriting, replacing
 from tallybayes.core.plan import IGNORE, Label
-from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.training import Stages, quietly
 from tallybayes.present import report_sections as sections
 from tallybayes.present.blocks import Block
@@ -65,12 +65,12 @@ def report(
     threshold: float | None = None,
     positive: Label | None = None,
     progress: Stages = quietly,
-    **options: Unpack[Training],
+    **options: Unpack[TrainKeywords],
 ) -> Report:
     """Trains a model, cross-validates it and describes both. With `output`, the page is also saved there."""
     source = open_source(data, train_options(target, options)[1])
     refuse_overwriting(output, source.paths)
-    with untold():
+    with notes_silenced():
         evaluation = evaluate(
             source,
             target,
@@ -89,7 +89,7 @@ def report(
             # The model that is described must be the one that was tested, to which a group is no feature.
             options["kinds"] = {**(options.get("kinds") or {}), by_group: IGNORE}
         model = train(source, target, progress=progress, **options)
-    tell([*model.notes, *evaluation.notes])
+    log_notes([*model.notes, *evaluation.notes])
     progress("Drawing")
     made = Report(report_html(model, evaluation, source), model, evaluation, source.paths)
     if output is not None:
@@ -100,7 +100,7 @@ def report(
 def report_html(model: Model, evaluation: Evaluation, source: Source | None = None) -> str:
     """`source` is what the model was trained on. Without it, numbers get no histograms."""
     summary, plan = model.summary, model.fitted.plan
-    sample = glimpse_of(Rows(source, plan.readings()), plan) if source else None
+    sample = planning_sample(Rows(source, plan.readings()), plan) if source else None
     charts = model_charts(model.fitted, evaluation.outcomes.decision, sample=sample).drawn()
     parts = [
         sections.performance(evaluation.scheme, result_charts(evaluation).drawn()),

@@ -7,7 +7,7 @@ import polars as pl
 
 from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.api.many_rows import BatchPredictor
-from tallybayes.api.telling import tell
+from tallybayes.api.notes import log_notes
 from tallybayes.core.batch import Batch
 from tallybayes.sources import Rows, Source
 from tallybayes.sources.spark.source import SparkSource
@@ -16,7 +16,7 @@ from tallybayes.sources.spark.source import SparkSource
 def predicted_lazily(predictor: BatchPredictor, source: Source) -> Any:
     assert isinstance(source, SparkSource)
     converter = Rows(source, needed_columns(predictor.fitted)).converter
-    tell(source.notes)
+    log_notes(source.notes)
     return source.with_columns(converter.request, partial(converter.apply, partial(_added, predictor)))
 
 

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tallybayes.present.blocks import reworded
+from tallybayes.present.wording import as_flags
+
 if TYPE_CHECKING:
     from tallybayes.api.results import Shown
     from tallybayes.learn.training import Stages
@@ -20,18 +23,21 @@ _PATIENCE = 0.5  # Seconds before a job counts as long.
 
 def show(result: "Shown", as_json: bool = False, in_full: bool = False, **more_fields: Any) -> None:
     if as_json:
-        click.echo(json.dumps(result.to_dict() | more_fields, ensure_ascii=False))
+        fields = result.to_dict() | more_fields
+        if "notes" in fields:
+            fields["notes"] = list(map(as_flags, fields["notes"]))
+        click.echo(json.dumps(fields, ensure_ascii=False))
     else:
         from tallybayes.present import terminal
 
-        terminal.write(result.blocks(in_full), sys.stdout)
+        terminal.write(reworded(result.blocks(in_full), as_flags), sys.stdout)
         sys.stdout.flush()
 
 
 def say(message: str, lead: str = "") -> None:
     from tallybayes.present.terminal import harmless
 
-    print(lead + harmless(message), file=sys.stderr, flush=True)
+    print(lead + harmless(as_flags(message)), file=sys.stderr, flush=True)
 
 
 def report_error(message: str) -> None:

@@ -79,17 +79,21 @@ Cell: TypeAlias = float | str | None
 
 
 @dataclass(frozen=True)
-class Strays:
+class UnusableCells:
     """Cells that could not be used: words among numbers or dates, or levels that training never saw."""
 
     count: int
     examples: tuple[str, ...]
 
-    def __add__(self, other: "Strays") -> "Strays":
-        return Strays(self.count + other.count, tuple(dict.fromkeys(self.examples + other.examples))[:3])
+    def __add__(self, other: "UnusableCells") -> "UnusableCells":
+        return UnusableCells(
+            self.count + other.count, tuple(dict.fromkeys(self.examples + other.examples))[:3]
+        )
 
 
-def add_strays(one: Mapping[str, Strays], other: Mapping[str, Strays]) -> dict[str, Strays]:
+def add_unusable(
+    one: Mapping[str, UnusableCells], other: Mapping[str, UnusableCells]
+) -> dict[str, UnusableCells]:
     return {**one, **{name: one[name] + found if name in one else found for name, found in other.items()}}
 
 
@@ -99,7 +103,7 @@ class Batch:
 
     size: int
     cells: Mapping[str, Cells]
-    strays: Mapping[str, Strays] = field(default_factory=dict)
+    unusable: Mapping[str, UnusableCells] = field(default_factory=dict)
     position: int = 0  # Differs between the batches of a source and repeats between passes, so it can seed.
     raw: pl.DataFrame | None = None  # The source's own cells, all columns, where they were asked for.
 

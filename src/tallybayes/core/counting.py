@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
-from tallybayes.core.keys import Key, Levels, Placed, Placer, Presence, Words
+from tallybayes.core.keys import Key, Levels, Numeric, Placed, Placer, Words
 from tallybayes.core.tally import Table, Tally, check_class_count
 
 _FEW_CLASSES = 8  # Up to here, a matrix product sums by class faster than counting does.
@@ -99,7 +99,7 @@ def count(rows: Labelled, keys: Sequence[Key]) -> Tally:
 
 def _count_key(key: Key, placer: Placer, rows: Labelled) -> Table:
     by_class = partial(count_slots, y=rows.y, classes=len(rows.classes), weights=rows.weights)
-    if isinstance(key, Presence):
+    if isinstance(key, Numeric):
         return _count_numbers(key, placer(key), rows)
     if isinstance(key, Levels):
         # Counting by label, and then moving the sums to their slots, spares a look-up for each row.
@@ -124,7 +124,7 @@ def count_slots(placed: Placed, size: int, y: Ints, classes: int, weights: Float
     return np.bincount(cells, weights, size * classes).reshape(size, classes).astype(float)
 
 
-def _count_numbers(key: Presence, placed: Placed, rows: Labelled) -> Table:
+def _count_numbers(key: Numeric, placed: Placed, rows: Labelled) -> Table:
     assert placed.x is not None
     present = None if placed.slots.all() else placed.slots
     totals = rows.totals if present is None else rows.sums(present)

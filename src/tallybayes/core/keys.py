@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Batch, Cell, Coded, Floats, Ints
+from tallybayes.core.bin_index import BinIndex
 from tallybayes.core.errors import CellError
-from tallybayes.core.ladder import Ladder
 from tallybayes.core.measures import Measure, measured
 from tallybayes.core.spelling import Spellings
 from tallybayes.core.tokens import Tokens, tokenise
@@ -192,8 +192,8 @@ class Bins(_ColumnKey, frozen=True):
         return centres[: self.size - 1]
 
     @cached_property
-    def _ladder(self) -> Ladder:
-        return Ladder(self.edges)
+    def _index(self) -> BinIndex:
+        return BinIndex(self.edges)
 
     def slot(self, row: Row) -> int:
         cell = row[self.column]
@@ -205,13 +205,13 @@ class Bins(_ColumnKey, frozen=True):
 
     def place(self, batch: Batch) -> Placed:
         values = measured(batch.cells[self.column], self.measure)
-        slots = self._ladder.rungs(values)
+        slots = self._index.positions(values)
         slots += 1
         slots[np.isnan(values)] = BLANK
         return Placed(slots)
 
 
-class Presence(_ColumnKey, frozen=True):
+class Numeric(_ColumnKey, frozen=True):
     """One slot for all numbers, whose polynomial does the rest. The fields say which numbers may occur."""
 
     PRESENT: ClassVar[int] = 1
@@ -238,7 +238,7 @@ class Presence(_ColumnKey, frozen=True):
     def _refuse(self, values: Floats, wrong: np.ndarray, fault: str) -> None:
         if wrong.any():
             index = int(wrong.argmax())
-            remedy = f"Mend the cell, or train with --kind {self.column}=gaussian"
+            remedy = f"Mend the cell, or train with `kinds={ {self.column: 'gaussian'} }`"
             raise CellError(
                 self.column, index, f"{values[index]:g} {fault}, which its kind forbids. {remedy}"
             )
@@ -278,7 +278,7 @@ class Join(_Key, frozen=True):
         return joined
 
 
-Key: TypeAlias = Levels | Words | Bins | Presence | Join
+Key: TypeAlias = Levels | Words | Bins | Numeric | Join
 
 
 class Placer:
@@ -299,7 +299,7 @@ class Placer:
         return self._parts[key]
 
 
-def single_keys(key: Key) -> tuple[Levels | Words | Bins | Presence, ...]:
+def single_keys(key: Key) -> tuple[Levels | Words | Bins | Numeric, ...]:
     """A join's parts, or else the key itself."""
     return key.parts if isinstance(key, Join) else (key,)
 

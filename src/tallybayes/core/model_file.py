@@ -12,7 +12,7 @@ from tallybayes.core.batch import Floats
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.files import replacing, system_fault, user_path
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.soundness import Suits, check
+from tallybayes.core.model_checks import Suits, check
 
 FORMAT = "tallybayes"
 VERSION = 1

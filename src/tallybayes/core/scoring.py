@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Batch, Floats, Strays
+from tallybayes.core.batch import Batch, Floats, UnusableCells
 from tallybayes.core.keys import OTHER, Bins, Join, Levels, Placed, Placer, Row, Words
 from tallybayes.core.terms import Term
 
@@ -17,7 +17,9 @@ class Scored:
     probabilities: Floats  # [class, row]
     scores: Floats  # Their logs, but for a constant in each row.
     impossible: int = 0  # Rows that every class rules out. They get the base scores alone.
-    unseen: dict[str, Strays] = field(default_factory=dict)  # Cells with a level that training never saw.
+    unseen: dict[str, UnusableCells] = field(
+        default_factory=dict
+    )  # Cells with a level that training never saw.
 
     @property
     def log_probabilities(self) -> Floats:
@@ -41,7 +43,7 @@ class Scorer:
         self.terms = [term for term in terms if not term.is_silent]
         self.columns = tuple(dict.fromkeys(name for term in self.terms for name in term.key.columns))
 
-    def contributions(self, batch: Batch, unseen: dict[str, Strays] | None = None) -> Iterator[Floats]:
+    def contributions(self, batch: Batch, unseen: dict[str, UnusableCells] | None = None) -> Iterator[Floats]:
         """What each term adds, as [class, row]. Unseen levels are counted into `unseen`."""
         placer = Placer(batch)
         for term in self.terms:
@@ -51,7 +53,7 @@ class Scorer:
             yield term.scores(placed, batch.size)
 
     def score(self, batch: Batch) -> Scored:
-        unseen: dict[str, Strays] = {}
+        unseen: dict[str, UnusableCells] = {}
         scores = np.repeat(self.base[:, None], batch.size, axis=1)
         for added in self.contributions(batch, unseen):
             scores += added
@@ -73,13 +75,13 @@ class Scorer:
         return _RowLookup(self.terms, len(self.base))
 
 
-def _unseen(key: Levels, batch: Batch, placed: Placed) -> dict[str, Strays]:
+def _unseen(key: Levels, batch: Batch, placed: Placed) -> dict[str, UnusableCells]:
     others = placed.slots == OTHER
     if not others.any():
         return {}
     cells = batch.levels(key.column)
     examples = dict.fromkeys(str(cells.labels[code]) for code in cells.codes[others][:100])
-    return {key.column: Strays(int(others.sum()), tuple(examples)[:3])}
+    return {key.column: UnusableCells(int(others.sum()), tuple(examples)[:3])}
 
 
 class _RowLookup:

@@ -10,7 +10,7 @@ import polars as pl
 from tallybayes.core.answers import MOST_ANSWERS
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.keys import OTHER, Key, Levels, Presence, Vocabulary, Words
+from tallybayes.core.keys import OTHER, Key, Levels, Numeric, Vocabulary, Words
 from tallybayes.core.plan import Record
 from tallybayes.core.spelling import bare_letters, group_spellings
 
@@ -37,7 +37,7 @@ class Table(Record, frozen=True, eq=False, omit_defaults=True):
         """By class: the weight of the cells that hold a number, their mean and their squared deviations."""
         assert self.means is not None
         assert self.squares is not None
-        return self.counts[Presence.PRESENT], self.means, self.squares
+        return self.counts[Numeric.PRESENT], self.means, self.squares
 
 
 def row_sums(counts: Floats) -> Floats:
@@ -78,7 +78,7 @@ def check_class_count(count: int) -> None:
     if count > MOST_CLASSES:
         raise TallybayesError(
             f"The target has more than {MOST_CLASSES:,} different values, which is the limit for classes. "
-            "Name a column of classes with --target."
+            "Name a column of classes with `target=`."
         )
 
 
@@ -162,7 +162,7 @@ def _pool_tables(
     for table, slot, place in zip(tables, slots, places, strict=True):
         np.add.at(counts, (slot[:, None] * classes + place).ravel(), table.counts.ravel())
     counts = counts.reshape(key.size, classes)
-    if not isinstance(key, Presence):
+    if not isinstance(key, Numeric):
         return Table(key, counts)
     moments = (np.concatenate(parts) for parts in zip(*(table.moments() for table in tables), strict=True))
     return Table(key, counts, *pool_moments(*moments, groups=np.concatenate(places), size=classes))

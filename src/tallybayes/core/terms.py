@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.keys import Key, Placed, Presence, Words
+from tallybayes.core.keys import Key, Numeric, Placed, Words
 from tallybayes.core.plan import Record
 from tallybayes.core.tally import Table
 
@@ -30,7 +30,7 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
 
     def entries(self, placed: Placed) -> Floats:
         """What each entry adds, as [class, entry]."""
-        if isinstance(self.key, Presence):
+        if isinstance(self.key, Numeric):
             # One slot holds every number, so its coefficients need no look-up.
             scores = self._polynomial(self._by_class[:, :, self.key.PRESENT :], placed)
             return scores if placed.slots.all() else np.where(placed.slots, scores, 0)
@@ -79,7 +79,7 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
 
 def _typical_entries(table: Table) -> tuple[Placed, Floats]:
     """Entries that stand for the training rows, each with its weight."""
-    if isinstance(table.key, Presence):
+    if isinstance(table.key, Numeric):
         weights, means, squares = table.moments()
         x = (means + np.sqrt(squares / weights.clip(1e-300)) * _NORMAL_POINTS[:, None]).ravel()
         return Placed(np.ones(len(x), np.intp), x), np.tile(weights, len(_NORMAL_POINTS)) / len(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tallybayes.core.answers import MEANINGS
 from tallybayes.core.batch import CLOCK, Reading
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.keys import BLANK, LARGEST, OTHER, Bins, Join, Levels, Presence
+from tallybayes.core.keys import BLANK, LARGEST, OTHER, Bins, Join, Levels, Numeric
 from tallybayes.core.measures import DAY
 from tallybayes.core.spelling import fold, unaccented
 from tallybayes.export.dialects import SOURCE, Dialect
@@ -31,7 +31,7 @@ def checked_name(dialect: Dialect, name: str) -> str:
     return dialect.quoted(name)
 
 
-class Cells:
+class CellExpressions:
     """Adds what it needs to the steps, and gives expressions that the step of the scores may use."""
 
     def __init__(self, steps: Steps, readings: Mapping[str, Reading]) -> None:
@@ -54,7 +54,7 @@ class Cells:
             self._slots[key] = self._steps.add("slots", f"{key.column} {hint}", slot)
         return self._slots[key]
 
-    def variable(self, key: Presence) -> str:
+    def variable(self, key: Numeric) -> str:
         """The x of a polynomial, or NULL for a blank."""
         value = self._number(key.column)
         rules = {"<= 0": key.log, "< 0": not key.negative, f"<> FLOOR({value})": not key.fractional}

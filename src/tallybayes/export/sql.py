@@ -6,10 +6,10 @@ from tallybayes.analysis.predictions.batches import added_names
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Presence, Words
+from tallybayes.core.keys import Numeric, Words
 from tallybayes.core.plan import Label
 from tallybayes.core.terms import Term
-from tallybayes.export.cells import Cells, checked_name
+from tallybayes.export.cells import CellExpressions, checked_name
 from tallybayes.export.dialects import Dialect, dialect_named
 from tallybayes.export.steps import Steps
 from tallybayes.export.writing import RULED_OUT, case, chained, number
@@ -24,10 +24,10 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
     source = quoted_table(table, engine.mark)
     _refuse_words(fitted)
     steps = Steps(engine)
-    cells = Cells(steps, fitted.plan.inputs())
-    chances = _chances(fitted, steps, cells)
+    cells = CellExpressions(steps, fitted.plan.inputs())
+    probabilities = _probabilities(fitted, steps, cells)
     labels = [_label(engine, label) for label in fitted.labels]
-    added = [_choice(decision, steps, chances, labels), *chances]
+    added = [_choice(decision, steps, probabilities, labels), *probabilities]
     names = added_names(fitted.labels, [*fitted.kinds, *fitted.plan.outcome()])
     results = {checked_name(engine, name): value for name, value in zip(names, added, strict=True)}
     return steps.query(source, engine.row([cells.column(name) for name in fitted.scorer.columns]), results)
@@ -37,11 +37,11 @@ def _refuse_words(fitted: Fitted) -> None:
     if texts := dict.fromkeys(term.key.column for term in fitted.scorer.terms if isinstance(term.key, Words)):
         raise TallybayesError(
             f"SQL cannot split the text of {listed(texts)} into words as the model does. "
-            "Train with --ignore for each such column, or use predict."
+            "Train with `ignore=` for each such column, or use predict."
         )
 
 
-def _chances(fitted: Fitted, steps: Steps, cells: Cells) -> list[str]:
+def _probabilities(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list[str]:
     scores = _scores(fitted, steps, cells)
     peak = steps.add("peak", "peak", steps.dialect.largest(scores))
     faults = case([(chained(list(cells.faults), "OR"), "1")], "0") if cells.faults else None
@@ -57,10 +57,10 @@ def _chances(fitted: Fitted, steps: Steps, cells: Cells) -> list[str]:
         shares.append(steps.add("shares", f"share {name}", case(refusals + limits, f"EXP({score} - {peak})")))
     total = steps.add("total", "total", chained(shares, "+"))
     named = zip(fitted.classes.names, shares, strict=True)
-    return [steps.add("chances", f"chance {name}", f"{share} / {total}") for name, share in named]
+    return [steps.add("probabilities", f"chance {name}", f"{share} / {total}") for name, share in named]
 
 
-def _scores(fitted: Fitted, steps: Steps, cells: Cells) -> list[str]:
+def _scores(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list[str]:
     scores = []
     for index, name in enumerate(fitted.classes.names):
         base = f"CAST({number(fitted.base[index])} AS {steps.dialect.double})"
@@ -69,11 +69,11 @@ def _scores(fitted: Fitted, steps: Steps, cells: Cells) -> list[str]:
     return scores
 
 
-def _added(term: Term, index: int, dialect: Dialect, cells: Cells) -> str:
+def _added(term: Term, index: int, dialect: Dialect, cells: CellExpressions) -> str:
     """What a term adds to the score of one class."""
     key, coefficients = term.key, term.coefficients[:, :, index]
     assert not isinstance(key, Words)
-    if not isinstance(key, Presence):
+    if not isinstance(key, Numeric):
         return dialect.pick(cells.slot(key), coefficients[0].tolist())
     x = cells.variable(key)
     shifted = x if term.centres is None else f"({x} - {number(term.centres[index])})"
@@ -85,16 +85,17 @@ def _added(term: Term, index: int, dialect: Dialect, cells: Cells) -> str:
     return case([(f"{x} IS NULL", "0e0")], polynomial)
 
 
-def _choice(decision: Decision, steps: Steps, chances: list[str], labels: list[str]) -> str:
+def _choice(decision: Decision, steps: Steps, probabilities: list[str], labels: list[str]) -> str:
     if decision.threshold is not None:
         assert decision.positive is not None
-        chance, least = chances[decision.positive], number(decision.threshold)
+        chance, least = probabilities[decision.positive], number(decision.threshold)
         hit, miss = labels[decision.positive], labels[1 - decision.positive]
         return case([(f"{chance} >= {least}", hit), (f"{chance} < {least}", miss)])
-    merits = chances
+    merits = probabilities
     if decision.costs is not None:
         products = [
-            [f"{number(-c)} * {p}" for c, p in zip(costs, chances, strict=True)] for costs in decision.costs.T
+            [f"{number(-c)} * {p}" for c, p in zip(costs, probabilities, strict=True)]
+            for costs in decision.costs.T
         ]
         merits = [steps.add("costs", "merit", chained(parts, "+")) for parts in products]
     # The first class that reaches the best merit wins a tie.

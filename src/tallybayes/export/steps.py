@@ -9,7 +9,7 @@ from tallybayes.export.dialects import ROW, Dialect
 from tallybayes.export.writing import indented, selection
 
 Step: TypeAlias = Literal[
-    "cells", "numbers", "slots", "scores", "peak", "shares", "total", "chances", "costs"
+    "cells", "numbers", "slots", "scores", "peak", "shares", "total", "probabilities", "costs"
 ]
 
 _ABOUT: dict[Step, str] = {
@@ -20,7 +20,7 @@ _ABOUT: dict[Step, str] = {
     "peak": "The highest score.",
     "shares": "Scores as shares of the highest. A row that rules out every class gets the base alone.",
     "total": "The sum of the shares.",
-    "chances": "Probabilities. They are NULL for a row that is refused.",
+    "probabilities": "Probabilities. They are NULL for a row that is refused.",
     "costs": "The expected cost of each answer, negated.",
 }
 

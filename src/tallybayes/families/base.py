@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.core.batch import CellType, Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Presence
+from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
@@ -14,7 +14,7 @@ from tallybayes.core.terms import Term
 
 class Family(ABC):
     reads: CellType = "number"
-    keyed_by: tuple[type[Key], ...] = (Presence,)
+    keyed_by: tuple[type[Key], ...] = (Numeric,)
     # Whether the tuned method smooths this family's counts its own way, or only weighs the estimate below.
     tunable: bool = False
     formula: str = ""  # How a factor comes from the parameters.

@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Presence
+from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, silent_term
@@ -16,14 +16,14 @@ class Exponential(Family):
     formula = "exp(−x / mean) / mean"
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
-        return [Presence(column, negative=False)]
+        return [Numeric(column, negative=False)]
 
     def estimate(self, table: Table, settings: Settings) -> Term:
         if not bell_curves(table)[1].all():
             return silent_term(table)
         means = self.parameters(table, settings)["mean"]
         coefficients = np.zeros((2, *table.counts.shape))
-        coefficients[:, Presence.PRESENT] = -np.log(means), -1 / means
+        coefficients[:, Numeric.PRESENT] = -np.log(means), -1 / means
         return Term(table.key, coefficients)
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Presence
+from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table, pool_moments
 from tallybayes.core.terms import Term, silent_term
@@ -15,15 +15,15 @@ class Gaussian(Family):
     formula = "exp(−(x − mean)² / (2 × variance)) / √(2π × variance)"
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
-        return [Presence(column)]
+        return [Numeric(column)]
 
     def estimate(self, table: Table, settings: Settings) -> Term:
         means, variances = bell_curves(table)
         if not variances.all():
             return silent_term(table)
         coefficients = np.zeros((3, *table.counts.shape))
-        coefficients[0, Presence.PRESENT] = -0.5 * np.log(2 * np.pi * variances)
-        coefficients[2, Presence.PRESENT] = -0.5 / variances
+        coefficients[0, Numeric.PRESENT] = -0.5 * np.log(2 * np.pi * variances)
+        coefficients[2, Numeric.PRESENT] = -0.5 / variances
         return Term(table.key, coefficients, means)
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:

@@ -2,7 +2,7 @@
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Presence
+from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
@@ -13,7 +13,7 @@ class LogNormal(Gaussian):
     formula = "exp(−(ln x − mean of logs)² / (2 × variance of logs)) / (x √(2π × variance of logs))"
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
-        return [Presence(column, log=True)]
+        return [Numeric(column, log=True)]
 
     def estimate(self, table: Table, settings: Settings) -> Term:
         term = super().estimate(table, settings)
@@ -21,8 +21,8 @@ class LogNormal(Gaussian):
             return term
         # The density of x is that of ln x over x, and ln(1/x) = −mean − (ln x − mean).
         coefficients = term.coefficients.copy()
-        coefficients[0, Presence.PRESENT] -= term.centres
-        coefficients[1, Presence.PRESENT] = -1
+        coefficients[0, Numeric.PRESENT] -= term.centres
+        coefficients[1, Numeric.PRESENT] = -1
         return Term(term.key, coefficients, term.centres)
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:

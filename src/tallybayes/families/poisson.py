@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Key, Presence
+from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, silent_term
@@ -18,14 +18,14 @@ class Poisson(Family):
     formula = "rate^x × exp(−rate) / x!"
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
-        return [Presence(column, negative=False, fractional=False)]
+        return [Numeric(column, negative=False, fractional=False)]
 
     def estimate(self, table: Table, settings: Settings) -> Term:
         if not bell_curves(table)[1].all():
             return silent_term(table)
         rates = self.parameters(table, settings)["rate"]
         coefficients = np.zeros((2, *table.counts.shape))
-        coefficients[:, Presence.PRESENT] = -rates, np.log(rates)
+        coefficients[:, Numeric.PRESENT] = -rates, np.log(rates)
         return Term(table.key, coefficients)
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:

@@ -70,10 +70,10 @@ def priors(plan: Plan, classes: Levels, totals: Floats) -> Floats:
     for name, prior in plan.settings.priors.items():
         if (slot := classes.slot_of(name)) == OTHER:
             raise TallybayesError(
-                f"--prior names the class {name!r}, but the classes are {listed(classes.names)}."
+                f"`priors=` names the class {name!r}, but the classes are {listed(classes.names)}."
             )
         if not np.isnan(shares[slot - classes.FIRST]):
-            raise TallybayesError(f"--prior names the class {name!r} twice.")
+            raise TallybayesError(f"`priors=` names the class {name!r} twice.")
         shares[slot - classes.FIRST] = prior
     free, given = np.isnan(shares), np.nansum(shares)
     if given > 1.015 or (not free.any() and given < 0.985):

@@ -44,7 +44,7 @@ _CODE = re.compile(r"\S*[\d@_]\S*|[0-9a-fA-F-]{8,}")
 
 
 @dataclass(frozen=True)
-class Chooser:
+class KindChooser:
     sample: Labelled
     whole: bool  # Whether the sample is the whole table.
     method: Method
@@ -64,7 +64,7 @@ class Chooser:
             if self.method == "classic" and 1 < len(distinct) <= min(5, counts.sum() / 2):
                 return (
                     "gaussian",
-                    f"numbers, but only {len(distinct)}: to count them, set --kind to categorical",
+                    f"numbers, but only {len(distinct)}: to count them, make the kind categorical",
                 )
         return "binned" if self.method == "tuned" else "gaussian", "numbers"
 

@@ -18,7 +18,7 @@ def merge(models: Sequence[Fitted], names: Sequence[str]) -> Fitted:
         if model.tuning:
             raise TallybayesError(
                 f"Cannot merge {name}: a tuned model's bins and weights can only be learned from rows. "
-                "Add the other rows with `update`, or train the parts with --method classic."
+                "Add the other rows with `update`, or train the parts with `method='classic'`."
             )
         if fault := _difference(first, model):
             raise TallybayesError(f"Cannot merge {names[0]} and {name}: {fault}.")
@@ -37,7 +37,7 @@ def _difference(one: Fitted, other: Fitted) -> str | None:
         if kinds.get(name) != other_kinds.get(name):
             return (
                 f"column {name!r} is {kinds.get(name, 'left out')} in one and "
-                f"{other_kinds.get(name, 'left out')} in the other. Train both with the same --kind"
+                f"{other_kinds.get(name, 'left out')} in the other. Train both with the same `kinds=`"
             )
     keys = {subject(table.key): _without_names(table.key) for table in one.tally.tables}
     for table in other.tally.tables:

@@ -30,22 +30,22 @@ class TrainOptions:
     def __post_init__(self) -> None:
         if not isinstance(self.kinds, Mapping) or not isinstance(self.priors, Mapping):
             raise OptionError("kinds and priors are dicts, such as {'zip': 'categorical'} and {'yes': 0.1}.")
-        _check_choice("--method", self.method, get_args(Method))
-        _check_choice("--text-model", self.text_model, get_args(TextModel))
+        _check_choice("`method=`", self.method, get_args(Method))
+        _check_choice("`text_model=`", self.text_model, get_args(TextModel))
         for column, kind in self.kinds.items():
             _check_choice(f"The kind of {column!r}", kind or "", KINDS)
         if self.smoothing is not None:
-            check_number("--smoothing", self.smoothing, 0, 1e15)
+            check_number("`smoothing=`", self.smoothing, 0, 1e15)
         for name, prior in self.priors.items():
             check_number(f"The prior of {name!r}", prior, 0, 1)
         if self.max_joins is not None and not (isinstance(self.max_joins, Integral) and self.max_joins >= 0):
-            raise OptionError(f"--max-joins takes a whole number from 0 up, not {self.max_joins!r}.")
+            raise OptionError(f"`max_joins=` takes a whole number from 0 up, not {self.max_joins!r}.")
         if self.method == "tuned" and self._classic_only:
             raise OptionError(
-                "--smoothing and --text-model belong to the classic method. Drop --method tuned."
+                "`smoothing=` and `text_model=` belong to the classic method. Drop `method='tuned'`."
             )
         if self.max_joins and self.settings.method == "classic":
-            raise OptionError("--max-joins belongs to the tuned method: the classic one joins no columns.")
+            raise OptionError("`max_joins=` belongs to the tuned method: the classic one joins no columns.")
 
     @property
     def _classic_only(self) -> bool:

@@ -7,13 +7,13 @@ from typing import Protocol, TypeVar
 
 from msgspec import structs
 
-from tallybayes.core.batch import Batch, Strays, add_strays
+from tallybayes.core.batch import Batch, UnusableCells, add_unusable
 from tallybayes.core.counting import Labelled, count, labelled
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys import Key
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Tally, add
-from tallybayes.learn.sampling import Pool
+from tallybayes.learn.sampling import StratifiedReservoir
 from tallybayes.sources import Progress
 
 T = TypeVar("T")
@@ -32,12 +32,12 @@ class Batches(Protocol):
 @dataclass(frozen=True)
 class Counted:
     tally: Tally
-    pool: Pool
+    reservoir: StratifiedReservoir
     skipped: int = 0  # Rows with no label or no weight.
-    strays: dict[str, Strays] = field(default_factory=dict)
+    unusable: dict[str, UnusableCells] = field(default_factory=dict)
 
 
-def glimpse_of(batches: Batches, plan: Plan) -> Labelled:
+def planning_sample(batches: Batches, plan: Plan) -> Labelled:
     """The source's own quick sample, on which kinds and bins are chosen."""
     try:
         return labelled(batches.sample(), plan.target, plan.weight)
@@ -66,22 +66,22 @@ def recounted(
 
 def _count_batch(batch: Batch, plan: Plan, keys: Sequence[Key], sample_size: int) -> Counted:
     rows = labelled(batch, plan.target, plan.weight)
-    pool = Pool(sample_size, rows if sample_size else None)
-    return Counted(count(rows, keys), pool, batch.size - rows.batch.size, dict(batch.strays))
+    reservoir = StratifiedReservoir(sample_size, rows if sample_size else None)
+    return Counted(count(rows, keys), reservoir, batch.size - rows.batch.size, dict(batch.unusable))
 
 
 def _combine(parts: Iterable[Counted], sample_size: int) -> Counted:
-    pool, skipped, strays = Pool(sample_size), 0, dict[str, Strays]()
+    reservoir, skipped, unusable = StratifiedReservoir(sample_size), 0, dict[str, UnusableCells]()
     tallies: list[Tally] = []
     for part in parts:
-        pool.absorb(part.pool)
+        reservoir.absorb(part.reservoir)
         skipped += part.skipped
-        strays = add_strays(strays, part.strays)
+        unusable = add_unusable(unusable, part.unusable)
         tallies.append(part.tally)
         # Adding walks the whole vocabulary, so it waits until the new tallies are as large as the sum so far.
         if len(tallies) > 64 or sum(map(_cells, tallies[1:])) > max(_cells(tallies[0]), 2_000_000):
             tallies = [add(tallies)]
-    return Counted(add(tallies), pool, skipped, strays)
+    return Counted(add(tallies), reservoir, skipped, unusable)
 
 
 def _cells(tally: Tally) -> int:

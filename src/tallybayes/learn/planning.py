@@ -8,10 +8,10 @@ from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, TallybayesError, counted
 from tallybayes.core.plan import IGNORE, Column, Plan
 from tallybayes.families import FAMILIES
-from tallybayes.learn.kinds import Chooser
+from tallybayes.learn.kinds import KindChooser
 from tallybayes.learn.observations import Observations
 from tallybayes.learn.options import TrainOptions
-from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.sampling import by_own_classes
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 
@@ -30,7 +30,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
         raise OptionError(f"{target!r} cannot be both the target and the row weight.")
     if by_hand.get(target, "categorical") != "categorical":
         raise OptionError(
-            f"{target!r} is the target, so it is neither ignored nor given a kind. See --target."
+            f"{target!r} is the target, so it is neither ignored nor given a kind. See `target=`."
         )
     if weight:
         by_hand[weight] = IGNORE
@@ -40,19 +40,23 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     reading, _ = guess_reading(source, target, "level")
     plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight)
     rows = Rows(source, plan.readings())
-    sample = glimpse_of(rows, plan)
+    sample = planning_sample(rows, plan)
     _check_target(source, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
     if not source.is_bare and sample.batch.size:
         # An id is still an id, and a text a text, where rows were copied.
         sample = Observations(by_own_classes(sample, plan), plan.inputs()).once_each()
-    chooser = Chooser(sample, rows.whole, plan.settings.method, not source.is_bare, len(plan.inputs()) == 1)
+    chooser = KindChooser(
+        sample, rows.whole, plan.settings.method, not source.is_bare, len(plan.inputs()) == 1
+    )
     chosen = replace(plan, columns=tuple(_chosen(column, chooser) for column in columns))
     if not chosen.inputs():
         left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])
         advice = (
-            f"{left_out}. Use --kind to keep one" if left_out else "Is the separator right? See --separator"
+            f"{left_out}. Use `kinds=` to keep one"
+            if left_out
+            else "Is the separator right? See `separator=`"
         )
         raise TallybayesError(f"{source.name} has no column to predict {target!r} from. {advice}.")
     return chosen, rows if chosen.inputs() == plan.inputs() else Rows(source, chosen.readings())
@@ -74,7 +78,7 @@ def _first_guess(source: Source, name: str, kind: str | None, weight: str | None
     return Column(name, kind or "", "set by hand" if kind else reason, reading, by_hand=bool(kind))
 
 
-def _chosen(column: Column, chooser: Chooser) -> Column:
+def _chosen(column: Column, chooser: KindChooser) -> Column:
     reading = column.reading
     if column.by_hand or reading is None:
         return column
@@ -102,5 +106,5 @@ def _check_target(source: Source, target: str, sample: Labelled) -> None:
         raise TallybayesError(
             f"The target {target!r} of {source.name} has {counted(classes, 'different value')} in "
             f"{counted(rows, 'row')}: it is a measurement or an id, not a class. "
-            "Name a column of classes with --target, or group the values into ranges."
+            "Name a column of classes with `target=`, or group the values into ranges."
         )

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import BLANK, Bins, Key, Presence, Words, subject
+from tallybayes.core.keys import BLANK, Bins, Key, Numeric, Words, subject
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Table, Tally
 from tallybayes.families import FAMILIES
@@ -33,39 +33,39 @@ def _poured(table: Table | None, key: Key, classes: int) -> Table:
         return Table(key, np.zeros((key.size, classes)))
     if isinstance(key, Words) and isinstance(table.key, Words):
         return Table(replace(key, names=table.key.names), table.counts)
-    if not isinstance(key, Bins) or not isinstance(table.key, Presence):
+    if not isinstance(key, Bins) or not isinstance(table.key, Numeric):
         return table
     means, variances = bell_curves(table)
     deviations = (np.array(key.edges)[:, None] - means) / np.sqrt(2 * variances.clip(1e-100))
     below = np.vectorize(math.erfc, otypes=[float])(-deviations) / 2
     shares = np.diff(below, axis=0, prepend=0, append=1)
-    return Table(key, np.vstack([table.counts[BLANK], shares * table.counts[Presence.PRESENT]]))
+    return Table(key, np.vstack([table.counts[BLANK], shares * table.counts[Numeric.PRESENT]]))
 
 
-def refined(tally: Tally, plan: Plan, glimpse: Labelled) -> Tally:
+def refined(tally: Tally, plan: Plan, sampled: Labelled) -> Tally:
     """The tally with each bin that has grown too full cut where the new rows suggest."""
     families = {column.name: FAMILIES[column.kind] for column in plan.columns if column.reading}
     fresh = {
         subject(key): key
         for name, family in families.items()
         if family.tunable
-        for key in family.keys(name, glimpse, plan.settings)
+        for key in family.keys(name, sampled, plan.settings)
     }
     return replace(
-        tally, tables=tuple(_cut(one, fresh.get(subject(one.key)), glimpse) for one in tally.tables)
+        tally, tables=tuple(_cut(one, fresh.get(subject(one.key)), sampled) for one in tally.tables)
     )
 
 
-def _cut(table: Table, fresh: Key | None, glimpse: Labelled) -> Table:
+def _cut(table: Table, fresh: Key | None, sampled: Labelled) -> Table:
     old = table.key
     if not isinstance(old, Bins) or not isinstance(fresh, Bins):
         return table
-    homes = old.place(glimpse.batch).slots
-    sizes = table.sizes + np.bincount(homes, glimpse.weights, old.size)
+    homes = old.place(sampled.batch).slots
+    sizes = table.sizes + np.bincount(homes, sampled.weights, old.size)
     total = sizes[1:].sum()
     crowded = sizes > 2 * total / bin_count(total, "tuned")
     # An edge is worth adding only where it parts new rows that share a bin.
-    pairs = np.unique(homes * fresh.size + fresh.place(glimpse.batch).slots)
+    pairs = np.unique(homes * fresh.size + fresh.place(sampled.batch).slots)
     home, slot = np.divmod(pairs, fresh.size)
     cuts = slot[:-1][(home[1:] == home[:-1]) & crowded[home[:-1]]]
     if not len(cuts) or len(old.edges) + len(cuts) > 3 * MOST_BINS:
@@ -73,24 +73,24 @@ def _cut(table: Table, fresh: Key | None, glimpse: Labelled) -> Table:
     edges = sorted({*old.edges, *(fresh.edges[cut - 1] for cut in cuts)})
     key = replace(old, edges=tuple(edges), whole=old.whole and fresh.whole)
     parents = np.array([BLANK, 1, *np.searchsorted(old.edges, edges, "right") + 1])
-    shares = np.bincount(key.place(glimpse.batch).slots, minlength=key.size) + 1e-9
+    shares = np.bincount(key.place(sampled.batch).slots, minlength=key.size) + 1e-9
     return Table(key, table.counts[parents] * (shares / np.bincount(parents, shares)[parents])[:, None])
 
 
-def overfull(tally: Tally, glimpse: Labelled) -> list[int]:
+def overfull(tally: Tally, sampled: Labelled) -> list[int]:
     """The tables with a large bin that the glimpse did not foresee.
 
     A glimpse comes in stretches, and may miss a whole range of a sorted or seldom filled column.
     """
-    tables = tally.tables if glimpse.batch.size < tally.rows else ()
-    return [index for index, table in enumerate(tables) if _is_overfull(table, glimpse)]
+    tables = tally.tables if sampled.batch.size < tally.rows else ()
+    return [index for index, table in enumerate(tables) if _is_overfull(table, sampled)]
 
 
-def _is_overfull(table: Table, glimpse: Labelled) -> bool:
+def _is_overfull(table: Table, sampled: Labelled) -> bool:
     if not isinstance(table.key, Bins):
         return False
     sizes = table.sizes[1:]
     if not (large := sizes > _LARGE_BIN * sizes.sum()).any():
         return False
-    foreseen = np.bincount(table.key.place(glimpse.batch).slots, glimpse.weights, table.key.size)[1:]
+    foreseen = np.bincount(table.key.place(sampled.batch).slots, sampled.weights, table.key.size)[1:]
     return bool((large & (sizes / sizes.sum() > _SURPRISE * foreseen / (foreseen.sum() or 1))).any())

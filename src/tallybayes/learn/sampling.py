@@ -14,7 +14,7 @@ from tallybayes.core.plan import Plan
 
 
 @dataclass(frozen=True)
-class Sample:
+class StratifiedSample:
     rows: Labelled
     boosts: Floats  # By class: how many rows each stands for, next to the class that was sampled most fully.
     whole: bool
@@ -41,8 +41,8 @@ class Draw:
         return Draw(self.rows.take(rows), self.tickets[rows])
 
 
-class Pool:
-    """Bars only fall as rows come, so pools that are filled apart and then added give the same sample."""
+class StratifiedReservoir:
+    """Bars only fall as rows come, so reservoirs filled apart and then added give the same sample."""
 
     def __init__(self, size: int, rows: Labelled | None = None) -> None:
         self._size = size
@@ -53,7 +53,7 @@ class Pool:
             tickets = np.random.default_rng(rows.batch.position).random(rows.batch.size, np.float32)
             self._draws.append(Draw(rows, tickets))
 
-    def absorb(self, other: "Pool") -> None:
+    def absorb(self, other: "StratifiedReservoir") -> None:
         self._seen.update(other._seen)
         bars = self._bars()
         self._draws += [draw.under(bars) for draw in other._draws]
@@ -65,13 +65,15 @@ class Pool:
         rate, floor = self._size / max(self._seen.total(), 1), self._size / max(len(self._seen), 1) / 4
         return {name: max(rate, floor / rows) for name, rows in self._seen.items()}
 
-    def sample(self, classes: Levels) -> Sample:
+    def sample(self, classes: Levels) -> StratifiedSample:
         bars = self._bars()
         rows = by_classes(_stacked([draw.under(bars) for draw in self._draws]).rows, classes)
         size = len(classes.names)
         seen = np.bincount(classes.indexes_of(list(self._seen)), list(self._seen.values()), size)
         boosts = seen / np.bincount(rows.y, minlength=size).clip(1)
-        return Sample(rows, boosts / boosts[seen > 0].min(), whole=rows.batch.size == self._seen.total())
+        return StratifiedSample(
+            rows, boosts / boosts[seen > 0].min(), whole=rows.batch.size == self._seen.total()
+        )
 
 
 def by_classes(rows: Labelled, classes: Levels) -> Labelled:

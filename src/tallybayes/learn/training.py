@@ -20,9 +20,9 @@ from tallybayes.families.base import log
 from tallybayes.learn import tuned
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.panel import FEATURE_CELLS, MOST_SEATS
-from tallybayes.learn.passes import Batches, Counted, count_all, glimpse_of, recounted
+from tallybayes.learn.passes import Batches, Counted, count_all, planning_sample, recounted
 from tallybayes.learn.rebinning import overfull
-from tallybayes.learn.tuned import Learned, Rehearsal
+from tallybayes.learn.tuned import HeldOutPredictions, Learned
 from tallybayes.sources import Progress
 
 MOST_SAMPLE_ROWS = 100_000
@@ -40,47 +40,51 @@ def quietly(stage: str) -> None:
 class Trained:
     fitted: Fitted
     counted: Counted
-    rehearse: Callable[[], Rehearsal | None]
+    held_out: Callable[[], HeldOutPredictions | None]
 
 
 @one_blas_thread()
 def train(
-    batches: Batches, plan: Plan, stages: Stages = quietly, fewest_classes: int = 2, rehearsing: bool = False
+    batches: Batches,
+    plan: Plan,
+    stages: Stages = quietly,
+    fewest_classes: int = 2,
+    with_outlook: bool = False,
 ) -> Trained:
     """A classic model needs no sample, so it can rehearse only if that is asked for here."""
-    glimpse = glimpse_of(batches, plan)
-    keys = keys_for(plan, glimpse)
-    size = sample_size(plan, glimpse) or rehearsing * min(_REHEARSAL_ROWS, _rows_that_fit(glimpse.batch))
+    sampled = planning_sample(batches, plan)
+    keys = keys_for(plan, sampled)
+    size = sample_size(plan, sampled) or with_outlook * min(_REHEARSAL_ROWS, _rows_that_fit(sampled.batch))
     counted = count_all(batches, plan, keys, size, stages("Counting"))
     classes, counts = merged(plan, counted.tally)
     if len(classes.names) < fewest_classes:
         raise _too_few_classes(plan, counted, classes)
     if plan.settings.method == "classic":
         fitted = classic_model(plan, counted.tally)
-        return Trained(fitted, counted, lambda: _held_out(fitted, keys, counted) if rehearsing else None)
-    if misled := overfull(counted.tally, glimpse):
-        better = keys_for(plan, counted.pool.sample(classes).rows)
+        return Trained(fitted, counted, lambda: _held_out(fitted, keys, counted) if with_outlook else None)
+    if misled := overfull(counted.tally, sampled):
+        better = keys_for(plan, counted.reservoir.sample(classes).rows)
         counted = recounted(
             counted, batches, plan, {at: better[at] for at in misled}, stages("Counting again")
         )
         classes, counts = merged(plan, counted.tally)
     learned = tune(batches, plan, counted, classes, counts, stages)
     fitted = tuned_model(plan, classes, counted.tally, learned.witnesses, learned.tuning)
-    return Trained(fitted, counted, learned.rehearse)
+    return Trained(fitted, counted, learned.held_out)
 
 
-def keys_for(plan: Plan, glimpse: Labelled) -> list[Key]:
+def keys_for(plan: Plan, sampled: Labelled) -> list[Key]:
     columns = [column for column in plan.columns if column.reading]
-    return [key for one in columns for key in FAMILIES[one.kind].keys(one.name, glimpse, plan.settings)]
+    return [key for one in columns for key in FAMILIES[one.kind].keys(one.name, sampled, plan.settings)]
 
 
-def sample_size(plan: Plan, glimpse: Labelled) -> int:
+def sample_size(plan: Plan, sampled: Labelled) -> int:
     """As many rows as the weights can be fitted on in bounded memory."""
     if plan.settings.method == "classic":
         return 0
     features = min(len(plan.inputs()), MOST_SEATS) + min(plan.settings.max_joins, 100) + 10
-    by_features = FEATURE_CELLS // (features * max(len(glimpse.classes), 2))
-    return min(max(by_features, 3_000), _rows_that_fit(glimpse.batch), MOST_SAMPLE_ROWS)
+    by_features = FEATURE_CELLS // (features * max(len(sampled.classes), 2))
+    return min(max(by_features, 3_000), _rows_that_fit(sampled.batch), MOST_SAMPLE_ROWS)
 
 
 def _rows_that_fit(batch: Batch) -> int:
@@ -104,7 +108,7 @@ def tune(
         return tally.onto(joins, classes).tables
 
     stages("Learning weights")
-    return tuned.learn(plan, counts, counted.pool.sample(classes), recount, earlier)
+    return tuned.learn(plan, counts, counted.reservoir.sample(classes), recount, earlier)
 
 
 def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:
@@ -114,17 +118,17 @@ def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> Tallybaye
         )
         return TallybayesError(
             f"The target {plan.target!r} has only one class, {classes.names[0]!r}{blanks}, "
-            "or name another column with --target."
+            "or name another column with `target=`."
         )
     if counted.skipped:
         lacks = "both a class and a weight above 0" if plan.weight else "a class"
-        return TallybayesError(f"No row has {lacks} in {plan.target!r}. Name another column with --target.")
+        return TallybayesError(f"No row has {lacks} in {plan.target!r}. Name another column with `target=`.")
     return TallybayesError("The table has column names but no rows. Add rows to learn from.")
 
 
-def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> Rehearsal | None:
+def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> HeldOutPredictions | None:
     """A classic model's predictions for folds of the sample, each from the counts of the other rows."""
-    sample = counted.pool.sample(fitted.classes)
+    sample = counted.reservoir.sample(fitted.classes)
     rows = sample.rows
     folds = np.empty(rows.batch.size, np.intp)
     folds[np.argsort(rows.y, kind="stable")] = np.arange(rows.batch.size) % 5
@@ -139,4 +143,4 @@ def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> Rehearsa
         scorer = Scorer(fitted.base, model.terms)
         scores.append(log(scorer.score(rows.batch.take(tested[-1])).probabilities))
     order = np.concatenate(tested)
-    return Rehearsal(np.hstack(scores), rows.y[order], sample.weights[order])
+    return HeldOutPredictions(np.hstack(scores), rows.y[order], sample.weights[order])

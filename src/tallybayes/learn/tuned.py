@@ -16,7 +16,7 @@ from tallybayes.learn.evidence import Evidence, weigh
 from tallybayes.learn.joins import MOST_TABLES, JoinSearch
 from tallybayes.learn.panel import Panel
 from tallybayes.learn.practice import Practice
-from tallybayes.learn.sampling import Sample
+from tallybayes.learn.sampling import StratifiedSample
 from tallybayes.learn.twins import Twins
 from tallybayes.learn.weights import forgetful_scores
 from tallybayes.learn.witnesses import Witness, in_observations, witnesses_of
@@ -30,7 +30,7 @@ Recount = Callable[[Sequence[Join]], Sequence[Table]]
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class HeldOutPredictions:
     """Predictions for training rows, each made as if that row had not been there."""
 
     scores: Floats  # [class, row]
@@ -42,11 +42,11 @@ class Rehearsal:
 class Learned:
     witnesses: list[Witness]  # The tables that were given, then the new joins.
     tuning: Tuning
-    rehearse: Callable[[], Rehearsal]
+    held_out: Callable[[], HeldOutPredictions]
 
 
 def learn(
-    plan: Plan, counts: Tally, sample: Sample, recount: Recount, earlier: Tuning | None = None
+    plan: Plan, counts: Tally, sample: StratifiedSample, recount: Recount, earlier: Tuning | None = None
 ) -> Learned:
     """`counts` holds all rows, and the sample is drawn from them. `recount` counts joins over its source."""
     units = earlier.units if earlier else None
@@ -109,10 +109,10 @@ def _join_witness(table: Table, rows: Practice) -> Witness:
 
 
 @one_blas_thread()
-def _rehearse(panel: Panel) -> Rehearsal:
+def _rehearse(panel: Panel) -> HeldOutPredictions:
     rows = panel.rows
     # Rare classes are drawn more often, and weighted back.
     appeal = rows.weights * rows.boosts / np.sqrt(rows.shares[rows.y])
     drawn, odds = rows.thinned(appeal / appeal.mean(), max(min(5_000, 30_000 // rows.classes), 500))
     scores = forgetful_scores(panel.problem, panel.solution, drawn)
-    return Rehearsal(scores, rows.y[drawn], (rows.weights * rows.boosts)[drawn] / odds)
+    return HeldOutPredictions(scores, rows.y[drawn], (rows.weights * rows.boosts)[drawn] / odds)

@@ -15,7 +15,7 @@ from tallybayes.core.spelling import fold
 from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
-from tallybayes.learn.passes import Batches, count_all, glimpse_of
+from tallybayes.learn.passes import Batches, count_all, planning_sample
 from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
 from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample_size, tune
@@ -25,15 +25,15 @@ from tallybayes.learn.witnesses import recalled
 @one_blas_thread()
 def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
     plan, before = fitted.plan, fitted.tally
-    glimpse = glimpse_of(batches, plan)
-    enough = not too_few(glimpse) and len(glimpse.classes) > 1
+    sampled = planning_sample(batches, plan)
+    enough = not too_few(sampled) and len(sampled.classes) > 1
     if plan.settings.too_few_rows and enough:
         plan = _grown_up(plan)
-        before = binned(before, keys_for(plan, glimpse))
+        before = binned(before, keys_for(plan, sampled))
     if plan.settings.method == "tuned" and enough:
-        before = refined(before, plan, glimpse)
+        before = refined(before, plan, sampled)
     keys = [table.key for table in before.tables]
-    counted = count_all(batches, plan, keys, sample_size(plan, glimpse), stages("Counting"))
+    counted = count_all(batches, plan, keys, sample_size(plan, sampled), stages("Counting"))
     tally = add([before, counted.tally])
     if plan.settings.method == "classic":
         return Trained(classic_model(plan, tally), counted, lambda: None)

@@ -1,7 +1,7 @@
 """A page as plain values, which the terminal and HTML each draw in their own way."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -32,6 +32,15 @@ class Grid:
 
 
 Block: TypeAlias = Heading | Grid | str  # A string is a paragraph.
+
+
+def reworded(blocks: Iterable[Block], wording: Callable[[str], str]) -> Iterator[Block]:
+    """The blocks, with the settings that their sentences name in a front end's own words."""
+    for block in blocks:
+        if isinstance(block, Heading):
+            yield Heading(wording(block.text))
+        else:
+            yield wording(block) if isinstance(block, str) else block
 
 
 def count(value: float) -> str:

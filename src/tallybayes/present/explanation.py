@@ -25,13 +25,16 @@ _MOST_CLASSES = 8
 _MOST_REASONS = 15
 _MOST_WORDS = 8
 
-Chances = Mapping[Label, float]
+Probabilities = Mapping[Label, float]
 
 
-def prediction_blocks(target: str, label: Label, chances: Chances, unknown: Sequence[str]) -> Iterator[Block]:
+def prediction_blocks(
+    target: str, label: Label, probabilities: Probabilities, unknown: Sequence[str]
+) -> Iterator[Block]:
     yield Heading(f"{target}: {label}")
     rows: list[list[str | Bar]] = [
-        [str(one), percent(chances[one]), Bar(chances[one])] for one in likeliest(chances, 20)
+        [str(one), percent(probabilities[one]), Bar(probabilities[one])]
+        for one in likeliest(probabilities, 20)
     ]
     yield Grid(None, rows, "<><")
     if unknown:
@@ -39,25 +42,25 @@ def prediction_blocks(target: str, label: Label, chances: Chances, unknown: Sequ
 
 
 def reason_blocks(
-    reasons: Reasons, label: Label, chances: Chances, positive: Label | None
+    reasons: Reasons, label: Label, probabilities: Probabilities, positive: Label | None
 ) -> Iterator[Block]:
     if reasons.method == "classic":
-        yield from _worked(reasons, chances)
-    elif len(chances) > 1:
+        yield from _worked(reasons, probabilities)
+    elif len(probabilities) > 1:
         favoured = label if positive is None else positive
-        rival = max((one for one in chances if one != favoured), key=chances.__getitem__)
-        yield from _odds(reasons, chances, favoured, rival)
+        rival = max((one for one in probabilities if one != favoured), key=probabilities.__getitem__)
+        yield from _odds(reasons, probabilities, favoured, rival)
 
 
-def likeliest(chances: Chances, most: int) -> list[Label]:
-    kept = set(sorted(chances, key=lambda one: -chances[one])[:most])
-    return [one for one in chances if one in kept]
+def likeliest(probabilities: Probabilities, most: int) -> list[Label]:
+    kept = set(sorted(probabilities, key=lambda one: -probabilities[one])[:most])
+    return [one for one in probabilities if one in kept]
 
 
-def _worked(reasons: Reasons, chances: Chances) -> Iterator[Block]:
+def _worked(reasons: Reasons, probabilities: Probabilities) -> Iterator[Block]:
     assert reasons.products is not None
     assert reasons.evidence is not None
-    classes = likeliest(chances, _MOST_CLASSES)
+    classes = likeliest(probabilities, _MOST_CLASSES)
     priors = [
         fraction(reasons.prior_fractions[one]) if reasons.prior_fractions else exponential(reasons.base[one])
         for one in classes
@@ -85,9 +88,11 @@ def _worked(reasons: Reasons, chances: Chances) -> Iterator[Block]:
     ]
     yield Grid(None, sums, "<")
     yield Heading("Divide by the sum, so that the probabilities add up to 1")
-    total = f"({' + '.join(products.values())})" if len(chances) <= 3 else exponential(reasons.evidence)
+    total = f"({' + '.join(products.values())})" if len(probabilities) <= 3 else exponential(reasons.evidence)
     yield Grid(
-        None, [[f"P({one})", f"= {products[one]} / {total} = {figure(chances[one])}"] for one in classes], "<"
+        None,
+        [[f"P({one})", f"= {products[one]} / {total} = {figure(probabilities[one])}"] for one in classes],
+        "<",
     )
 
 
@@ -118,7 +123,7 @@ def _densities(fitted: Sequence[Contribution], classes: Sequence[Label]) -> Iter
         yield Grid(["Column", "x", "Class", *names, "density"], rows, "<><>")
 
 
-def _odds(reasons: Reasons, chances: Chances, favoured: Label, rival: Label) -> Iterator[Block]:
+def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival: Label) -> Iterator[Block]:
     def lean(part: Contribution | Word) -> float:
         return part.scores[favoured] - part.scores[rival]
 
@@ -152,7 +157,7 @@ def _odds(reasons: Reasons, chances: Chances, favoured: Label, rival: Label) -> 
             "",
             _ratio(end),
             "",
-            f"{percent(chances[favoured])} {favoured}, {percent(chances[rival])} {rival}",
+            f"{percent(probabilities[favoured])} {favoured}, {percent(probabilities[rival])} {rival}",
         ]
     )
     yield Heading(f"How each column moved the odds of {favoured} against {rival}")

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from html import escape
 from typing import TYPE_CHECKING
 
-from tallybayes.present.blocks import Bar, Block, Grid, Heading
+from tallybayes.present.blocks import Bar, Block, Grid, Heading, reworded
+from tallybayes.present.wording import as_labels
 
 if TYPE_CHECKING:
     from tallybayes.present.charts.canvas import Chart
@@ -15,6 +16,11 @@ _CLASSES = "tallybayes tex2jax_ignore mathjax_ignore"
 
 def as_html(blocks: Iterable[Block]) -> str:
     return f'<div class="{_CLASSES}">{"".join(map(_block, blocks))}</div>'
+
+
+def page_part(blocks: Iterable[Block]) -> str:
+    """For the app and the report, whose readers know a setting by its label."""
+    return as_html(reworded(blocks, as_labels))
 
 
 def figure_html(chart: "Chart") -> str:

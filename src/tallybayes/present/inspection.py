@@ -75,7 +75,7 @@ def _shape_blocks(found: Findings, most: int | None) -> Iterator[Block]:
         rows = [[shortened(column.name), *_shape_row(shape)] for column in columns for shape in column.shapes]
         yield from _listing(["Column", "Class", "Gaussian fits", "Gap", "Best fit"], rows, "<<<><", most)
     if any(shape.gaussian_fits is False for column in columns for shape in column.shapes):
-        yield "The tuned method bins numbers of any shape. For the classic one, set --kind COL=KIND."
+        yield "The tuned method bins numbers of any shape. For the classic one, choose a kind with `kinds=`."
 
 
 def _shape_row(shape: Shape) -> list[str]:
@@ -100,4 +100,4 @@ def _listing(
 ) -> Iterator[Block]:
     yield Grid(header, rows[:most], align)
     if most and len(rows) > most:
-        yield f"Not listed: {len(rows) - most:,} more. --all lists everything."
+        yield f"Not listed: {len(rows) - most:,} more. `to_dict()` lists everything."

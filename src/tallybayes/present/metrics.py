@@ -78,7 +78,7 @@ def confusion_blocks(metrics: Metrics) -> Iterator[Block]:
     names = [shortened(str(label), 30) for label in metrics.classes]
     cells = [[count(cell) for cell in line] for line in metrics.confusion]
     if len(names) > _MOST_IN_MATRIX:
-        yield Heading("Commonest mistakes (--json has the whole confusion matrix)")
+        yield Heading("Commonest mistakes (`.confusion` has the whole confusion matrix)")
         worst = commonest_mistakes(metrics, 15)
         yield Grid(
             ["Actual", "Predicted", "Rows"], [[names[a], names[p], count(n)] for n, a, p in worst], "<<>"

@@ -66,7 +66,7 @@ def _listing(
 ) -> Iterator[Block]:
     yield Grid(header, rows[:most], align)
     if most and len(rows) > most:
-        yield f"Not listed: {counted(len(rows) - most, *noun)}. `show --all` lists everything."
+        yield f"Not listed: {counted(len(rows) - most, *noun)}. `to_dict()` lists everything."
 
 
 def table_blocks(
@@ -85,7 +85,7 @@ def table_blocks(
             view, summary.classes, positive if summary.method == "tuned" else None, summary.method == "tuned"
         )
     if hidden:
-        yield f"Not shown: {counted(hidden, 'weaker table')}. `show --all` shows everything."
+        yield f"Not shown: {counted(hidden, 'weaker table')}. `to_dict()` shows everything."
 
 
 def view_blocks(

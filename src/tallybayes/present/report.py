@@ -10,7 +10,7 @@ import jinja2
 
 from tallybayes.present.blocks import Block
 from tallybayes.present.charts.canvas import Chart
-from tallybayes.present.html import as_html, figure_html
+from tallybayes.present.html import figure_html, page_part
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(as_html=as_html, figure_html=figure_html)
+    environment.filters.update(as_html=page_part, figure_html=figure_html)
     return environment.from_string(_text_of("report.html"))
 
 

@@ -1,7 +1,5 @@
 """What to do with the probabilities: gains, thresholds, and advice on a class that is seldom predicted."""
 
-import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 from tallybayes.analysis.performance.metrics import Metrics, neglected_class
@@ -18,7 +16,7 @@ def decision_blocks(metrics: Metrics, in_full: bool) -> Iterator[Block]:
         if in_full:
             yield from gains_blocks(metrics)
         elif metrics.rows >= _FEWEST_ROWS:
-            yield f"{gains_sentence(metrics)} --thresholds shows more."
+            yield f"{gains_sentence(metrics)} `.thresholds` shows more."
     elif in_full:
         yield "Thresholds and gains need a model of two classes, and rows of both."
     yield from advice(metrics)
@@ -55,8 +53,8 @@ def advice(metrics: Metrics) -> Iterator[str]:
         f"Only {percent(rare.recall)} of the {name} are caught: at {percent(share)} of the rows, "
         "that class is seldom the likeliest."
     )
-    cost = f"--cost {_quoted(f'{rare.label}:{metrics.commonest}=5')}"
-    lower = f", or lower the bar with --threshold {share:.2g}" if rare.label == metrics.positive else ""
+    cost = f"`costs={ {(rare.label, metrics.commonest): 5} }`"
+    lower = f", or lower the bar with `threshold={share:.2g}`" if rare.label == metrics.positive else ""
     yield f"If a miss costs more than a false alarm, say how much, as in {cost}{lower}."
 
 
@@ -72,11 +70,3 @@ def _cells(cut: Cut) -> list[str]:
 
 def _positive(metrics: Metrics) -> str:
     return shortened(str(metrics.positive), 30)
-
-
-def _quoted(argument: str) -> str:
-    """So that advice can be pasted into a shell: a class such as >50K would redirect its output."""
-    if re.fullmatch(r"[\w:=.+-]+", argument):
-        return argument
-    # Windows knows only double quotes, within which other shells still expand a few marks.
-    return shlex.quote(argument) if re.search(r'[$`"\\!]', argument) else f'"{argument}"'

@@ -54,7 +54,7 @@ def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Sequ
         return DatabaseSource(database, options)
     if selects:
         raise OptionError(
-            "--table and --query need a SQLite file or a URL such as postgresql://user@host/db."
+            "`table=` and `query=` need a SQLite file or a URL such as postgresql://user@host/db."
         )
     if given is None:
         return object_source(data, options)

@@ -21,22 +21,24 @@ class ReadOptions:
     query: str | None = None
 
     def __post_init__(self) -> None:
-        for option, text in (("--table", self.table), ("--query", self.query)):
+        for option, text in (("`table=`", self.table), ("`query=`", self.query)):
             if text is not None and not (isinstance(text, str) and text.strip()):
                 raise OptionError(f"{option} takes some text, not {text!r:.60}.")
         if self.table and self.query:
-            raise OptionError("Give --table or --query, not both.")
+            raise OptionError("Give `table=` or `query=`, not both.")
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
-                raise OptionError(f"--separator takes one character, such as ';', or tab; not {separator!r}.")
+                raise OptionError(
+                    f"`separator=` takes one character, such as ';', or tab; not {separator!r}."
+                )
             object.__setattr__(self, "separator", separator)
         if self.decimal not in (None, ".", ","):
-            raise OptionError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise OptionError(f"`decimal=` takes '.' or ',', not {self.decimal!r}.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise OptionError(
-                    f"--encoding takes a name such as utf-8, utf-16 or cp1254, not {self.encoding!r}."
+                    f"`encoding=` takes a name such as utf-8, utf-16 or cp1254, not {self.encoding!r}."
                 ) from None

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 import polars as pl
 
-from tallybayes.core.batch import Batch, Cells, Reading, Strays
+from tallybayes.core.batch import Batch, Cells, Reading, UnusableCells
 from tallybayes.core.dictionary import Dictionary
 from tallybayes.core.errors import CellError, TallybayesError
 from tallybayes.sources.cells.convert import convert
@@ -49,14 +49,14 @@ class Converter:
 
     def batch(self, frame: pl.DataFrame, position: int) -> Batch:
         cells: dict[str, Cells] = {}
-        strays: dict[str, Strays] = {}
+        unusable: dict[str, UnusableCells] = {}
         for name, reading in self.readings.items():
             cells[name], found = convert(
                 frame.get_column(self.column_of[name]), reading, self._dictionaries[name]
             )
             if found:
-                strays[name] = found
-        return self.rescaled(Batch(frame.height, cells, strays, position))
+                unusable[name] = found
+        return self.rescaled(Batch(frame.height, cells, unusable, position))
 
     def rescaled(self, batch: Batch) -> Batch:
         if not self.factors:

@@ -25,7 +25,7 @@ LINE = "\n"  # Names a column that holds each row as its file has it. No heading
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TextFormat:
     """How delimited text is laid out."""
 
     separator: str = ","
@@ -103,8 +103,8 @@ class Source(ABC):
         return min(limits.batch_rows(len(self.columns)), max(int(limits.BLOCK_BYTES / max(text, 1)), 1))
 
     @property
-    def dialect(self) -> Dialect:
-        return Dialect()
+    def dialect(self) -> TextFormat:
+        return TextFormat()
 
     @property
     def notes(self) -> list[str]:

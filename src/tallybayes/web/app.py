@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.examples import EXAMPLES
+from tallybayes.present.wording import as_labels
 from tallybayes.web import downloads, endpoints, opening, predicting, testing
 from tallybayes.web.files import receive
 from tallybayes.web.guard import Guard
@@ -75,7 +76,7 @@ def _in_workspace(action: Action) -> Callable[[Request], Awaitable[Response]]:
         try:
             answer = await action(request, space)
         except TallybayesError as error:
-            error.args = (space.named(str(error)),)
+            error.args = (as_labels(space.named(str(error))),)
             raise
         return answer if isinstance(answer, Response) else JSONResponse(answer)
 

@@ -13,12 +13,12 @@ from tallybayes.api.model import Model
 from tallybayes.api.results import Prediction
 from tallybayes.core.errors import TallybayesError
 from tallybayes.web.choices import Row, sent
-from tallybayes.web.workspaces import Trained
+from tallybayes.web.workspaces import OpenModel
 
 
 def _model(request: Request) -> Model:
     start = request.app.state.workspaces.start
-    if not isinstance(start, Trained):
+    if not isinstance(start, OpenModel):
         raise HTTPException(404, "No model is being served. Start the app as `tallybayes app MODEL`.")
     return start.model
 

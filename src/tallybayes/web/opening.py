@@ -24,7 +24,7 @@ from tallybayes.web import recipes
 from tallybayes.web.choices import ReadChoices, TrainChoices, sent
 from tallybayes.web.files import File
 from tallybayes.web.rendering import Answer, render
-from tallybayes.web.workspaces import NO_TABLE, NO_UPLOAD, Table, Trained, Workspace, present
+from tallybayes.web.workspaces import NO_TABLE, NO_UPLOAD, OpenModel, OpenTable, Workspace, present
 
 _FIRST_ROWS = range(5)
 _SELECTING = ("table", "query")  # Taken from the command line only, never from a request.
@@ -36,7 +36,7 @@ class _Reread(msgspec.Struct):
     choices: TrainChoices
 
 
-def starting_point(given: str, options: Mapping[str, Any]) -> Table | Trained:
+def starting_point(given: str, options: Mapping[str, Any]) -> OpenTable | OpenModel:
     """What the command line named, which may also be a glob, a folder or a database."""
     if given == "-" or Path(given).is_fifo():
         raise TallybayesError("The app reads a table many times, which a pipe does not allow. Give a file.")
@@ -48,7 +48,7 @@ def starting_point(given: str, options: Mapping[str, Any]) -> Table | Trained:
     source = open_source(given, read_options(options))
     # The page shows the address, so it must hold no password.
     name = replace(database, password="", settings={}).url if database and not source.paths else given
-    return Table(File(Path(name), name), ReadChoices(), source, rows_at(source, _FIRST_ROWS), selection)
+    return OpenTable(File(Path(name), name), ReadChoices(), source, rows_at(source, _FIRST_ROWS), selection)
 
 
 async def open_start(request: Request, space: Workspace) -> Answer:
@@ -80,13 +80,13 @@ async def plan(request: Request, space: Workspace) -> Answer:
     return await to_thread.run_sync(_plan, table, choices)
 
 
-def _opened(file: File, reading: ReadChoices) -> Table | Trained:
+def _opened(file: File, reading: ReadChoices) -> OpenTable | OpenModel:
     if _is_model(file):
-        return Trained(load(file.path), file)
+        return OpenModel(load(file.path), file)
     source = open_source(file.path, read_options(reading.options))
     if file.is_upload:
         source.name = file.name
-    return Table(file, reading, source, rows_at(source, _FIRST_ROWS))
+    return OpenTable(file, reading, source, rows_at(source, _FIRST_ROWS))
 
 
 def _is_model(file: File) -> bool:
@@ -101,15 +101,15 @@ def _is_model(file: File) -> bool:
 
 
 async def _open(
-    space: Workspace, opener: Callable[[], Table | Trained], choices: TrainChoices | None = None
+    space: Workspace, opener: Callable[[], OpenTable | OpenModel], choices: TrainChoices | None = None
 ) -> Answer:
     opened, answer = await space.run(lambda job: (found := opener(), _screen(found, choices)))
     space.start_from(opened)
     return answer | {"name": opened.file.name, "uploaded": opened.file.is_upload}
 
 
-def _screen(opened: Table | Trained, choices: TrainChoices | None) -> Answer:
-    if isinstance(opened, Trained):
+def _screen(opened: OpenTable | OpenModel, choices: TrainChoices | None) -> Answer:
+    if isinstance(opened, OpenModel):
         return {"parts": {"table": render("model", trained=opened)}, "saved": True}
     choices = choices or TrainChoices(_EXAMPLE_TARGETS.get(opened.file.example or ""))
     choices = choices.within(opened.source.columns)
@@ -119,7 +119,7 @@ def _screen(opened: Table | Trained, choices: TrainChoices | None) -> Answer:
     return answer | {"parts": {"table": screen} | answer["parts"], "saved": False}
 
 
-def _plan(table: Table, choices: TrainChoices) -> Answer:
+def _plan(table: OpenTable, choices: TrainChoices) -> Answer:
     """Choices that cannot be trained on, such as a last column of ids, still show the columns."""
     names = table.source.columns
     try:

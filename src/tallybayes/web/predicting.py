@@ -15,7 +15,7 @@ from tallybayes.web import recipes
 from tallybayes.web.choices import Row, TrainChoices, sent
 from tallybayes.web.jobs import Job
 from tallybayes.web.rendering import Answer, render
-from tallybayes.web.workspaces import NO_MODEL, NO_TABLE, Table, Trained, Workspace, present
+from tallybayes.web.workspaces import NO_MODEL, NO_TABLE, OpenModel, OpenTable, Workspace, present
 
 _EXAMPLE_ROWS = 20
 _MOST_CLASSES = 8
@@ -30,7 +30,7 @@ async def train(request: Request, space: Workspace) -> Answer:
     """For a saved model, there are only the screens to make."""
     choices, table, saved = await sent(request, TrainChoices), space.table, space.trained
 
-    def work(job: Job) -> tuple[Trained, Answer]:
+    def work(job: Job) -> tuple[OpenModel, Answer]:
         trained = _trained(table, choices, job) if table else present(saved, NO_TABLE)
         job.progress("Drawing")
         return trained, _screens(trained)
@@ -49,13 +49,13 @@ async def nomogram(request: Request, space: Workspace) -> Answer:
     return {"parts": {"nomogram": render("nomogram", chart=live.chart)}}
 
 
-def _trained(table: Table, choices: TrainChoices, job: Job) -> Trained:
+def _trained(table: OpenTable, choices: TrainChoices, job: Job) -> OpenModel:
     choices = choices.within(table.source.columns)
     model = training.train(table.source, progress=job.progress, **choices.options)
-    return Trained(model, table.file, table, choices)
+    return OpenModel(model, table.file, table, choices)
 
 
-def _screens(trained: Trained) -> Answer:
+def _screens(trained: OpenModel) -> Answer:
     model, table = trained.model, trained.table
     sample = sample_for(table.source, model.fitted.plan) if table else None
     fields = fields_of(
@@ -71,7 +71,7 @@ def _screens(trained: Trained) -> Answer:
     return {"parts": parts, "examples": typed_rows(sample, fields, _EXAMPLE_ROWS) if sample else []}
 
 
-def _nomogram(trained: Trained, favoured: int) -> LiveNomogram:
+def _nomogram(trained: OpenModel, favoured: int) -> LiveNomogram:
     if favoured not in range(len(trained.model.classes)):
         raise OptionError(f"The model has no class number {favoured}. Reload the page.")
     if favoured not in trained.nomograms:
@@ -79,14 +79,14 @@ def _nomogram(trained: Trained, favoured: int) -> LiveNomogram:
     return trained.nomograms[favoured]
 
 
-def _answer(trained: Trained, asked: _Asked) -> Answer:
+def _answer(trained: OpenModel, asked: _Asked) -> Answer:
     result, live = trained.model.explain(asked.row), _nomogram(trained, asked.favoured)
-    chances = result.probabilities
-    shown = [(label, chances[label]) for label in likeliest(chances, _MOST_CLASSES)]
-    blocks = reason_blocks(result.reasons, result.label, chances, result.positive)
+    probabilities = result.probabilities
+    shown = [(label, probabilities[label]) for label in likeliest(probabilities, _MOST_CLASSES)]
+    blocks = reason_blocks(result.reasons, result.label, probabilities, result.positive)
     places = zip(live.markers(asked.row), live.titles, strict=True)
     parts = {
-        "answer": render("answer", result=result, chances=shown),
+        "answer": render("answer", result=result, probabilities=shown),
         "reasons": render("reasons", result=result, given=asked.row, blocks=blocks),
         "markers": render("markers", markers=[(*place, title) for place, title in places if place]),
         "row-recipe": render("recipe", recipe=recipes.explaining(trained, asked.row)),

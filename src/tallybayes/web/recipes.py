@@ -3,16 +3,14 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tallybayes.present.wording import flags
 from tallybayes.web.choices import ReadChoices, Row
 from tallybayes.web.files import File
-from tallybayes.web.workspaces import Table, Trained
-
-_REPEATED = {"kinds": "--kind", "costs": "--cost"}
-_SWITCHES = {"header": ("--no-header", "--header"), "day_first": ("--month-first", "--day-first")}
+from tallybayes.web.workspaces import OpenModel, OpenTable
 
 Options = Mapping[str, Any]
 
@@ -27,35 +25,35 @@ class Recipe:
         return Recipe((*self.commands, command), (*self.statements, *([statement] if statement else [])))
 
 
-def training(table: Table, options: Options) -> Recipe:
+def training(table: OpenTable, options: Options) -> Recipe:
     return _on_table("train", table, options, "model = {}", ["-o", model_name(table.file)])
 
 
-def evaluating(table: Table, options: Options) -> Recipe:
+def evaluating(table: OpenTable, options: Options) -> Recipe:
     return _on_table("evaluate", table, options, "print({})", [])
 
 
-def explaining(trained: Trained, row: Row) -> Recipe:
+def explaining(trained: OpenModel, row: Row) -> Recipe:
     recipe, model = _model(trained)
     pairs = [f"{name}={'' if value is None else value}" for name, value in row.items()]
     end_of_options = ["--"] if any(pair.startswith("-") for pair in pairs) else []
     return recipe.then(["explain", model, *end_of_options, *pairs], f"print(model.explain({row!r}))")
 
 
-def scoring(trained: Trained, file: File, reading: ReadChoices, output: str) -> Recipe:
+def scoring(trained: OpenModel, file: File, reading: ReadChoices, output: str) -> Recipe:
     recipe, model = _model(trained)
     words = ["predict", model, _path(file), *_flags(reading.options), "-o", output]
     call = _call("model.write_predictions", [_data(file), repr(output)], reading.options)
     return recipe.then(words, call)
 
 
-def testing(trained: Trained, file: File, options: Options) -> Recipe:
+def testing(trained: OpenModel, file: File, options: Options) -> Recipe:
     recipe, model = _model(trained)
     call = _call("model.test", [_data(file)], options)
     return recipe.then(["test", model, _path(file), *_flags(options)], f"print({call})")
 
 
-def _model(trained: Trained) -> tuple[Recipe, str]:
+def _model(trained: OpenModel) -> tuple[Recipe, str]:
     """The steps that give the model, and the name of its file."""
     if trained.table:
         return training(trained.table, trained.choices.options), model_name(trained.file)
@@ -63,7 +61,7 @@ def _model(trained: Trained) -> tuple[Recipe, str]:
     return Recipe(statements=(*Recipe().statements, f"model = tb.load({path!r})")), path
 
 
-def _on_table(verb: str, table: Table, options: Options, statement: str, more: list[str]) -> Recipe:
+def _on_table(verb: str, table: OpenTable, options: Options, statement: str, more: list[str]) -> Recipe:
     recipe = Recipe().then(["example", table.file.example]) if table.file.example else Recipe()
     options = {**options, **table.options}
     call = _call(f"tb.{verb}", [_data(table.file)], options)
@@ -87,23 +85,8 @@ def _call(function: str, arguments: list[str], options: Options) -> str:
     return f"{function}({', '.join([*arguments, *keywords])})"
 
 
-def _flags(options: Options) -> Iterator[str]:
-    for name, value in options.items():
-        if name in _SWITCHES:
-            yield _SWITCHES[name][value]
-        elif name in _REPEATED:
-            for key, item in value.items():
-                yield from (
-                    _REPEATED[name],
-                    f"{key if isinstance(key, str) else ':'.join(key)}={_word(item)}",
-                )
-        else:
-            for item in value if isinstance(value, tuple) else [value]:
-                yield from (f"--{name}", _word(item))
-
-
-def _word(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+def _flags(options: Options) -> list[str]:
+    return [word for name, value in options.items() for word in flags(name, value)]
 
 
 def _quoted(word: str) -> str:

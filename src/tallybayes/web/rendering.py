@@ -8,13 +8,14 @@ from markupsafe import Markup
 
 from tallybayes.core.errors import counted
 from tallybayes.present.blocks import Block, count, percent, score, shortened
-from tallybayes.present.html import as_html
+from tallybayes.present.html import page_part
+from tallybayes.present.wording import as_labels
 
 Answer: TypeAlias = dict[str, Any]  # For the page. Its "parts" are HTML, by the id of the element to fill.
 
 
 def _drawn(blocks: Iterable[Block]) -> Markup:
-    return Markup(as_html(blocks))
+    return Markup(page_part(blocks))
 
 
 _TEMPLATES = Environment(
@@ -27,6 +28,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "drawn": _drawn,
+    "worded": as_labels,
     "counted": counted,
     "figure": count,
     "percent": percent,

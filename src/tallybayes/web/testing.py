@@ -17,7 +17,7 @@ from tallybayes.web.choices import Deciding, TestChoices, sent
 from tallybayes.web.files import File, temporary
 from tallybayes.web.jobs import Job
 from tallybayes.web.rendering import Answer, render
-from tallybayes.web.workspaces import NO_MODEL, NO_TABLE, NO_UPLOAD, Tested, Trained, Workspace, present
+from tallybayes.web.workspaces import NO_MODEL, NO_TABLE, NO_UPLOAD, OpenModel, Tested, Workspace, present
 
 _MOST_LISTED = 100
 _NO_TEST = "There is no test yet. Run one."
@@ -57,7 +57,7 @@ async def cell(request: Request, space: Workspace) -> Answer:
     return {"parts": {"cell-rows": listed}}
 
 
-def _tested(trained: Trained, choices: TestChoices, file: File, ledger: File, job: Job) -> Tested:
+def _tested(trained: OpenModel, choices: TestChoices, file: File, store: File, job: Job) -> Tested:
     model = trained.model
     if choices.way == "file":
         reading = choices.reading.options
@@ -67,10 +67,10 @@ def _tested(trained: Trained, choices: TestChoices, file: File, ledger: File, jo
         reading, source = table.options, table.source
     if choices.scheme:
         options = trained.choices.options | choices.scheme
-        explorer = explore_evaluation(model, source, ledger.path, job.progress, **options)
+        explorer = explore_evaluation(model, source, store.path, job.progress, **options)
     else:
-        explorer = explore_test(model, source, ledger.path, job.progress)
-    return Tested(explorer, trained, choices, file, reading, ledger)
+        explorer = explore_test(model, source, store.path, job.progress)
+    return Tested(explorer, trained, choices, file, reading, store)
 
 
 def _screen(tested: Tested) -> Answer:

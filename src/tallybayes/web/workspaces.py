@@ -28,7 +28,7 @@ NO_UPLOAD = "No file has arrived. Choose one."
 
 
 @dataclass(frozen=True)
-class Table:
+class OpenTable:
     file: File
     reading: ReadChoices
     source: Source
@@ -41,10 +41,10 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class OpenModel:
     model: Model
     file: File  # The table's, or the saved model's.
-    table: Table | None = None
+    table: OpenTable | None = None
     choices: TrainChoices = field(default_factory=TrainChoices)
     nomograms: dict[int, LiveNomogram] = field(default_factory=dict)  # By class, once it was asked for.
 
@@ -52,11 +52,11 @@ class Trained:
 @dataclass(frozen=True)
 class Tested:
     explorer: Explorer
-    trained: Trained
+    trained: OpenModel
     choices: TestChoices
     file: File
     reading: dict[str, Any]
-    ledger: File  # Held so that it is not removed.
+    store: File  # Held so that it is not removed.
 
 
 class Workspace:
@@ -64,16 +64,16 @@ class Workspace:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.table: Table | None = None
-        self.trained: Trained | None = None
+        self.table: OpenTable | None = None
+        self.trained: OpenModel | None = None
         self.tested: Tested | None = None
         self.uploads: dict[str, File] = {}  # The latest for each purpose.
         self.downloads: dict[str, File] = {}
         self.job: Job | None = None
 
-    def start_from(self, opened: Table | Trained) -> None:
-        self.table = opened if isinstance(opened, Table) else None
-        self.trained = opened if isinstance(opened, Trained) else None
+    def start_from(self, opened: OpenTable | OpenModel) -> None:
+        self.table = opened if isinstance(opened, OpenTable) else None
+        self.trained = opened if isinstance(opened, OpenModel) else None
         self.tested = None
         self.downloads.clear()
 
@@ -105,7 +105,7 @@ def present(value: T | None, remedy: str) -> T:
 
 
 class Workspaces:
-    def __init__(self, folder: Path, start: Table | Trained | None = None) -> None:
+    def __init__(self, folder: Path, start: OpenTable | OpenModel | None = None) -> None:
         self.start = start
         self._folder = folder
         self._by_id: dict[str, Workspace] = {}  # The one that has been idle longest comes first.

@@ -61,8 +61,8 @@ def test_spellings(kind, value, cell, read):
 def test_strays_are_counted_but_blanks_are_not(read):
     table = read({"x": ["1", "?", "lost", "inf", "1,2,3", "2025-02-30"]}, {"x": Reading("number")})
     assert table.cells["x"] == [1, None, None, None, None, None]
-    assert table.strays("x") == 4
-    assert read({"x": ["2025-02-28", "2025-02-30"]}, {"x": Reading("date")}).strays("x") == 1
+    assert table.unusable("x") == 4
+    assert read({"x": ["2025-02-28", "2025-02-30"]}, {"x": Reading("date")}).unusable("x") == 1
 
 
 def test_a_zone_is_dropped_not_converted(read):

@@ -232,7 +232,7 @@ def test_a_mistyped_sqlite_path_makes_no_file(tmp_path):
 def test_mistakes_are_named(engine):
     engine.load("t", SMALL)
     for options, words in [
-        ({}, "--table NAME or --query"),
+        ({}, "`table=` or `query=`"),
         ({"table": "t", "query": "SELECT 1"}, "not both"),
         ({"table": "nope"}, "nope.*(not exist|n't exist)|no such table"),
         ({"query": "SELECT * FROM t WHERE x < 0"}, "no rows"),

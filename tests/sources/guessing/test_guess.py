@@ -76,10 +76,10 @@ def test_the_rest_of_the_file_settles_a_doubtful_column(text, values, read, save
 @pytest.mark.parametrize(
     ("text", "message", "option", "value"),
     [
-        ('x,y\n"1,234",a\n', r"'x': '1,234'.*--decimal", {"decimal": "."}, 1234),
-        ("x;y\n1.234;a\n", r"'x': '1.234'.*--decimal", {"decimal": ","}, 1234),
-        ("x;y\n1.234;a\n1,5;a\n1.5;b\n", r"'x': '1.234'.*--decimal", {"decimal": "."}, 1.234),
-        ("x,y\n03/04/2025,a\n", r"'x': '03/04/2025'.*--day-first", {"day_first": True}, APRIL_3),
+        ('x,y\n"1,234",a\n', r"'x': '1,234'.*`decimal=", {"decimal": "."}, 1234),
+        ("x;y\n1.234;a\n", r"'x': '1.234'.*`decimal=", {"decimal": ","}, 1234),
+        ("x;y\n1.234;a\n1,5;a\n1.5;b\n", r"'x': '1.234'.*`decimal=", {"decimal": "."}, 1.234),
+        ("x,y\n03/04/2025,a\n", r"'x': '03/04/2025'.*`day_first=", {"day_first": True}, APRIL_3),
         ("x\n03/04/2025\n13/04/2025\n04/13/2025\n", "one way", {"day_first": False}, MARCH_4),
     ],
 )
@@ -96,4 +96,4 @@ def test_training_settles_only_what_the_file_leaves_open(read, saved):
     assert read(saved("x\n03/04/2025\n04/13/2025\n"), day_first).cells["x"][0] == MARCH_4
     assumed = read(saved("x\n03/04/2025\n"), day_first)
     assert assumed.cells["x"] == [APRIL_3]
-    assert "--month-first" in assumed.notes
+    assert "`day_first=False`" in assumed.notes

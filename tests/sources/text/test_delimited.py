@@ -66,7 +66,7 @@ def test_a_ragged_row_is_an_error_with_its_line(row, line, read, saved, blocks):
 
 def test_a_late_stray_is_a_counted_blank(read, saved, blocks):
     table = read(saved(with_line(15_001, "lost,w1,a")))
-    assert (table.cells["x"][14_999], table.strays("x")) == (None, 1)
+    assert (table.cells["x"][14_999], table.unusable("x")) == (None, 1)
 
 
 def test_notes_are_the_same_after_a_second_pass(read, saved, blocks):
@@ -81,7 +81,7 @@ def test_the_first_letter_outside_ascii_may_come_late(read, saved, blocks):
 
 
 def test_a_wrong_encoding_names_the_line_and_the_option(read, saved):
-    with pytest.raises(TallybayesError, match=r"line 3: .*--encoding"):
+    with pytest.raises(TallybayesError, match=r"line 3: .*`encoding="):
         read(saved("x,y\n1,a\n2,ş\n", encoding="cp1254"), encoding="utf-8")
 
 

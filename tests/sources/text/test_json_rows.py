@@ -26,7 +26,7 @@ def test_late_strays_and_keys_in_a_large_file(read, saved, small_pieces):
     lines = ['{"x": 1.5}'] * 3000
     lines[1510] = '{"x": "lost", "z": 1}'
     table = read(saved("\n".join(lines), "t.jsonl"))
-    assert (len(table.cells["x"]), table.strays("x")) == (3000, 1)
+    assert (len(table.cells["x"]), table.unusable("x")) == (3000, 1)
     assert "z" in table.cells or "'z'" in table.notes
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tallybayes.analysis.data.profiles import Profiled
 from tallybayes.analysis.data.shapes import Shape, shapes_of
 from tallybayes.analysis.model.summary import ColumnSummary
-from tallybayes.core.batch import Strays
+from tallybayes.core.batch import UnusableCells
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Levels
@@ -60,12 +60,12 @@ def column_profiles(
     fitted: Fitted,
     columns: Sequence[ColumnSummary],
     rows: Profiled,
-    strays: Mapping[str, Strays],
+    unusable: Mapping[str, UnusableCells],
     shapes: Mapping[str, list[Shape]],
 ) -> list[ColumnProfile]:
     levels = {term.key.column: term.key for term in fitted.terms if isinstance(term.key, Levels)}
     return [
-        _profile(one, rows, levels.get(one.name), strays.get(one.name), shapes.get(one.name, []))
+        _profile(one, rows, levels.get(one.name), unusable.get(one.name), shapes.get(one.name, []))
         for one in _as_trained(columns, fitted.plan, rows)
     ]
 
@@ -82,16 +82,20 @@ def _as_trained(columns: Sequence[ColumnSummary], plan: Plan, rows: Profiled) ->
 
 
 def _profile(
-    column: ColumnSummary, rows: Profiled, levels: Levels | None, strays: Strays | None, shapes: list[Shape]
+    column: ColumnSummary,
+    rows: Profiled,
+    levels: Levels | None,
+    unusable: UnusableCells | None,
+    shapes: list[Shape],
 ) -> ColumnProfile:
-    values, strays = rows.values[column.name], strays or Strays(0, ())
+    values, unusable = rows.values[column.name], unusable or UnusableCells(0, ())
     return ColumnProfile(
         name=column.name,
         kind=column.kind,
         reason=column.reason,
-        blanks=max(rows.blanks[column.name] - strays.count, 0),
-        dirty=strays.count,
-        dirty_examples=list(strays.examples),
+        blanks=max(rows.blanks[column.name] - unusable.count, 0),
+        dirty=unusable.count,
+        dirty_examples=list(unusable.examples),
         distinct=len(levels.names) if levels and values.exact else values.values,
         distinct_exact=values.exact,
         shapes=shapes,

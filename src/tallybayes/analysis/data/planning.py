@@ -9,22 +9,22 @@ import polars as pl
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.plan import Plan
 from tallybayes.learn.options import TrainOptions
-from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.planning import plan_for
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 
 _SPARE_COLUMN, SPARE_TARGET = "\0column", "\0target"
 
 
-def nearest_plan(source: Source, wishes: TrainOptions) -> tuple[Plan, list[str]]:
+def nearest_plan(source: Source, requested: TrainOptions) -> tuple[Plan, list[str]]:
     """Training's plan or, where it would refuse the table, the nearest one and the refusal."""
-    if wishes.target is not None:
-        match_column(str(wishes.target), source.columns, source.name)
+    if requested.target is not None:
+        match_column(str(requested.target), source.columns, source.name)
     try:
-        plan, rows = plan_for(source, wishes)
-        if glimpse_of(rows, plan).classes:
+        plan, rows = plan_for(source, requested)
+        if planning_sample(rows, plan).classes:
             return plan, []
-        refusal = f"No row has a class in {plan.target!r}. Name another column with --target."
+        refusal = f"No row has a class in {plan.target!r}. Name another column with `target=`."
     except OptionError:
         raise
     except TallybayesError as error:
@@ -35,12 +35,12 @@ def nearest_plan(source: Source, wishes: TrainOptions) -> tuple[Plan, list[str]]
     spares = (pl.repeat("x", source.sample.cells.height).alias(name) for name in padded.columns[:2])
     padded.sample = source.sample._replace(cells=source.sample.cells.with_columns(spares))
     try:
-        plan, rows = plan_for(padded, wishes)
-        usable = bool(glimpse_of(rows, plan).classes)
+        plan, rows = plan_for(padded, requested)
+        usable = bool(planning_sample(rows, plan).classes)
     except TallybayesError:
         usable = False
     if not usable:
-        plan, _ = plan_for(padded, replace(wishes, target=SPARE_TARGET, priors={}))
+        plan, _ = plan_for(padded, replace(requested, target=SPARE_TARGET, priors={}))
     columns = tuple(column for column in plan.columns if column.name in source.columns)
     return msgspec.structs.replace(plan, columns=columns), [refusal]
 

@@ -11,7 +11,7 @@ from tallybayes.analysis.numbers import log_densities, numbers_at
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import CellError
-from tallybayes.core.keys import Presence
+from tallybayes.core.keys import Numeric
 from tallybayes.core.plan import Label, Settings
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import Family
@@ -59,18 +59,18 @@ def shapes_of(column: str, sample: Labelled, labels: Sequence[Label | None]) -> 
     ]
 
 
-def _allowed_keys(column: str, rows: Labelled) -> dict[str, Presence]:
+def _allowed_keys(column: str, rows: Labelled) -> dict[str, Numeric]:
     """Of the families that are formulas, those that take every number in the column."""
     keys = {}
     for kind, family in FAMILIES.items():
-        if family.reads == "number" and isinstance(key := family.keys(column, rows, Settings())[0], Presence):
+        if family.reads == "number" and isinstance(key := family.keys(column, rows, Settings())[0], Numeric):
             with suppress(CellError):
                 key.place(rows.batch)
                 keys[kind] = key
     return keys
 
 
-def _shape(label: Label | None, rows: Labelled, keys: dict[str, Presence], step: float | None) -> Shape:
+def _shape(label: Label | None, rows: Labelled, keys: dict[str, Numeric], step: float | None) -> Shape:
     size = rows.batch.size
     if size < FEWEST_VALUES:
         return Shape(label, size)
@@ -90,7 +90,7 @@ def _shape(label: Label | None, rows: Labelled, keys: dict[str, Presence], step:
     return Shape(label, size, _BELL in fitting, fits[_BELL].gap, best, ranked[0])
 
 
-def _fit(family: Family, key: Presence, rows: Labelled, step: float) -> _Fit | None:
+def _fit(family: Family, key: Numeric, rows: Labelled, step: float) -> _Fit | None:
     """None for numbers with no spread."""
     (table,) = count(rows, [key]).tables
     term = family.estimate(table, Settings())
@@ -115,7 +115,7 @@ def _fit(family: Family, key: Presence, rows: Labelled, step: float) -> _Fit | N
     return _Fit(float(likelihood - penalty), float(max(gaps)))
 
 
-def _points(key: Presence, mean: float, deviation: float) -> Floats:
+def _points(key: Numeric, mean: float, deviation: float) -> Floats:
     """Numbers that the key allows, over which its density is summed. The moments are of the key's x."""
     reach = deviation if key.fractional else max(deviation, math.sqrt(abs(mean)), 1)
     return numbers_at(key, mean + _GRID * reach)

@@ -11,7 +11,7 @@ from tallybayes.analysis.numbers import allowed, log_densities, scores_at, usual
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Bins, Join, Presence, Words
+from tallybayes.core.keys import Bins, Join, Numeric, Words
 from tallybayes.core.scoring import softmax
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
@@ -63,11 +63,11 @@ def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) 
     table = fitted.counts.tables[index]
     key, kind = table.key, fitted.kinds[table.key.columns[0]]
     has_formula = bool(FAMILIES[kind].formula)
-    if sample and (isinstance(key, Presence) or (isinstance(key, Bins) and key.measure == "value")):
+    if sample and (isinstance(key, Numeric) or (isinstance(key, Bins) and key.measure == "value")):
         values = sample.batch.numbers(key.column)
         if len(np.unique(values[np.isfinite(values)])) >= (2 if has_formula else _FEWEST_VALUES):
             return _histogram(fitted, index, sample)
-    if isinstance(key, Presence):
+    if isinstance(key, Numeric):
         x = usual_values(table, _CURVE_POINTS, 3)
         return Densities(title_of(key), kind, x, _density(fitted, index, x))
     view = view_of(fitted, index, _MOST_LINES)
@@ -92,8 +92,8 @@ def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
         # A table has no formula. Its curve is the histogram that its smoothed counts expect of these rows.
         x = edges[:-1] / 2 + edges[1:] / 2
         priors = log(np.bincount(y, weights, len(fitted.totals)))
-        chances = softmax((scores_at(_alone(fitted, index), values) + priors).T)
-        curves = _binned(values, edges, list(chances * weights))
+        probabilities = softmax((scores_at(_alone(fitted, index), values) + priors).T)
+        curves = _binned(values, edges, list(probabilities * weights))
     outside = weights[(values < edges[0]) | (values > edges[-1])].sum() / weights.sum()
     return Densities(title_of(key), kind, x, curves, edges, bars, float(outside), has_formula)
 

@@ -12,7 +12,7 @@ from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.numbers import usual_values
 from tallybayes.core.batch import CLOCK, Batch, CellType, Floats, Reading
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Presence
+from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Numeric
 from tallybayes.core.measures import DAY
 from tallybayes.core.tally import Table
 
@@ -62,7 +62,7 @@ def typed_rows(sample: Batch, fields: list[Field], most: int) -> list[list[str |
 
 
 def _holds_values(key: Key) -> bool:
-    return isinstance(key, Levels | Presence) or (isinstance(key, Bins) and key.measure in ("value", "time"))
+    return isinstance(key, Levels | Numeric) or (isinstance(key, Bins) and key.measure in ("value", "time"))
 
 
 def _field(name: str, kind: FieldType, table: Table | None, sample: Batch | None, whole: bool) -> Field:
@@ -87,7 +87,7 @@ def _rough_range(table: Table) -> Floats:
     if isinstance(key, Bins):
         values = np.array(key.edges).clip(-LARGEST, LARGEST)
     else:
-        values = usual_values(table, 2) if table.counts[Presence.PRESENT].any() else np.empty(0)
+        values = usual_values(table, 2) if table.counts[Numeric.PRESENT].any() else np.empty(0)
     width = np.ptp(values) if len(values) else 0
     return values.round(2 - math.floor(math.log10(width))) if width else values
 

@@ -12,7 +12,7 @@ from tallybayes.analysis.model.tables import strongest_tables, view_of
 from tallybayes.analysis.numbers import scores_at, usual_values
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Join, Presence, Row, Words
+from tallybayes.core.keys import Join, Numeric, Row, Words
 from tallybayes.core.scoring import Scorer, softmax
 
 FARTHEST = float(np.log(1000))  # A stronger pull, such as a value that rules a class out, stands here.
@@ -50,7 +50,7 @@ class Nomogram:
     def stands(self, row: Row) -> list[float | None]:
         """The row's pull on each axis, or None where the row lacks one of the axis's columns."""
         added = self.scorer.row_contributions({name: row.get(name) for name in self.scorer.columns})
-        pulls = pulls_of(added, self.scorer.base, self.favoured).tolist()
+        pulls = log_odds_ratios(added, self.scorer.base, self.favoured).tolist()
         pairs = zip(self.axes, pulls, strict=True)
         return [pull if all(name in row for name in axis.columns) else None for axis, pull in pairs]
 
@@ -70,7 +70,7 @@ def nomogram_of(fitted: Fitted, favoured: int, most_axes: int = 12) -> Nomogram:
     )
 
 
-def pulls_of(scores: Floats, base: Floats, favoured: int) -> Floats:
+def log_odds_ratios(scores: Floats, base: Floats, favoured: int) -> Floats:
     """What each line of `scores[line, class]` adds to the log odds that `base` alone gives the class."""
     scores, rivals = scores.clip(_FLOOR), np.delete(base.clip(_FLOOR), favoured)
     rest = np.logaddexp.reduce(np.delete(scores, favoured, axis=1) + rivals, axis=1)
@@ -81,9 +81,9 @@ def pulls_of(scores: Floats, base: Floats, favoured: int) -> Floats:
 def _strength(fitted: Fitted, index: int, favoured: int) -> float:
     """With many classes, a table may be strong and yet say nothing about this one."""
     term, table = fitted.terms[index], fitted.counts.tables[index]
-    if len(fitted.base) == 2 or isinstance(term.key, Presence):
+    if len(fitted.base) == 2 or isinstance(term.key, Numeric):
         return float(fitted.spreads[index])
-    pulls = pulls_of(term.typical_scores(table), fitted.base, favoured)
+    pulls = log_odds_ratios(term.typical_scores(table), fitted.base, favoured)
     own, everyone = table.counts[:, favoured] / fitted.totals[favoured], table.counts.sum(axis=1)
     return float(np.sqrt((own + everyone / fitted.totals.sum()) @ pulls**2))
 
@@ -91,7 +91,7 @@ def _strength(fitted: Fitted, index: int, favoured: int) -> float:
 def _axis(fitted: Fitted, index: int, favoured: int) -> Axis:
     term, table = fitted.terms[index], fitted.counts.tables[index]
     key = term.key
-    if isinstance(key, Presence):
+    if isinstance(key, Numeric):
         values = _rounded(usual_values(table, 9, 1.25), key.log)
         labels, scores, rows = list(map(number, values)), scores_at(term, values), [0.0] * len(values)
         unticked = scores_at(term, usual_values(table, 40, 1.75))
@@ -101,7 +101,7 @@ def _axis(fitted: Fitted, index: int, favoured: int) -> Axis:
         scores = np.array([line.scores for line in lines]).reshape(len(lines), len(fitted.base))
         first = key.FIRST if isinstance(key, Words) else 0
         unticked = term.typical_scores(table)[first:][table.counts[first:].any(axis=1)]
-    pulls = pulls_of(np.vstack([scores, unticked]), fitted.base, favoured).tolist()
+    pulls = log_odds_ratios(np.vstack([scores, unticked]), fitted.base, favoured).tolist()
     ticks = [Tick(*tick) for tick in zip(labels, pulls[: len(labels)], rows, strict=True)]
     low, high = min(pulls, default=0), max(pulls, default=0)
     return Axis(title_of(key), key.columns, ticks, low, high, isinstance(key, Words))

@@ -9,7 +9,7 @@ from tallybayes.analysis.performance.metrics import plain
 from tallybayes.core.batch import Reading
 from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook
-from tallybayes.core.keys import BLANK, Join, Levels, Presence, Words
+from tallybayes.core.keys import BLANK, Join, Levels, Numeric, Words
 from tallybayes.core.plan import IGNORE, Column, Label, Method
 from tallybayes.core.tally import Table
 from tallybayes.learn.assembly import priors
@@ -104,7 +104,7 @@ def _column(column: Column, table: Table | None, importance: float, constant: bo
 
 
 def _is_constant(table: Table) -> bool:
-    if isinstance(table.key, Presence):
+    if isinstance(table.key, Numeric):
         weights, means, squares = table.moments()
         return not squares.any() and len(np.unique(means[weights > 0])) < 2
     return int(table.counts[BLANK + 1 :].any(axis=1).sum()) < 2

@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes.analysis.labels import part_labels, slot_label, title_of
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import BLANK, Bins, Join, Levels, Presence, Words, single_keys
+from tallybayes.core.keys import BLANK, Bins, Join, Levels, Numeric, Words, single_keys
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
@@ -53,7 +53,7 @@ def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
     fractions = family.fractions(table, settings) if family and not fitted.tuning else None
     lines, hidden = _lines(term, table, fractions, most_lines)
     parameters = family.parameters(table, settings) if family else {}
-    if isinstance(key, Presence):
+    if isinstance(key, Numeric):
         parameters = {"values": table.counts[key.PRESENT]} | parameters
     parts = tuple(map(title_of, single_keys(key)))
     listed = {name: values.tolist() for name, values in parameters.items()}
@@ -66,7 +66,7 @@ def _lines(
     term: Term, table: Table, fractions: tuple[Floats, Floats] | None, most: int | None
 ) -> tuple[list[Line], int]:
     key, sizes = term.key, table.sizes
-    if isinstance(key, Presence):
+    if isinstance(key, Numeric):
         return [], 0
     scores = term.typical_scores(table)
     if isinstance(key, Bins) and most and np.count_nonzero(sizes[1:]) > most and not fractions:

@@ -12,7 +12,7 @@ from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted, Outlook, classes_of, typed_labels
 from tallybayes.core.plan import Label, Plan
 from tallybayes.core.scoring import softmax
-from tallybayes.learn.tuned import Rehearsal
+from tallybayes.learn.tuned import HeldOutPredictions
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,9 @@ def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
     )
 
 
-def outlook_of(fitted: Fitted, rehearsal: Rehearsal) -> Outlook:
+def outlook_of(fitted: Fitted, held_out: HeldOutPredictions) -> Outlook:
     outcomes = Outcomes(fitted.classes, Decision())
-    outcomes.add(softmax(rehearsal.scores), fitted.classes.names, rehearsal.y, rehearsal.weights)
+    outcomes.add(softmax(held_out.scores), fitted.classes.names, held_out.y, held_out.weights)
     metrics = metrics_of(outcomes, fitted.plan, [])
     return Outlook(metrics.accuracy, metrics.log_loss, metrics.auc)
 
@@ -166,11 +166,11 @@ def plain(count: float) -> float:
 
 def _confusion(outcomes: Outcomes, plan: Plan) -> tuple[tuple[str, ...], Floats]:
     known = outcomes.classes.names
-    strangers = classes_of({name: 1 for name, _ in outcomes.confusion if name not in known}, plan)
-    names = known + strangers.names
+    unlisted = classes_of({name: 1 for name, _ in outcomes.confusion if name not in known}, plan)
+    names = known + unlisted.names
     names = tuple(name for _, name in sorted(zip(typed_labels(names, plan.label_type), names, strict=True)))
     index_of = {name: index for index, name in enumerate(names)}
-    index_of |= {spelling: index_of[name] for spelling, name in strangers.aliases}
+    index_of |= {spelling: index_of[name] for spelling, name in unlisted.aliases}
     confusion = np.zeros((len(names), len(names)))
     for (actual, predicted), weight in outcomes.confusion.items():
         confusion[index_of[actual], index_of[known[predicted]]] += weight

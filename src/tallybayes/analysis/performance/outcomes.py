@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tallybayes.analysis.performance.rankings import Rankings
-from tallybayes.analysis.predictions.batches import Oddities
+from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.keys import Levels
@@ -47,7 +47,7 @@ class Outcomes:
         self.brier = 0.0
         self.calibration = np.zeros((3, CALIBRATION_BINS))  # By the top probability: weight, its sum, hits.
         self.rankings = Rankings(size)
-        self.oddities = Oddities()
+        self.issues = DataIssues()
 
     def add(self, probabilities: Floats, actual: tuple[str, ...], y: Ints, weights: Floats | None) -> None:
         """Row i is of the class spelled `actual[y[i]]`, which the model may never have seen."""
@@ -90,5 +90,5 @@ def combined(parts: Iterable[Outcomes]) -> Outcomes:
         total.brier += part.brier
         total.calibration += part.calibration
         total.rankings.absorb(part.rankings)
-        total.oddities += part.oddities
+        total.issues += part.issues
     return total

@@ -50,9 +50,11 @@ class _Histogram:
         self._bins: Ints = np.zeros(0, np.int32)
         self._counts: Floats = np.zeros((2, 0))  # [is a hit, bin]
 
-    def add(self, chances: Floats, is_hit: Flags, weights: Floats) -> None:
+    def add(self, probabilities: Floats, is_hit: Flags, weights: Floats) -> None:
         with np.errstate(divide="ignore", over="ignore"):
-            log_odds = np.log(chances / (1 - chances)).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+            log_odds = (
+                np.log(probabilities / (1 - probabilities)).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+            )
         bins = np.floor(np.arcsinh(log_odds) * _FINEST).astype(np.int32) >> self._halvings
         sides = [_summed(bins[rows], weights[rows]) for rows in (~is_hit, is_hit)]
         counts = [np.outer(side, sums) for side, (_, sums) in zip(np.eye(2), sides, strict=True)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallybayes.analysis.performance.outcomes import OnRows, Outcomes, TestedRows, combined
-from tallybayes.analysis.predictions.batches import Oddities, scored_parts
+from tallybayes.analysis.predictions.batches import DataIssues, scored_parts
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Batch
 from tallybayes.core.counting import labelled
@@ -44,15 +44,17 @@ class Tester:
     def _judge(self, batch: Batch, on_rows: OnRows | None = None) -> Outcomes:
         outcomes = Outcomes(self.fitted.classes, self.decision)
         rows = labelled(batch, self.fitted.plan.target, self.weight)
-        outcomes.oddities = Oddities(strays=dict(batch.strays), skipped=batch.size - rows.batch.size)
+        outcomes.issues = DataIssues(unusable=dict(batch.unusable), skipped=batch.size - rows.batch.size)
         weights = rows.each_weight
         with rows.naming_rows():
             for part, scored in scored_parts(self.fitted.scorer, rows.batch):
-                chances, y = scored.probabilities, rows.y[part]
-                outcomes.add(chances, rows.classes, y, weights[part])
-                outcomes.oddities += Oddities.of_scoring(scored)
+                probabilities, y = scored.probabilities, rows.y[part]
+                outcomes.add(probabilities, rows.classes, y, weights[part])
+                outcomes.issues += DataIssues.of_scoring(scored)
                 if on_rows:
                     positions = np.arange(batch.size) if rows.origins is None else rows.origins
-                    chosen = self.decision.choose(chances)
-                    on_rows(TestedRows(positions[part], y, chosen, chances, weights[part], rows.classes))
+                    chosen = self.decision.choose(probabilities)
+                    on_rows(
+                        TestedRows(positions[part], y, chosen, probabilities, weights[part], rows.classes)
+                    )
         return outcomes

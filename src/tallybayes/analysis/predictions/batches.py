@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tallybayes.core.batch import Batch, Ints, Strays, add_strays
+from tallybayes.core.batch import Batch, Ints, UnusableCells, add_unusable
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Label
 from tallybayes.core.scoring import Scored, Scorer
@@ -17,24 +17,24 @@ _FEWEST_ROWS = 1_000
 
 
 @dataclass(frozen=True)
-class Oddities:
-    strays: dict[str, Strays] = field(default_factory=dict)
-    unseen: dict[str, Strays] = field(default_factory=dict)  # Cells with a new level, by column.
+class DataIssues:
+    unusable: dict[str, UnusableCells] = field(default_factory=dict)
+    unseen: dict[str, UnusableCells] = field(default_factory=dict)  # Cells with a new level, by column.
     impossible: int = 0
     skipped: int = 0  # Rows with no label or no weight.
 
     @staticmethod
-    def of_scoring(scored: Scored) -> "Oddities":
-        return Oddities(unseen=scored.unseen, impossible=scored.impossible)
+    def of_scoring(scored: Scored) -> "DataIssues":
+        return DataIssues(unseen=scored.unseen, impossible=scored.impossible)
 
     @staticmethod
-    def of_counting(counted: Counted) -> "Oddities":
-        return Oddities(strays=counted.strays, skipped=counted.skipped)
+    def of_counting(counted: Counted) -> "DataIssues":
+        return DataIssues(unusable=counted.unusable, skipped=counted.skipped)
 
-    def __add__(self, other: "Oddities") -> "Oddities":
-        return Oddities(
-            add_strays(self.strays, other.strays),
-            add_strays(self.unseen, other.unseen),
+    def __add__(self, other: "DataIssues") -> "DataIssues":
+        return DataIssues(
+            add_unusable(self.unusable, other.unusable),
+            add_unusable(self.unseen, other.unseen),
             self.impossible + other.impossible,
             self.skipped + other.skipped,
         )

@@ -55,14 +55,14 @@ def decision_for(
 ) -> Decision:
     two = len(classes.names) == 2
     if not two and (threshold is not None or positive is not None):
-        option = "--threshold" if threshold is not None else "--positive"
+        option = "`threshold=`" if threshold is not None else "`positive=`"
         raise OptionError(
-            f"{option} needs two classes, and there are {len(classes.names)}. Use --cost instead."
+            f"{option} needs two classes, and there are {len(classes.names)}. Use `costs=` instead."
         )
     if threshold is not None:
-        check_number("--threshold", threshold, 0, 1)
+        check_number("`threshold=`", threshold, 0, 1)
         if costs:
-            raise OptionError("Costs already set the threshold. Give --cost or --threshold, not both.")
+            raise OptionError("Costs already set the threshold. Give `costs=` or `threshold=`, not both.")
     hit = (
         None
         if not two

@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes.analysis.labels import number, slot_label, title_of
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Bins, Join, Levels, Presence, Row, Words
+from tallybayes.core.keys import OTHER, Bins, Join, Levels, Numeric, Row, Words
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.scoring import Scorer, row_batch
 from tallybayes.core.tally import Table
@@ -129,7 +129,7 @@ class _Worker:
 
     def density(self, family: Family, scores: Floats) -> Contribution:
         key = self.term.key
-        assert isinstance(key, Presence | Bins)
+        assert isinstance(key, Numeric | Bins)
         cell = np.array([self.row[key.column]], float)
         parameters = family.parameters(self.table, self.fitted.plan.settings)
         return Contribution(

@@ -14,20 +14,20 @@ _LEANS_AT_ONCE = 4_000_000
 
 
 def strongest_reasons(
-    fitted: Fitted, batch: Batch, chances: Floats, chosen: Ints, most: int
+    fitted: Fitted, batch: Batch, probabilities: Floats, chosen: Ints, most: int
 ) -> list[pl.Series]:
     """For each rank, the table that most favours each row's class over its nearest rival, if any."""
-    width, parts = max(len(fitted.scorer.terms), len(chances)), []
+    width, parts = max(len(fitted.scorer.terms), len(probabilities)), []
     for part in parts_of(batch.size, width, _LEANS_AT_ONCE):
         rows = np.arange(batch.size)[part]
-        parts.append(_reasons(fitted, batch.take(rows), chances[:, rows], chosen[rows], most))
+        parts.append(_reasons(fitted, batch.take(rows), probabilities[:, rows], chosen[rows], most))
     return [pl.concat(ranked) for ranked in zip(*parts, strict=True)]
 
 
-def _reasons(fitted: Fitted, batch: Batch, chances: Floats, chosen: Ints, most: int) -> list[pl.Series]:
+def _reasons(fitted: Fitted, batch: Batch, probabilities: Floats, chosen: Ints, most: int) -> list[pl.Series]:
     terms, rows = fitted.scorer.terms, np.arange(batch.size)
-    chances[chosen, rows] = -1
-    rivals = chances.argmax(axis=0)
+    probabilities[chosen, rows] = -1
+    rivals = probabilities.argmax(axis=0)
     leans = np.empty((batch.size, len(terms)), np.float32)
     for lean, added in zip(leans.T, fitted.scorer.contributions(batch), strict=True):
         lean[:] = added[chosen, rows].clip(-1e3) - added[rivals, rows].clip(-1e3)

@@ -13,7 +13,7 @@ from tallybayes.core.batch import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Contender:
+class MethodResult:
     method: str
     accuracy: float
     auc: float | None
@@ -25,7 +25,7 @@ class Contender:
 
 @dataclass(frozen=True)
 class Comparison:
-    methods: list[Contender]  # The best first.
+    methods: list[MethodResult]  # The best first.
     best: str
     verdict: str  # On mistakes, or on their cost.
     probability_verdict: str  # On log loss.
@@ -72,7 +72,7 @@ def comparison_of(
     inflation = 1 + results[0].rows / trained_rows
     order, near = pairs.standings(0, inflation)
     methods = [
-        Contender(name, one.accuracy, one.auc, one.log_loss, one.cost, float(time), bool(close))
+        MethodResult(name, one.accuracy, one.auc, one.log_loss, one.cost, float(time), bool(close))
         for name, one, time, close in zip(names, results, seconds, near, strict=True)
     ]
     merit = "makes the fewest mistakes" if results[0].cost is None else "costs least"

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from tallybayes.analysis.predictions.batches import taking
-from tallybayes.analysis.validation.splits import UNUSED, Dealer, Scheme
-from tallybayes.core.batch import Batch, Ints, Strays, add_strays, stack
+from tallybayes.analysis.validation.splits import UNUSED, Scheme, Splitter
+from tallybayes.core.batch import Batch, Ints, UnusableCells, add_unusable, stack
 from tallybayes.core.plan import Plan
 from tallybayes.sources import Progress, Rows
 
@@ -19,29 +19,29 @@ T = TypeVar("T")
 MOST_HELD_CELLS = 5_000_000
 
 
-class Dealt:
+class FoldAssignment:
     """A table that fits is parsed once and held. A larger one is read again for each pass."""
 
     def __init__(self, rows: Rows, plan: Plan, scheme: Scheme) -> None:
         whole = _whole(rows)
         self.held = whole is not None
         self.sample = whole or rows.sample()
-        self._rows, self._dealer = rows, Dealer(scheme, plan, self.sample, self.held)
-        self.size, self.has_copies = self._dealer.size, self._dealer.copies is not None
-        self.sample_parts = self._dealer(self.sample)
+        self._rows, self._splitter = rows, Splitter(scheme, plan, self.sample, self.held)
+        self.size, self.has_copies = self._splitter.size, self._splitter.copies is not None
+        self.sample_parts = self._splitter(self.sample)
 
     def map(self, fn: Callable[[Batch, Ints], T], progress: Progress | None = None) -> Iterator[T]:
         """`fn` of each batch and its rows' parts, in row order."""
         if self.held:
             return iter([fn(self.sample, self.sample_parts)])
-        return self._rows.map(lambda batch: fn(batch, self._dealer(batch)), progress=progress)
+        return self._rows.map(lambda batch: fn(batch, self._splitter(batch)), progress=progress)
 
 
 @dataclass(frozen=True)
 class Fold:
     """The rows that may be learned from before the part `tested` is predicted."""
 
-    dealt: Dealt
+    assignment: FoldAssignment
     tested: int
     looks_back: bool
 
@@ -56,7 +56,7 @@ class Fold:
 
     @cached_property
     def _sample(self) -> Batch:
-        return self.dealt.sample.take(self.trains_on(self.dealt.sample_parts))
+        return self.assignment.sample.take(self.trains_on(self.assignment.sample_parts))
 
     def reduce(
         self, fn: Callable[[Batch], T], combine: Callable[[Iterable[T]], T], progress: Progress | None = None
@@ -65,7 +65,7 @@ class Fold:
             with taking(batch, self.trains_on(parts)) as rows:
                 return fn(rows)
 
-        return combine([fn(self._sample)] if self.dealt.held else self.dealt.map(step, progress))
+        return combine([fn(self._sample)] if self.assignment.held else self.assignment.map(step, progress))
 
 
 def _whole(rows: Rows) -> Batch | None:
@@ -78,5 +78,5 @@ def _whole(rows: Rows) -> Batch | None:
         cells += batch.size * len(batch.cells) + texts / 8
         if cells > MOST_HELD_CELLS:
             return None
-    strays = reduce(add_strays, (batch.strays for batch in batches), dict[str, Strays]())
-    return replace(stack(batches), strays=strays)
+    unusable = reduce(add_unusable, (batch.unusable for batch in batches), dict[str, UnusableCells]())
+    return replace(stack(batches), unusable=unusable)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
-from tallybayes.analysis.predictions.batches import Oddities
+from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.analysis.validation.folds import Fold
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.keys import Levels
@@ -18,16 +18,16 @@ from tallybayes.learn.training import Stages, train
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Predictions:
     probabilities: Floats  # [class, row], for all the table's classes.
-    oddities: Oddities = field(default_factory=Oddities)
+    issues: DataIssues = field(default_factory=DataIssues)
 
 
-Predictor: TypeAlias = Callable[[Batch], Forecast]
+Predictor: TypeAlias = Callable[[Batch], Predictions]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FoldData:
     """What a method is given to learn from."""
 
     fold: Fold
@@ -37,40 +37,40 @@ class Lesson:
     stages: Stages
 
 
-Learner: TypeAlias = Callable[[Lesson], Predictor]
+Learner: TypeAlias = Callable[[FoldData], Predictor]
 
 
-def commonest_class(plan: Plan, lesson: Lesson) -> Predictor:
-    shares = fold_priors(plan, lesson)
-    return lambda batch: Forecast(np.repeat(shares[:, None], batch.size, axis=1))
+def commonest_class(plan: Plan, data: FoldData) -> Predictor:
+    shares = fold_priors(plan, data)
+    return lambda batch: Predictions(np.repeat(shares[:, None], batch.size, axis=1))
 
 
-def naive_bayes(plan: Plan, lesson: Lesson) -> Predictor:
-    if np.count_nonzero(lesson.totals) < 2:
-        return commonest_class(plan, lesson)
+def naive_bayes(plan: Plan, data: FoldData) -> Predictor:
+    if np.count_nonzero(data.totals) < 2:
+        return commonest_class(plan, data)
     if plan.settings.priors:
-        named = zip(lesson.classes.names, fold_priors(plan, lesson).tolist(), lesson.totals, strict=True)
+        named = zip(data.classes.names, fold_priors(plan, data).tolist(), data.totals, strict=True)
         present = {name: prior for name, prior, total in named if total}
         plan = msgspec.structs.replace(plan, settings=msgspec.structs.replace(plan.settings, priors=present))
-    if plan.settings.method == "classic" and lesson.tally:
-        fitted = classic_model(plan, lesson.tally)
+    if plan.settings.method == "classic" and data.tally:
+        fitted = classic_model(plan, data.tally)
     else:
-        fitted = train(lesson.fold, plan, lesson.stages).fitted
-    scorer, size = fitted.scorer, len(lesson.classes.names)
-    places = lesson.classes.indexes_of(fitted.classes.names)
+        fitted = train(data.fold, plan, data.stages).fitted
+    scorer, size = fitted.scorer, len(data.classes.names)
+    places = data.classes.indexes_of(fitted.classes.names)
 
-    def predict(batch: Batch) -> Forecast:
+    def predict(batch: Batch) -> Predictions:
         scored = scorer.score(batch)
         probabilities = np.zeros((size, batch.size))
         np.add.at(probabilities, places, scored.probabilities)
-        return Forecast(probabilities, Oddities.of_scoring(scored))
+        return Predictions(probabilities, DataIssues.of_scoring(scored))
 
     return predict
 
 
-def fold_priors(plan: Plan, lesson: Lesson) -> Floats:
+def fold_priors(plan: Plan, data: FoldData) -> Floats:
     """The priors, set or counted, shared out among the classes that the fold has."""
-    shares = np.where(lesson.totals > 0, priors(plan, lesson.classes, lesson.totals + 1e-300), 0)
-    shares = shares if shares.any() else lesson.totals
+    shares = np.where(data.totals > 0, priors(plan, data.classes, data.totals + 1e-300), 0)
+    shares = shares if shares.any() else data.totals
     normalised: Floats = shares / shares.sum()
     return normalised

@@ -3,28 +3,28 @@
 from collections.abc import Iterator, Sequence
 
 from tallybayes.analysis.notes import TOO_FEW_ROWS, weight_notes
-from tallybayes.analysis.validation.census import Census
+from tallybayes.analysis.validation.fold_counts import FoldCounts
 from tallybayes.analysis.validation.folds import Fold
 from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.plan import Plan
 
 
-def fold_notes(plan: Plan, scheme: Scheme, census: Census, folds: Sequence[Fold]) -> Iterator[str]:
+def fold_notes(plan: Plan, scheme: Scheme, fold_counts: FoldCounts, folds: Sequence[Fold]) -> Iterator[str]:
     if plan.settings.too_few_rows:
         yield TOO_FEW_ROWS
     if len(folds) < scheme.wanted_folds:
         units = "times" if scheme.by_time else "groups" if scheme.by_group else "rows"
         yield f"There are too few {units} for {scheme.wanted_folds} folds, so there are {len(folds)}."
-    if folds[0].dealt.has_copies:
+    if folds[0].assignment.has_copies:
         yield "Many rows are copies of others. Each was kept in one fold with its copies."
     if plan.settings.priors:
         yield (
-            "--prior moves the predictions, but the figures count this table's own mix of classes. "
+            "`priors=` moves the predictions, but the figures count this table's own mix of classes. "
             "For precision, costs and thresholds at the true mix, test on rows that have it."
         )
     yield from weight_notes(plan.weight)
-    if census.timeless:
-        yield f"Skipped {counted(census.timeless, 'row')} with no {scheme.by_time!r}."
-    if unlearned := census.unlearned(folds):
+    if fold_counts.timeless:
+        yield f"Skipped {counted(fold_counts.timeless, 'row')} with no {scheme.by_time!r}."
+    if unlearned := fold_counts.unlearned(folds):
         yield f"Some rows of {listed(unlearned)} were tested by a model that had seen no row of their class."

@@ -10,9 +10,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from tallybayes.analysis.validation.learners import (
-    Forecast,
+    FoldData,
     Learner,
-    Lesson,
+    Predictions,
     Predictor,
     commonest_class,
     fold_priors,
@@ -49,47 +49,47 @@ def peers_for(plan: Plan, seed: int, note: Callable[[str], None]) -> dict[str, L
         "random forest": (partial(RandomForestClassifier, random_state=seed, n_jobs=-1), True),
         "gradient boosting": (boosting, False),
     }
-    bench = _Bench(plan, note)
-    return {name: partial(_learn, bench, *maker) for name, maker in makers.items()}
+    shared = _PeerData(plan, note)
+    return {name: partial(_learn, shared, *maker) for name, maker in makers.items()}
 
 
-class _Bench:
+class _PeerData:
     """What the peers share. A fold's rows, which they need in memory, are drawn once for all of them."""
 
     def __init__(self, plan: Plan, note: Callable[[str], None]) -> None:
         self.plan, self._note, self.threads = plan, note, ThreadpoolController()
-        self._latest: tuple[Lesson, Labelled] | None = None
+        self._latest: tuple[FoldData, Labelled] | None = None
 
-    def rows_of(self, lesson: Lesson) -> Labelled:
-        if self._latest is None or self._latest[0] is not lesson:
-            sample = count_all(lesson.fold, self.plan, [], MOST_ROWS).pool.sample(lesson.classes)
+    def rows_of(self, data: FoldData) -> Labelled:
+        if self._latest is None or self._latest[0] is not data:
+            sample = count_all(data.fold, self.plan, [], MOST_ROWS).reservoir.sample(data.classes)
             rows = sample.rows
             if not sample.whole:
                 self._note(f"scikit-learn's methods were trained on about {MOST_ROWS:,} rows of each fold.")
             weights = sample.weights
-            self._latest = lesson, Labelled(rows.batch, rows.classes, rows.y, weights)
+            self._latest = data, Labelled(rows.batch, rows.classes, rows.y, weights)
         return self._latest[1]
 
 
-def _learn(bench: _Bench, make: Callable[[], Any], takes_sparse: bool, lesson: Lesson) -> Predictor:
-    if np.count_nonzero(lesson.totals) < 2:
-        return commonest_class(bench.plan, lesson)
-    rows = bench.rows_of(lesson)
-    features = _Features(bench.plan, rows, takes_sparse)
+def _learn(shared: _PeerData, make: Callable[[], Any], takes_sparse: bool, data: FoldData) -> Predictor:
+    if np.count_nonzero(data.totals) < 2:
+        return commonest_class(shared.plan, data)
+    rows = shared.rows_of(data)
+    features = _Features(shared.plan, rows, takes_sparse)
     # Some of the methods are much slower with weights, even equal ones.
     weights = None if np.all(rows.weights == 1) else rows.weights
     # On so few rows native threads gain little, and on a busy machine they mostly wait for each other.
-    with warnings.catch_warnings(), bench.threads.limit(limits=1):
+    with warnings.catch_warnings(), shared.threads.limit(limits=1):
         warnings.simplefilter("ignore")
         model = make().fit(features(rows.batch), rows.y, sample_weight=weights)
-    shares = lesson.totals[model.classes_] / lesson.totals.sum()
-    correction = fold_priors(bench.plan, lesson)[model.classes_] / shares
+    shares = data.totals[model.classes_] / data.totals.sum()
+    correction = fold_priors(shared.plan, data)[model.classes_] / shares
 
-    def predict(batch: Batch) -> Forecast:
-        probabilities = np.zeros((len(lesson.totals), batch.size))
-        with bench.threads.limit(limits=1, user_api="openmp"):
+    def predict(batch: Batch) -> Predictions:
+        probabilities = np.zeros((len(data.totals), batch.size))
+        with shared.threads.limit(limits=1, user_api="openmp"):
             probabilities[model.classes_] = ((model.predict_proba(features(batch)) + 1e-300) * correction).T
-        return Forecast(probabilities / probabilities.sum(axis=0))
+        return Predictions(probabilities / probabilities.sum(axis=0))
 
     return predict
 

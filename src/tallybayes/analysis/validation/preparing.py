@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from tallybayes.analysis.validation.census import Census, census_of
-from tallybayes.analysis.validation.folds import Dealt, Fold
+from tallybayes.analysis.validation.fold_counts import FoldCounts, count_folds
+from tallybayes.analysis.validation.folds import Fold, FoldAssignment
 from tallybayes.analysis.validation.learners import Learner, commonest_class, naive_bayes
 from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.plan import IGNORE, Plan
 from tallybayes.learn.options import TrainOptions
-from tallybayes.learn.passes import glimpse_of
+from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.planning import plan_for
 from tallybayes.learn.training import Stages, keys_for
 from tallybayes.sources import Rows, Source, guess_reading, match_column
@@ -18,16 +18,20 @@ from tallybayes.sources import Rows, Source, guess_reading, match_column
 _MOST_STREAMED_FOLDS = 100  # All their models are held until the last pass.
 
 
-def with_columns(source: Source, scheme: Scheme, wishes: TrainOptions) -> tuple[Scheme, TrainOptions]:
+def with_columns(source: Source, scheme: Scheme, requested: TrainOptions) -> tuple[Scheme, TrainOptions]:
     """The scheme with its column as the source spells it. A group says who a row is, so it is no feature."""
     if scheme.by_time is not None:
-        return replace(scheme, by_time=match_column(str(scheme.by_time), source.columns, source.name)), wishes
+        return replace(
+            scheme, by_time=match_column(str(scheme.by_time), source.columns, source.name)
+        ), requested
     if scheme.by_group is None:
-        return scheme, wishes
+        return scheme, requested
     group = match_column(str(scheme.by_group), source.columns, source.name)
-    if group == match_column(str(wishes.target or source.columns[-1]), source.columns, source.name):
-        raise OptionError(f"{group!r} is the target, so it cannot name the groups. See --target.")
-    return replace(scheme, by_group=group), replace(wishes, kinds=wishes.kinds_by_hand | {group: IGNORE})
+    if group == match_column(str(requested.target or source.columns[-1]), source.columns, source.name):
+        raise OptionError(f"{group!r} is the target, so it cannot name the groups. See `target=`.")
+    return replace(scheme, by_group=group), replace(
+        requested, kinds=requested.kinds_by_hand | {group: IGNORE}
+    )
 
 
 def with_split_column(rows: Rows, plan: Plan, scheme: Scheme) -> Rows:
@@ -41,14 +45,14 @@ def with_split_column(rows: Rows, plan: Plan, scheme: Scheme) -> Rows:
     reading = readings.get(name) or guess_reading(source, name)[0]
     if reading.type not in ("number", "date"):
         raise TallybayesError(
-            f"--by-time needs a column of dates or numbers, and {name!r} is read as words. "
+            f"`by_time=` needs a column of dates or numbers, and {name!r} is read as words. "
             "Name another column, or write its cells as dates."
         )
     return Rows(source, readings | {name: reading})
 
 
 def learners_for(
-    source: Source, wishes: TrainOptions, plan: Plan, compare: bool, seed: int
+    source: Source, requested: TrainOptions, plan: Plan, compare: bool, seed: int
 ) -> tuple[dict[str, Learner], list[str]]:
     """The method that was asked for comes first."""
     learners: dict[str, Learner] = {plan.settings.method: partial(naive_bayes, plan)}
@@ -57,32 +61,34 @@ def learners_for(
     from tallybayes.analysis.validation.peers import peers_for
 
     if plan.settings.method == "tuned":
-        other = replace(wishes, method="classic", max_joins=None)
+        other = replace(requested, method="classic", max_joins=None)
     else:
-        other = replace(wishes, method="tuned", smoothing=None, text_model=None)
+        other = replace(requested, method="tuned", smoothing=None, text_model=None)
     learners[other.settings.method] = partial(naive_bayes, plan_for(source, other)[0])
     learners["commonest class"] = partial(commonest_class, plan)
     notes: list[str] = []
     return learners | peers_for(plan, seed, notes.append), notes
 
 
-def census_for(dealt: Dealt, rows: Rows, plan: Plan, scheme: Scheme, progress: Stages) -> Census:
-    if not dealt.held and scheme.wanted_folds > _MOST_STREAMED_FOLDS:
+def fold_counts_for(
+    assignment: FoldAssignment, rows: Rows, plan: Plan, scheme: Scheme, progress: Stages
+) -> FoldCounts:
+    if not assignment.held and scheme.wanted_folds > _MOST_STREAMED_FOLDS:
         raise TallybayesError(
-            f"{rows.source.name} is too large for more than {_MOST_STREAMED_FOLDS} folds. Give fewer --folds."
+            f"{rows.source.name} is too large for more than {_MOST_STREAMED_FOLDS} folds. Lower `folds=`."
         )
     # A classic model is its counts, so one pass counts for all the folds of a large file.
-    adds_up = plan.settings.method == "classic" and not dealt.held and scheme.by_time is None
-    keys = keys_for(plan, glimpse_of(rows, plan)) if adds_up else []
-    return census_of(dealt, plan, keys, progress("Counting"))
+    adds_up = plan.settings.method == "classic" and not assignment.held and scheme.by_time is None
+    keys = keys_for(plan, planning_sample(rows, plan)) if adds_up else []
+    return count_folds(assignment, plan, keys, progress("Counting"))
 
 
-def usable_folds(dealt: Dealt, census: Census, scheme: Scheme) -> list[Fold]:
+def usable_folds(assignment: FoldAssignment, fold_counts: FoldCounts, scheme: Scheme) -> list[Fold]:
     """Those that have rows both to train on and to test."""
-    filled = [part for part, tally in enumerate(census.tallies) if tally.rows]
+    filled = [part for part, tally in enumerate(fold_counts.tallies) if tally.rows]
     if len(filled) < 2:
-        remedy = "Change --split" if scheme.share else "Add rows"
+        remedy = "Change `split=`" if scheme.share else "Add rows"
         if scheme.by_group is not None:
             remedy = f"Column {scheme.by_group!r} needs more groups"
         raise TallybayesError(f"The rows cannot be split into some to train on and some to test. {remedy}.")
-    return [Fold(dealt, part, scheme.looks_back) for part in filled[scheme.looks_back :]]
+    return [Fold(assignment, part, scheme.looks_back) for part in filled[scheme.looks_back :]]

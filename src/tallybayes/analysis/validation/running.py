@@ -11,10 +11,10 @@ from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows, Outcomes, TestedRows
 from tallybayes.analysis.predictions.batches import parts_of, taking
 from tallybayes.analysis.predictions.decisions import Decision
-from tallybayes.analysis.validation.census import Census
 from tallybayes.analysis.validation.comparing import Comparison, Pairs, comparison_of
-from tallybayes.analysis.validation.folds import Dealt, Fold
-from tallybayes.analysis.validation.learners import Forecast, Learner, Lesson, Predictor
+from tallybayes.analysis.validation.fold_counts import FoldCounts
+from tallybayes.analysis.validation.folds import Fold, FoldAssignment
+from tallybayes.analysis.validation.learners import FoldData, Learner, Predictions, Predictor
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.keys import Levels
@@ -30,7 +30,7 @@ class _Answers:
     rows: Ints
     y: Ints
     weights: Floats
-    forecasts: list[Forecast]
+    by_method: list[Predictions]
     seconds: list[float]
 
 
@@ -53,40 +53,44 @@ class Validation:
         self._seconds = np.zeros(len(learners))
         self._pairs = Pairs(len(learners), decision)
 
-    def run(self, dealt: Dealt, folds: Sequence[Fold], census: Census, stages: Stages) -> None:
+    def run(
+        self, assignment: FoldAssignment, folds: Sequence[Fold], fold_counts: FoldCounts, stages: Stages
+    ) -> None:
         """Held rows are tested fold by fold. Others wait for all the models, and are then read once."""
         waiting: dict[int, list[Predictor]] = {}
         for number, fold in enumerate(folds, 1):
             named = partial(_staged, stages, f"Fold {number} of {len(folds)}")
             # A copy, so that the rows which it caches go when the fold is done.
-            waiting[fold.tested] = self._learn(replace(fold), census, named)
-            if dealt.held:
-                for answers in self._answers(waiting, dealt.sample, dealt.sample_parts):
+            waiting[fold.tested] = self._learn(replace(fold), fold_counts, named)
+            if assignment.held:
+                for answers in self._answers(waiting, assignment.sample, assignment.sample_parts):
                     self._record(answers, 0)
                 waiting.clear()
         if waiting:
-            self._test_streaming(dealt, waiting, stages)
+            self._test_streaming(assignment, waiting, stages)
 
     def comparison(self) -> Comparison:
         results = [metrics_of(outcomes, self._plan, []) for outcomes in self.outcomes]
         return comparison_of(self._names, results, self._seconds, self._pairs, float(np.mean(self._trained)))
 
-    def _learn(self, fold: Fold, census: Census, stages: Stages) -> list[Predictor]:
-        lesson = Lesson(fold, census.tally(fold), self._classes, census.trained(fold), stages)
-        self._trained.append(lesson.totals.sum())
+    def _learn(self, fold: Fold, fold_counts: FoldCounts, stages: Stages) -> list[Predictor]:
+        data = FoldData(fold, fold_counts.tally(fold), self._classes, fold_counts.trained(fold), stages)
+        self._trained.append(data.totals.sum())
         predictors = []
         for index, learner in enumerate(self._learners):
             started = time.perf_counter()
-            predictors.append(learner(lesson))
+            predictors.append(learner(data))
             self._seconds[index] += time.perf_counter() - started
         return predictors
 
-    def _test_streaming(self, dealt: Dealt, models: Mapping[int, list[Predictor]], stages: Stages) -> None:
+    def _test_streaming(
+        self, assignment: FoldAssignment, models: Mapping[int, list[Predictor]], stages: Stages
+    ) -> None:
         def step(batch: Batch, parts: Ints) -> tuple[int, list[_Answers]]:
             return batch.size, list(self._answers(models, batch, parts))
 
         rows_before = 0
-        for size, found in dealt.map(step, stages("Testing")):
+        for size, found in assignment.map(step, stages("Testing")):
             for answers in found:
                 self._record(answers, rows_before)
             rows_before += size
@@ -100,27 +104,27 @@ class Validation:
                 yield self._answer(predictors, batch, rows[part])
 
     def _answer(self, predictors: Sequence[Predictor], batch: Batch, indices: Ints) -> _Answers:
-        forecasts, seconds = [], []
+        by_method, seconds = [], []
         with taking(batch, indices) as taken:
             rows = by_classes(labelled(taken, self._plan.target, self._plan.weight), self._classes)
             for predict in predictors:
                 started = time.perf_counter()
-                forecasts.append(predict(taken))
+                by_method.append(predict(taken))
                 seconds.append(time.perf_counter() - started)
-        return _Answers(indices, rows.y, rows.each_weight, forecasts, seconds)
+        return _Answers(indices, rows.y, rows.each_weight, by_method, seconds)
 
     def _record(self, answers: _Answers, rows_before: int) -> None:
         self._seconds += answers.seconds
-        chances = [forecast.probabilities for forecast in answers.forecasts]
-        for outcomes, forecast in zip(self.outcomes, answers.forecasts, strict=True):
-            outcomes.add(forecast.probabilities, self._classes.names, answers.y, answers.weights)
-            outcomes.oddities += forecast.oddities
-        if len(chances) > 1:
-            self._pairs.add(chances, answers.y, answers.weights)
+        probabilities = [predictions.probabilities for predictions in answers.by_method]
+        for outcomes, predictions in zip(self.outcomes, answers.by_method, strict=True):
+            outcomes.add(predictions.probabilities, self._classes.names, answers.y, answers.weights)
+            outcomes.issues += predictions.issues
+        if len(probabilities) > 1:
+            self._pairs.add(probabilities, answers.y, answers.weights)
         if self._on_rows:
-            chosen = self._decision.choose(chances[0])
+            chosen = self._decision.choose(probabilities[0])
             positions, names = answers.rows + rows_before, self._classes.names
-            self._on_rows(TestedRows(positions, answers.y, chosen, chances[0], answers.weights, names))
+            self._on_rows(TestedRows(positions, answers.y, chosen, probabilities[0], answers.weights, names))
 
 
 def _staged(stages: Stages, fold: str, stage: str) -> Callable[[float], None] | None:

@@ -32,17 +32,17 @@ class Scheme:
 
     def __post_init__(self) -> None:
         if self.folds is not None and self.split is not None:
-            raise OptionError("Give --folds or --split, not both.")
+            raise OptionError("Give `folds=` or `split=`, not both.")
         if self.by_time is not None and self.by_group is not None:
-            raise OptionError("Give --by-time or --by-group, not both.")
+            raise OptionError("Give `by_time=` or `by_group=`, not both.")
         if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds >= 2):
-            raise OptionError(f"--folds takes a whole number from 2 up, not {self.folds!r}.")
+            raise OptionError(f"`folds=` takes a whole number from 2 up, not {self.folds!r}.")
         if self.split is not None and not (isinstance(self.split, Real) and 0 < self.split < 1):
             raise OptionError(
-                f"--split takes the share of rows to test on, above 0 and below 1, not {self.split!r}."
+                f"`split=` takes the share of rows to test on, above 0 and below 1, not {self.split!r}."
             )
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise OptionError(f"--seed takes a whole number from 0 up, not {self.seed!r}.")
+            raise OptionError(f"`seed=` takes a whole number from 0 up, not {self.seed!r}.")
 
     @property
     def share(self) -> float | None:
@@ -73,7 +73,7 @@ class Scheme:
         return f"{what}, {kept}, seed {self.seed}."
 
 
-class Dealer:
+class Splitter:
     """Gives each row its part, the same in every pass. `sample` is the whole table if `whole`."""
 
     def __init__(self, scheme: Scheme, plan: Plan, sample: Batch, whole: bool) -> None:
@@ -96,17 +96,17 @@ class Dealer:
         random = np.random.default_rng([scheme.seed, batch.position])
         if scheme.by_time is not None:
             times = rows.batch.numbers(scheme.by_time)
-            dealt = np.where(np.isnan(times), UNUSED, self._cuts.searchsorted(times, "right"))
+            assignment = np.where(np.isnan(times), UNUSED, self._cuts.searchsorted(times, "right"))
         elif scheme.by_group is not None and not self._whole:
-            dealt = self._hashed(*_groups(rows.batch, scheme.by_group), random)
+            assignment = self._hashed(*_groups(rows.batch, scheme.by_group), random)
         else:
             y = by_own_classes(rows, self._plan).y
             groups = self.copies if scheme.by_group is None else _groups(rows.batch, scheme.by_group)[1]
             if groups is None:
-                dealt = self._stratified(y, random, batch.position)
+                assignment = self._stratified(y, random, batch.position)
             else:
-                dealt = self._balanced(groups, y, random)
-        parts[slice(None) if rows.origins is None else rows.origins] = dealt
+                assignment = self._balanced(groups, y, random)
+        parts[slice(None) if rows.origins is None else rows.origins] = assignment
         return parts
 
     def _stratified(self, y: Ints, random: np.random.Generator, start: int) -> Ints:
@@ -144,7 +144,7 @@ class Dealer:
         if not len(times) or times[0] == times[-1]:
             raise TallybayesError(
                 f"Column {self._scheme.by_time!r} needs at least two different times. "
-                "Name another with --by-time."
+                "Name another with `by_time=`."
             )
         places = (np.cumsum(self._shares)[:-1] * len(times)).round().astype(np.intp)
         cuts: Floats = times[places.clip(times.searchsorted(times[0], "right"), len(times) - 1)]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from matplotlib.colors import to_rgba
 
-from tallybayes.analysis.model.crossings import FEWEST_ROWS, Crossing
+from tallybayes.analysis.model.crosstabs import FEWEST_ROWS, Crosstab
 from tallybayes.analysis.model.distributions import commonest_classes
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.core.batch import Floats
@@ -111,19 +111,19 @@ def confusion_chart(metrics: Metrics) -> Chart:
         )
 
 
-def crossing_chart(crossing: Crossing, classes: Sequence[Label]) -> Chart:
-    gaps = crossing.shares - crossing.usual
-    shades = gaps / np.where(gaps < 0, crossing.usual, np.nanmax(gaps, initial=max(crossing.usual, 0.01)))
+def crosstab_chart(crosstab: Crosstab, classes: Sequence[Label]) -> Chart:
+    gaps = crosstab.shares - crosstab.usual
+    shades = gaps / np.where(gaps < 0, crosstab.usual, np.nanmax(gaps, initial=max(crosstab.usual, 0.01)))
     texts = [
-        ["" if math.isnan(share) else whole_percent(share) for share in line] for line in crossing.shares
+        ["" if math.isnan(share) else whole_percent(share) for share in line] for line in crosstab.shares
     ]
     caption = (
-        f"The share of “{shortened(str(classes[crossing.favoured]))}” in each combination: blue is above "
-        f"the usual {percent(crossing.usual)} and orange is below."
+        f"The share of “{shortened(str(classes[crosstab.favoured]))}” in each combination: blue is above "
+        f"the usual {percent(crosstab.usual)} and orange is below."
         + f" An empty cell has under {FEWEST_ROWS} rows." * bool(np.isnan(gaps).any())
-        + f" Rarer values, with {percent(crossing.hidden)} of the rows, are left out."
-        * (crossing.hidden > 1e-9)
+        + f" Rarer values, with {percent(crosstab.hidden)} of the rows, are left out."
+        * (crosstab.hidden > 1e-9)
     )
-    labels = crossing.down_labels, crossing.across_labels
-    with heat_map((crossing.down, crossing.across), labels, shades, texts) as sheet:
-        return sheet.chart(f"join:{crossing.title}", crossing.title, caption)
+    labels = crosstab.down_labels, crosstab.across_labels
+    with heat_map((crosstab.down, crosstab.across), labels, shades, texts) as sheet:
+        return sheet.chart(f"join:{crosstab.title}", crosstab.title, caption)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import CLOCK, Cells, Coded, Floats, Reading, Strays
+from tallybayes.core.batch import CLOCK, Cells, Coded, Floats, Reading, UnusableCells
 from tallybayes.core.dictionary import Dictionary
 from tallybayes.sources.cells.blanks import NO_VALUE
 from tallybayes.sources.cells.columns import is_counted_text, is_moment, nameless, spelled, strings
@@ -15,7 +15,7 @@ from tallybayes.sources.cells.numbers import parse_numbers, without_unit
 
 def convert(
     cells: pl.Series, reading: Reading, dictionary: Dictionary | None = None
-) -> tuple[Cells, Strays | None]:
+) -> tuple[Cells, UnusableCells | None]:
     cells = nameless(cells)
     if reading.type == "level":
         return _levels(cells, reading.blanks, dictionary), None
@@ -46,7 +46,7 @@ def _texts(cells: pl.Series, blanks: Sequence[str]) -> pl.Series:
     return texts.set(texts.is_in(["", *blanks]), None)
 
 
-def _numbers(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]:
+def _numbers(cells: pl.Series, reading: Reading) -> tuple[Floats, UnusableCells | None]:
     dtype = cells.dtype
     if isinstance(dtype, pl.Float64):
         return _finite(cells, None)
@@ -59,7 +59,7 @@ def _numbers(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]
     return _finite(numbers, _strays(unread(written, numbers)))
 
 
-def _dates(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]:
+def _dates(cells: pl.Series, reading: Reading) -> tuple[Floats, UnusableCells | None]:
     if is_moment(cells.dtype) and reading.unit != CLOCK:
         return seconds(cells).to_numpy(), None
     written = strings(cells)
@@ -67,16 +67,16 @@ def _dates(cells: pl.Series, reading: Reading) -> tuple[Floats, Strays | None]:
     return dates.to_numpy(), _strays(unread(written, dates))
 
 
-def _finite(numbers: pl.Series, strays: Strays | None) -> tuple[Floats, Strays | None]:
+def _finite(numbers: pl.Series, unusable: UnusableCells | None) -> tuple[Floats, UnusableCells | None]:
     values = numbers.to_numpy()
     infinite = np.isinf(values)
     if not infinite.any():
-        return values, strays
-    found = Strays(int(infinite.sum()), tuple(map(str, np.unique(values[infinite]))))
-    return np.where(infinite, np.nan, values), strays + found if strays else found
+        return values, unusable
+    found = UnusableCells(int(infinite.sum()), tuple(map(str, np.unique(values[infinite]))))
+    return np.where(infinite, np.nan, values), unusable + found if unusable else found
 
 
-def _strays(cells: pl.Series) -> Strays | None:
+def _strays(cells: pl.Series) -> UnusableCells | None:
     if cells.is_empty():
         return None
-    return Strays(len(cells), tuple(cell[:60] for cell in cells.unique(maintain_order=True).head(3)))
+    return UnusableCells(len(cells), tuple(cell[:60] for cell in cells.unique(maintain_order=True).head(3)))

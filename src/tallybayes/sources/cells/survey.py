@@ -178,11 +178,11 @@ class Survey:
         count = values.count()
         if not count or values.null_count() == self.cells.null_count():
             return count > 0
-        strays = unread(self.cells, values)
-        share = len(strays) / (len(strays) + count)
+        unusable = unread(self.cells, values)
+        share = len(unusable) / (len(unusable) + count)
         if share <= 0.01:
             return True
         distinct = values.drop_nulls().n_unique()
         if distinct > 12:
-            return share <= 0.1 or (share <= 0.4 and strays.n_unique() <= 3)
-        return strays.n_unique() == len(strays) and share <= 0.2 and distinct >= 4
+            return share <= 0.1 or (share <= 0.4 and unusable.n_unique() <= 3)
+        return unusable.n_unique() == len(unusable) and share <= 0.2 and distinct >= 4

@@ -123,7 +123,7 @@ def _mysql_column(cells: Sequence[Any], code: int) -> pl.Series:
 
 def _fetched(cursor: Any, column: Callable[[Sequence[Any], Any], pl.Series]) -> Iterator[Part]:
     if not cursor.description:
-        raise OptionError("--query gives no table. Give one SELECT, without INTO.")
+        raise OptionError("`query=` gives no table. Give one SELECT, without INTO.")
     headings, codes = zip(*(about[:2] for about in cursor.description), strict=True)
     yield Part(headings, [pl.Series(dtype=pl.Null) for _ in headings])
     # A Python object is several times the size of an Arrow cell.
@@ -180,7 +180,7 @@ def _arrow_column(heading: str, cells: Any) -> pl.Series:
             return _exact_numbers(pl.Series(cells.storage))
         raise TallybayesError(
             f"Column {heading!r} has the type {cells.type.type_name}, which cannot be read. "
-            "Leave it out with --query, or cast it to text there."
+            "Leave it out with `query=`, or cast it to text there."
         )
     if isinstance(cells.type, pa.UuidType):
         return pl.Series([cell and str(cell) for cell in cells.to_pylist()], dtype=pl.String)

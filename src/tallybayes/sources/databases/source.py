@@ -96,10 +96,10 @@ def _query(database: Database, options: ReadOptions) -> str:
     if options.table:
         return "SELECT * FROM " + quoted_table(options.table, "`" if database.engine == "mysql" else '"')
     if not options.query:
-        raise OptionError(f"Say what to read from {database.name}, with --table NAME or --query SQL.")
+        raise OptionError(f"Say what to read from {database.name}, with `table=` or `query=`.")
     writes = _WRITES.get(database.engine, _ANY_WRITE)
     if not _SELECT.match(options.query) or (writes and re.search(f"(?is){writes}", options.query)):
-        raise OptionError("--query only reads. Give one SELECT.")
+        raise OptionError("`query=` only reads. Give one SELECT.")
     return _ENDING.sub("", options.query.strip())
 
 

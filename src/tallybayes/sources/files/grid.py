@@ -13,7 +13,7 @@ from tallybayes.sources.names import are_numbered, distinct_names, numbered
 _NARROW = 3
 
 
-class Grid:
+class ColumnPositions:
     """The columns of a table, by their positions in the file."""
 
     def __init__(self, header: Row | None, used: Sequence[bool], expected: Sequence[str]) -> None:
@@ -44,7 +44,7 @@ class Grid:
             return positions, sorted(expected, key=lambda name: (len(name), name))
         if not needed:
             self.notes.append(
-                "There is no header, so the columns are column_1, column_2, … (or use --header)."
+                "There is no header, so the columns are column_1, column_2, … (or use `header=True`)."
             )
         return positions, numbered(len(positions))
 

@@ -13,7 +13,7 @@ from tallybayes.sources.cells.columns import as_type, common_type
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.sampling import Sample, detached, sample_of
-from tallybayes.sources.source import Dialect, Piece, Request, Source
+from tallybayes.sources.source import Piece, Request, Source, TextFormat
 
 Opener = Callable[[Path, ReadOptions, Sequence[str]], Source]
 
@@ -41,7 +41,7 @@ class ManyFiles(Source):
         return f"{counted(len(self._shares), 'file')}: {self._first.description}"
 
     @property
-    def dialect(self) -> Dialect:
+    def dialect(self) -> TextFormat:
         return self._first.dialect
 
     @property

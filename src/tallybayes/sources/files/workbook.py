@@ -13,7 +13,7 @@ from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.sources import limits
 from tallybayes.sources.cells.values import series_of, spell
 from tallybayes.sources.failures import read_errors
-from tallybayes.sources.files.grid import Grid
+from tallybayes.sources.files.grid import ColumnPositions
 from tallybayes.sources.files.layout import Row, find_bottom, find_top, names_in, row_naming
 from tallybayes.sources.files.stored import Stored
 from tallybayes.sources.memory.frames import FrameSource
@@ -30,13 +30,13 @@ class WorkbookSource(FrameSource):
         title, rows, notes = _read_sheet(stored, options.sheet, expected)
         head = _written(rows[:_EDGE_ROWS])
         if not any(map(any, head)):
-            raise TallybayesError(f"Sheet {title!r} of {stored.name} is empty. Choose another with --sheet.")
+            raise TallybayesError(f"Sheet {title!r} of {stored.name} is empty. Choose another with `sheet=`.")
         top = find_top(head, options.header, expected)
         tail = _written(rows[max(top.start, len(rows) - _EDGE_ROWS) :])
         kept, bottom_notes = find_bottom(tail, len(head[0]))
         body = rows[top.start : len(rows) - len(tail) + kept]
         columns = [_column(str(at), [row[at] for row in body]) for at in range(len(head[0]))]
-        grid = Grid(top.header, [column.cells.count() > 0 for column in columns], expected)
+        grid = ColumnPositions(top.header, [column.cells.count() > 0 for column in columns], expected)
         table = grid.table(pl.DataFrame([column.cells for column in columns]), 0)
         super().__init__(table, stored.name, f"workbook, sheet {title!r}", options, stored.paths)
         self.headings = grid.headings
@@ -77,9 +77,9 @@ def _read_sheet(
         )
         sheet = max(candidates, key=lambda sheet: _merit(sheet, expected), default=None)
         if sheet is None:
-            raise TallybayesError(f"{stored.name} shows no sheet of cells. Name a hidden one with --sheet.")
+            raise TallybayesError(f"{stored.name} shows no sheet of cells. Name a hidden one with `sheet=`.")
         others = listed(title for title in titles if title != sheet.name)
-        notes = [f"Read sheet {sheet.name!r}. Choose another with --sheet: {others}."] if others else []
+        notes = [f"Read sheet {sheet.name!r}. Choose another with `sheet=`: {others}."] if others else []
         rows = sheet.to_python()
         with suppress(calamine.MergedCellsNotSupported):
             _fill_merged(rows, sheet.merged_cell_ranges, sheet.start)

@@ -125,14 +125,14 @@ def _decimal(source: Source, column: str, trained: str) -> Literal[".", ","]:
     if decimal is None:
         raise _doubt_about(source, column, cell)
     value = re.sub("[.,]", "." if decimal in cell else "", cell)
-    source.note(f"Column {column!r}: {cell!r} was read as {value}. If that is wrong, use --decimal.")
+    source.note(f"Column {column!r}: {cell!r} was read as {value}. If that is wrong, use `decimal=`.")
     return decimal
 
 
 def _doubt_about(source: Source, column: str, cell: str) -> TallybayesError:
     return TallybayesError(
         f"{source.name}, column {column!r}: {cell!r} may be {re.sub('[.,]', '', cell)} or have three "
-        "decimals. Say which mark is the decimal one, with --decimal '.' or --decimal ','."
+        "decimals. Say which mark is the decimal one, with `decimal='.'` or `decimal=','`."
     )
 
 
@@ -158,7 +158,7 @@ def _day_first(source: Source, column: str, trained: bool | None) -> bool | None
     if survey.day_orders:
         raise TallybayesError(
             f"{where}: {survey.day_orders[True]!r} has the day first and {survey.day_orders[False]!r} the "
-            "month. Write all dates one way, or choose with --day-first or --month-first."
+            "month. Write all dates one way, or choose with `day_first=True` or `day_first=False`."
         )
     if len(source.day_orders_shown) == 1:
         return next(iter(source.day_orders_shown))
@@ -166,9 +166,9 @@ def _day_first(source: Source, column: str, trained: bool | None) -> bool | None
         return True
     if trained is None:
         raise TallybayesError(
-            f"{where}: {cell!r} may have the day or the month first. Say which, with --day-first or "
-            "--month-first."
+            f"{where}: {cell!r} may have the day or the month first. Say which, with `day_first=True` or "
+            "`day_first=False`."
         )
-    order, other = ("day", "month") if trained else ("month", "day")
-    source.note(f"{where}: {cell!r} was read {order} first, as in training. If wrong, use --{other}-first.")
+    order, other = "day" if trained else "month", f"`day_first={not trained}`"
+    source.note(f"{where}: {cell!r} was read {order} first, as in training. If wrong, use {other}.")
     return trained

@@ -101,5 +101,5 @@ class BlockParser:
         remedy = f"Put quotes round cells that hold {separator!r}" if width > self.width else "Mend the row"
         return TallybayesError(
             f"{where}: the row has {counted(width, 'cell')}, but the table has {self.width:,}. "
-            f"{remedy}, or name the right --separator."
+            f"{remedy}, or name the right `separator=`."
         )

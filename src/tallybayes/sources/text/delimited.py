@@ -7,11 +7,11 @@ import polars as pl
 
 from tallybayes.sources import limits
 from tallybayes.sources.cells.numbers import may_be_number
-from tallybayes.sources.files.grid import Grid
+from tallybayes.sources.files.grid import ColumnPositions
 from tallybayes.sources.files.layout import Row
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.sampling import Sample, sample_of
-from tallybayes.sources.source import LINE, Dialect, Piece, Request, Source
+from tallybayes.sources.source import LINE, Piece, Request, Source, TextFormat
 from tallybayes.sources.text.blocks import BlockParser
 from tallybayes.sources.text.bounds import Bounds
 from tallybayes.sources.text.file import Block, TextFile
@@ -27,7 +27,7 @@ class DelimitedSource(Source):
         self._file, self._syntax, header, width = file, bounds.syntax, bounds.header, bounds.width
         self.separator = None if self._syntax.separator == NO_SEPARATOR else self._syntax.separator
         self._parser = BlockParser(file, self._syntax, width)
-        self._grid = Grid(header, self._used_positions(header, width), expected)
+        self._grid = ColumnPositions(header, self._used_positions(header, width), expected)
         self.columns, self.headings = tuple(self._grid.names), self._grid.headings
         self.note(*bounds.notes, *self._grid.notes)
         strict = self._syntax.quotes and self.separator not in (None, " ")
@@ -39,8 +39,10 @@ class DelimitedSource(Source):
         return f"delimited text, {layout}, {self._file.encoding_so_far}"
 
     @property
-    def dialect(self) -> Dialect:
-        return Dialect(self.separator or ",", self._file.line_end, self._file.encoding, self._file.has_mark)
+    def dialect(self) -> TextFormat:
+        return TextFormat(
+            self.separator or ",", self._file.line_end, self._file.encoding, self._file.has_mark
+        )
 
     @property
     def notes(self) -> list[str]:

@@ -62,7 +62,7 @@ class TextFile:
         found = chardet.detect(evidence, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
         if found["encoding"] is None:
             raise TallybayesError(
-                f"{self.name} is not a table in a known format. If it is text, name its --encoding."
+                f"{self.name} is not a table in a known format. If it is text, name its `encoding=`."
             )
         return codecs.lookup(found["encoding"]).name
 
@@ -166,7 +166,7 @@ class TextFile:
         return data if self.encoding.startswith("utf-8") else text.encode()
 
     def _undecodable(self, where: str) -> TallybayesError:
-        return TallybayesError(f"{where}: this is not {self.encoding} text. Name the right --encoding.")
+        return TallybayesError(f"{where}: this is not {self.encoding} text. Name the right `encoding=`.")
 
     def _too_long(self, offset: int) -> TallybayesError:
         return TallybayesError(

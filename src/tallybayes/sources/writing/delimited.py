@@ -10,10 +10,12 @@ from typing import IO
 import polars as pl
 
 from tallybayes.sources.cells.columns import flat, nameless
-from tallybayes.sources.source import LINE, Dialect, Source
+from tallybayes.sources.source import LINE, Source, TextFormat
 
 
-def write_delimited(frames: Iterator[pl.DataFrame], file: IO[bytes], like: Source, dialect: Dialect) -> None:
+def write_delimited(
+    frames: Iterator[pl.DataFrame], file: IO[bytes], like: Source, dialect: TextFormat
+) -> None:
     first = next(frames, None)
     if first is None:
         return
@@ -61,7 +63,7 @@ def _quoted(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
     return frame
 
 
-def _encoder(dialect: Dialect, header: str, like: Source) -> Callable[[bytes], bytes] | None:
+def _encoder(dialect: TextFormat, header: str, like: Source) -> Callable[[bytes], bytes] | None:
     encoding = dialect.encoding.removesuffix("-sig")
     if encoding == "utf-8" and not dialect.byte_order_mark:
         return None

@@ -14,11 +14,11 @@ _MOST_CELLS = 16_384
 _MOST_STEPS = 4
 
 
-class Ladder:
+class BinIndex:
     def __init__(self, edges: Sequence[float]) -> None:
         self._edges = np.array(edges, float)
 
-    def rungs(self, values: Floats) -> Ints:
+    def positions(self, values: Floats) -> Ints:
         """How many edges lie at or below each value. For NaN, any number."""
         if len(values) <= _FEW_NUMBERS or len(self._edges) < 2:
             return self._edges.searchsorted(values, "right")
@@ -28,11 +28,11 @@ class Ladder:
         # Looking up a value's cell and stepping over the edges in it is twice as fast as a search, or more.
         cells = self._cells(values)
         cells -= lowest
-        rungs: Ints = passed.take(cells, mode="clip").astype(np.intp)
+        positions: Ints = passed.take(cells, mode="clip").astype(np.intp)
         ahead = np.append(self._edges, np.nan)
         for _ in range(steps):
-            rungs += values >= ahead.take(rungs, mode="clip")
-        return rungs
+            positions += values >= ahead.take(positions, mode="clip")
+        return positions
 
     def _cells(self, values: Floats) -> Ints:
         """A float's leading bits rise as its logarithm does, which suits skewed numbers too."""

@@ -5,22 +5,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_TELLING = ContextVar("telling", default=True)
+_LOGGING = ContextVar("telling", default=True)
 
 
-def tell(notes: Iterable[str]) -> list[str]:
+def log_notes(notes: Iterable[str]) -> list[str]:
     """Logs each of the notes once, and returns them so."""
     told = list(dict.fromkeys(notes))
-    for note in told if _TELLING.get() else ():
+    for note in told if _LOGGING.get() else ():
         logging.getLogger("tallybayes").warning(note)
     return told
 
 
 @contextmanager
-def untold() -> Iterator[None]:
+def notes_silenced() -> Iterator[None]:
     """For a job of several steps that would remark on the same rows, and that tells their notes itself."""
-    token = _TELLING.set(False)
+    token = _LOGGING.set(False)
     try:
         yield
     finally:
-        _TELLING.reset(token)
+        _LOGGING.reset(token)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from tallybayes.analysis.predictions.batches import Oddities, taking
-from tallybayes.analysis.validation.folds import Dealt, Fold
+from tallybayes.analysis.predictions.batches import DataIssues, taking
+from tallybayes.analysis.validation.folds import Fold, FoldAssignment
 from tallybayes.analysis.validation.splits import UNUSED
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import count, labelled
@@ -21,12 +21,12 @@ from tallybayes.sources import Progress
 @dataclass(frozen=True)
 class _Parts:
     tallies: list[Tally]
-    oddities: Oddities
+    issues: DataIssues
     timeless: int  # Rows with a class that are in no part.
 
 
 @dataclass(frozen=True)
-class Census(_Parts):
+class FoldCounts(_Parts):
     classes: Levels
     totals: Floats  # [part, class]
 
@@ -48,18 +48,20 @@ class Census(_Parts):
         return fold.trains_on(np.arange(len(self.tallies)))
 
 
-def census_of(dealt: Dealt, plan: Plan, keys: Sequence[Key], progress: Progress | None) -> Census:
+def count_folds(
+    assignment: FoldAssignment, plan: Plan, keys: Sequence[Key], progress: Progress | None
+) -> FoldCounts:
     def step(batch: Batch, parts: Ints) -> _Parts:
         tallies = []
-        for part in range(dealt.size):
+        for part in range(assignment.size):
             with taking(batch, np.flatnonzero(parts == part)) as rows:
                 tallies.append(count(labelled(rows, plan.target, plan.weight), keys))
         unused = batch.take(np.flatnonzero(parts == UNUSED))
         timeless = labelled(unused, plan.target, plan.weight).batch.size
-        return _Parts(tallies, Oddities(dict(batch.strays), skipped=unused.size - timeless), timeless)
+        return _Parts(tallies, DataIssues(dict(batch.unusable), skipped=unused.size - timeless), timeless)
 
     waiting: list[_Parts] = []
-    for counted in dealt.map(step, progress):
+    for counted in assignment.map(step, progress):
         waiting.append(counted)
         # Adding walks the whole vocabulary, so it is not done for every batch.
         if len(waiting) > 8:
@@ -67,12 +69,12 @@ def census_of(dealt: Dealt, plan: Plan, keys: Sequence[Key], progress: Progress 
     total = _added(waiting)
     classes, _ = merged(plan, add([replace(tally, tables=()) for tally in total.tallies]))
     totals = np.array([tally.onto([], classes).totals for tally in total.tallies])
-    return Census(**vars(total), classes=classes, totals=totals)
+    return FoldCounts(**vars(total), classes=classes, totals=totals)
 
 
 def _added(parts: Sequence[_Parts]) -> _Parts:
     return _Parts(
         [add(tallies) for tallies in zip(*(part.tallies for part in parts), strict=True)],
-        sum((part.oddities for part in parts), Oddities()),
+        sum((part.issues for part in parts), DataIssues()),
         sum(part.timeless for part in parts),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes.core.batch import CellType, Floats
 from tallybayes.core.fitted import Fitted, Tuning
-from tallybayes.core.keys import Bins, Join, Key, Levels, Presence, Vocabulary, Words, single_keys
+from tallybayes.core.keys import Bins, Join, Key, Levels, Numeric, Vocabulary, Words, single_keys
 from tallybayes.core.plan import IGNORE
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
@@ -71,7 +71,7 @@ def _check_key(key: Key, types: dict[str, CellType]) -> None:
         if isinstance(part, Bins):
             needed = {"value": "number", "length": "text"}.get(part.measure, "date")
         else:
-            needed = {Levels: "level", Words: "text", Presence: "number"}[type(part)]
+            needed = {Levels: "level", Words: "text", Numeric: "number"}[type(part)]
         _require(types.get(part.column) == needed, f"the plan has no {needed} column {part.column!r}")
         if isinstance(part, Vocabulary):
             _check_names(part)
@@ -79,7 +79,7 @@ def _check_key(key: Key, types: dict[str, CellType]) -> None:
 
 def _check_term(term: Term, classes: int) -> None:
     key, powers = term.key, len(np.atleast_1d(term.coefficients))
-    most = 3 if isinstance(key, Presence) else 2 if isinstance(key, Words) and key.once else 1
+    most = 3 if isinstance(key, Numeric) else 2 if isinstance(key, Words) and key.once else 1
     sound = 1 <= powers <= most and _numbers(term.coefficients, (powers, key.size, classes), -np.inf)
     sound = sound and (powers == 1 or bool((np.abs(term.coefficients[1:]) <= 1e101).all()))
     if term.centres is not None:
@@ -89,7 +89,7 @@ def _check_term(term: Term, classes: int) -> None:
 
 def _check_table(table: Table, key: Key, classes: int) -> None:
     sound = _numbers(table.counts, (table.key.size, classes), 0) and table.counts.max() <= 1e40
-    if isinstance(key, Presence):
+    if isinstance(key, Numeric):
         sound = sound and _numbers(table.means, (classes,), -1e101, 1e101)
         sound = sound and _numbers(table.squares, (classes,), 0)
     if isinstance(key, Words):

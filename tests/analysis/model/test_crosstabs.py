@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes.analysis.model.crossings import crossing_of
+from tallybayes.analysis.model.crosstabs import crosstab_of
 from tallybayes.core.keys import Join
 
 
@@ -13,7 +13,7 @@ def test_each_cell_is_the_share_of_the_class_in_the_rows_that_its_labels_name():
     y = (x < 30) ^ (colour == "red") ^ (random.random(3000) < 0.1)
     fitted = tb.train(pl.DataFrame({"colour": colour, "x": x, "y": y}), "y").fitted
     index = next(at for at, term in enumerate(fitted.terms) if isinstance(term.key, Join))
-    found = crossing_of(fitted, index, 1)
+    found = crosstab_of(fitted, index, 1)
 
     def rows(column, label):
         if column == "colour":

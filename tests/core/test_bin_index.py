@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tallybayes.core.ladder import Ladder
+from tallybayes.core.bin_index import BinIndex
 
 SHAPES = {
     "bell": lambda dice: dice.normal(50, 10, 9_000),
@@ -21,4 +21,4 @@ def test_rungs_equal_numpys_search(shape, count):
     edges = np.unique(np.sort(values)[np.linspace(0, len(values) - 1, count).astype(int)])
     beside = [np.nextafter(edges, way) for way in (-np.inf, np.inf)]
     values = np.concatenate([values, edges, *beside, [0.0, -0.0, 1.7e308, -1.7e308]])
-    assert (Ladder(edges.tolist()).rungs(values) == edges.searchsorted(values, "right")).all()
+    assert (BinIndex(edges.tolist()).positions(values) == edges.searchsorted(values, "right")).all()

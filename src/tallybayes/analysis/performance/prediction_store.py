@@ -30,7 +30,7 @@ class Listing:
     probabilities: list[float]  # Of the class that was predicted.
 
 
-class Ledger:
+class PredictionStore:
     def __init__(self, path: Path) -> None:
         self._path, self._parts = path, 0
         self._index_of: dict[str, int] = {}
@@ -66,13 +66,13 @@ class Ledger:
 
     def listing(self, decision: Decision, actual: Ints, predicted: Ints, most: int) -> Listing:
         """`actual` holds indexes into `names`, and `predicted` into the model's classes."""
-        rows, positions, chances = 0, np.empty(0, np.intp), np.empty(0)
+        rows, positions, probabilities = 0, np.empty(0, np.intp), np.empty(0)
         for part in self:
             chosen = decision.choose(part.probabilities)
             inside = np.flatnonzero(np.isin(part.actual, actual) & np.isin(chosen, predicted))
             rows += len(inside)
             positions = np.concatenate([positions, part.positions[inside]])
-            chances = np.concatenate([chances, part.probabilities[chosen[inside], inside]])
+            probabilities = np.concatenate([probabilities, part.probabilities[chosen[inside], inside]])
             first = np.argsort(positions)[:most]
-            positions, chances = positions[first], chances[first]
-        return Listing(rows, positions.tolist(), chances.tolist())
+            positions, probabilities = positions[first], probabilities[first]
+        return Listing(rows, positions.tolist(), probabilities.tolist())

@@ -17,7 +17,7 @@ _RANGES = 8  # For each number in a join of two. In a larger join there are half
 
 
 @dataclass(frozen=True)
-class Crossing:
+class Crosstab:
     title: str
     down: str
     across: str
@@ -29,7 +29,7 @@ class Crossing:
     hidden: float  # The share of the rows that are in lines left out.
 
 
-def crossing_of(fitted: Fitted, index: int, positive: int | None) -> Crossing:
+def crosstab_of(fitted: Fitted, index: int, positive: int | None) -> Crosstab:
     """The last part runs across, and combinations of the others run down."""
     table = fitted.counts.tables[index]
     key = table.key
@@ -48,7 +48,7 @@ def crossing_of(fitted: Fitted, index: int, positive: int | None) -> Crossing:
     favoured = _best_told(table.counts) if positive is None else positive
     shown = np.ix_(down, across)
     shares = counts[shown][:, :, favoured] / np.where(sizes[shown] >= FEWEST_ROWS, sizes[shown], np.nan)
-    return Crossing(
+    return Crosstab(
         title_of(key),
         " × ".join(map(title_of, key.parts[:-1])),
         title_of(key.parts[-1]),

@@ -11,8 +11,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.analysis.model.summary import needed_columns
-from tallybayes.analysis.notes import oddity_notes
-from tallybayes.analysis.predictions.batches import Oddities, scored_parts
+from tallybayes.analysis.notes import issue_notes
+from tallybayes.analysis.predictions.batches import DataIssues, scored_parts
 from tallybayes.api.model import Model
 from tallybayes.api.options import train_options
 from tallybayes.core.answers import MOST_ANSWERS, synonyms_among
@@ -36,7 +36,7 @@ _LABEL_TYPES: dict[str, LabelType] = {"b": "boolean", "i": "integer", "u": "inte
 
 
 @dataclass(frozen=True)
-class Answers:
+class Targets:
     """Row i is of the class `names[codes[i]]`."""
 
     title: str
@@ -64,46 +64,46 @@ def class_names(labels: Sequence[Any], known: Mapping[Any, str]) -> dict[Any, st
     return names
 
 
-def priors_so_far(priors: dict[str, float], answers: Answers, earlier: Sequence[str]) -> dict[str, float]:
+def priors_so_far(priors: dict[str, float], targets: Targets, earlier: Sequence[str]) -> dict[str, float]:
     """The priors without the classes that have had no rows yet, whose share the others divide."""
-    totals = np.bincount(answers.codes, answers.weights, len(answers.names))
-    absent = {name for name, total in zip(answers.names, totals, strict=True) if not total} - set(earlier)
+    totals = np.bincount(targets.codes, targets.weights, len(targets.names))
+    absent = {name for name, total in zip(targets.names, totals, strict=True) if not total} - set(earlier)
     if absent.isdisjoint(priors):
         return priors
     left = 1 - sum(priors.get(name, 0) for name in absent)
     return {name: min(prior / left, 1) for name, prior in priors.items() if name not in absent and left > 0}
 
 
-def train(source: Features, answers: Answers, options: Mapping[str, Any], fewest_classes: int) -> Model:
+def train(source: Features, targets: Targets, options: Mapping[str, Any], fewest_classes: int) -> Model:
     """`tallybayes.train` without the outlook and the search for leaks, which predicting does not need."""
-    target, weight = _append(source, answers)
-    wishes, _ = train_options(target, {**options, "weight": weight})
-    plan, rows = plan_for(source, wishes)
-    takes_a_class_for_blank = not set(answers.names).isdisjoint(plan.target_reading.blanks)
+    target, weight = _append(source, targets)
+    requested, _ = train_options(target, {**options, "weight": weight})
+    plan, rows = plan_for(source, requested)
+    takes_a_class_for_blank = not set(targets.names).isdisjoint(plan.target_reading.blanks)
     plan = replace(
-        plan, target_reading=Reading("level"), label_type=_LABEL_TYPES.get(answers.dtype.kind, "text")
+        plan, target_reading=Reading("level"), label_type=_LABEL_TYPES.get(targets.dtype.kind, "text")
     )
     if takes_a_class_for_blank:
         rows = Rows(source, plan.readings())
     return _model(training.train(rows, plan, fewest_classes=fewest_classes), source)
 
 
-def update(model: Model, source: Features, answers: Answers, priors: dict[str, float]) -> Model:
-    target, weight = _append(source, answers, model.target)
+def update(model: Model, source: Features, targets: Targets, priors: dict[str, float]) -> Model:
+    target, weight = _append(source, targets, model.target)
     plan = model.fitted.plan
     plan = replace(plan, target=target, weight=weight, settings=replace(plan.settings, priors=priors))
     rows = Rows(source, plan.readings())
     return _model(updating.update(replace(model.fitted, plan=plan), rows), source)
 
 
-def _append(source: Features, answers: Answers, title: str | None = None) -> tuple[str, str | None]:
+def _append(source: Features, targets: Targets, title: str | None = None) -> tuple[str, str | None]:
     """Puts the answers beside the rows, under names that are free, and gives those names."""
-    (*_, target, weight), _ = distinct_names([*source.columns, title or answers.title, "sample_weight"])
-    columns = [pl.Series(target, answers.names, pl.Enum(answers.names)).gather(answers.codes)]
-    if answers.weights is not None:
-        columns.append(pl.Series(weight, answers.weights))
+    (*_, target, weight), _ = distinct_names([*source.columns, title or targets.title, "sample_weight"])
+    columns = [pl.Series(target, targets.names, pl.Enum(targets.names)).gather(targets.codes)]
+    if targets.weights is not None:
+        columns.append(pl.Series(weight, targets.weights))
     source.append(columns)
-    return target, None if answers.weights is None else weight
+    return target, None if targets.weights is None else weight
 
 
 def _model(trained: training.Trained, source: Source) -> Model:
@@ -112,7 +112,7 @@ def _model(trained: training.Trained, source: Source) -> Model:
     if plan.weight:
         columns = tuple(column for column in plan.columns if column.name != plan.weight)
         fitted = replace(fitted, plan=replace(plan, weight=None, columns=columns))
-    return Model(fitted, [*source.notes, *oddity_notes(Oddities(strays=trained.counted.strays), plan)])
+    return Model(fitted, [*source.notes, *issue_notes(DataIssues(unusable=trained.counted.unusable), plan)])
 
 
 def scored(fitted: Fitted, source: Source, pick: Callable[[Scored], Floats]) -> Floats:
