@@ -11,8 +11,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import CellError, TallybayesError
+from tallybayes.core.reading import Reading
 from tallybayes.sources import Rows, open_source
 
 HEIGHT = 900

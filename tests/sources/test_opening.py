@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.reading import Reading
 from tallybayes.sources import ReadOptions, Rows, limits, match_column, open_source
 from tallybayes.sources.memory.frames import FrameSource
 

@@ -12,10 +12,10 @@ from tallybayes.analysis.notes import IMPOSSIBLE_REMEDY
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.explaining import reasons_for
 from tallybayes.api.results import Explanation, Prediction
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels, Row
+from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.learn.unknown import scorer_without
 from tallybayes.sources import match_column, read_cell

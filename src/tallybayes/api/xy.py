@@ -16,9 +16,10 @@ from tallybayes.analysis.predictions.batches import DataIssues, scored_parts
 from tallybayes.api.model import Model
 from tallybayes.api.options import train_options
 from tallybayes.core.answers import MOST_ANSWERS, synonyms_among
-from tallybayes.core.batch import Batch, Floats, Ints, Reading
+from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import LabelType
+from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scored, Scorer
 from tallybayes.core.spelling import bare_letters
 from tallybayes.learn import training, updating

@@ -5,10 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tallybayes.core.batch import CellType, Floats
+from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted, Tuning
 from tallybayes.core.keys import Bins, Join, Key, Levels, Numeric, Vocabulary, Words, single_keys
 from tallybayes.core.plan import IGNORE
+from tallybayes.core.reading import CellType
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from tallybayes.core.batch import Reading
+from tallybayes.core.reading import Reading
 
 Method: TypeAlias = Literal["tuned", "classic"]
 TextModel: TypeAlias = Literal["multinomial", "bernoulli", "complement"]

@@ -9,8 +9,9 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Numeric, Words
 from tallybayes.core.plan import Label
 from tallybayes.core.terms import Term
-from tallybayes.export.cells import CellExpressions, checked_name
+from tallybayes.export.cells import CellExpressions
 from tallybayes.export.dialects import Dialect, dialect_named
+from tallybayes.export.reading import checked_name
 from tallybayes.export.steps import Steps
 from tallybayes.export.writing import RULED_OUT, case, chained, number
 from tallybayes.sources.databases.sql_names import quoted_table
@@ -30,7 +31,9 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
     added = [_choice(decision, steps, probabilities, labels), *probabilities]
     names = added_names(fitted.labels, [*fitted.kinds, *fitted.plan.outcome()])
     results = {checked_name(engine, name): value for name, value in zip(names, added, strict=True)}
-    return steps.query(source, engine.row([cells.column(name) for name in fitted.scorer.columns]), results)
+    return steps.query(
+        source, engine.row([cells.reader.column(name) for name in fitted.scorer.columns]), results
+    )
 
 
 def _refuse_words(fitted: Fitted) -> None:
@@ -44,7 +47,7 @@ def _refuse_words(fitted: Fitted) -> None:
 def _probabilities(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list[str]:
     scores = _scores(fitted, steps, cells)
     peak = steps.add("peak", "peak", steps.dialect.largest(scores))
-    faults = case([(chained(list(cells.faults), "OR"), "1")], "0") if cells.faults else None
+    faults = case([(chained(list(cells.reader.faults), "OR"), "1")], "0") if cells.reader.faults else None
     refusals = [(f"{steps.add('slots', 'refused', faults)} = 1", "NULL")] if faults else []
     shares = []
     for name, score, prior in zip(

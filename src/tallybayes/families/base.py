@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from tallybayes.core.batch import CellType, Floats
+from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
+from tallybayes.core.reading import CellType
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 

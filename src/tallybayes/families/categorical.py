@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from tallybayes.core.batch import CellType, Floats
+from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import BLANK, OTHER, Key, Levels, Vocabulary
 from tallybayes.core.plan import Settings
+from tallybayes.core.reading import CellType
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, table_term
 from tallybayes.families.base import Family, log

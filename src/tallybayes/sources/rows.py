@@ -8,9 +8,10 @@ from typing import Literal, TypeVar
 
 import polars as pl
 
-from tallybayes.core.batch import Batch, Cells, Reading, UnusableCells
+from tallybayes.core.batch import Batch, Cells, UnusableCells
 from tallybayes.core.dictionary import Dictionary
 from tallybayes.core.errors import CellError, TallybayesError
+from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.convert import convert
 from tallybayes.sources.guessing.readings import own_reading
 from tallybayes.sources.guessing.scales import scale_factor

@@ -9,9 +9,10 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from tallybayes.core.batch import Batch, CellType
+from tallybayes.core.batch import Batch
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.plan import LabelType
+from tallybayes.core.reading import CellType
 from tallybayes.sources import limits
 from tallybayes.sources.cells.survey import Survey
 from tallybayes.sources.failures import check_width

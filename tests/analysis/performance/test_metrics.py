@@ -10,9 +10,9 @@ from tallybayes.analysis.performance.intervals import intervals_of, wilson
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import Outcomes, combined
 from tallybayes.analysis.predictions.decisions import decision_for
-from tallybayes.core.batch import Reading
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan, Settings
+from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import softmax
 
 PLAN = Plan("y", Reading("level"), None, (), Settings())

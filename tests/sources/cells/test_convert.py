@@ -8,8 +8,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.reading import Reading
 from tallybayes.sources import read_cell
 
 NOON = datetime(2025, 4, 13, 12, tzinfo=UTC).timestamp()

@@ -1,6 +1,6 @@
 import pytest
 
-from tallybayes.core.batch import Reading
+from tallybayes.core.reading import Reading
 
 BODY = "1,red,a\n2,blue,b\n3,red,a\n4,blue,b\n"
 NUMBER, LEVEL = Reading("number"), Reading("level")

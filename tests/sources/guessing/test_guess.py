@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.reading import Reading
 from tallybayes.sources import guess_reading, open_source
 from tallybayes.sources.memory.arrays import counted_words
 

@@ -10,10 +10,11 @@ import numpy as np
 from tallybayes.analysis.labels import number
 from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.numbers import usual_values
-from tallybayes.core.batch import CLOCK, Batch, CellType, Floats, Reading
+from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Numeric
 from tallybayes.core.measures import DAY
+from tallybayes.core.reading import CLOCK, CellType, Reading
 from tallybayes.core.tally import Table
 
 FieldType = CellType | Literal["clock"]

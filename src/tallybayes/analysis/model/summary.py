@@ -6,11 +6,11 @@ import numpy as np
 
 from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.performance.metrics import plain
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook
 from tallybayes.core.keys import BLANK, Join, Levels, Numeric, Words
 from tallybayes.core.plan import IGNORE, Column, Label, Method
+from tallybayes.core.reading import Reading
 from tallybayes.core.tally import Table
 from tallybayes.learn.assembly import priors
 

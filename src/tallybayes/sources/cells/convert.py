@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import CLOCK, Cells, Coded, Floats, Reading, UnusableCells
+from tallybayes.core.batch import Cells, Coded, Floats, UnusableCells
 from tallybayes.core.dictionary import Dictionary
+from tallybayes.core.reading import CLOCK, Reading
 from tallybayes.sources.cells.blanks import NO_VALUE
 from tallybayes.sources.cells.columns import is_counted_text, is_moment, nameless, spelled, strings
 from tallybayes.sources.cells.dates import parse_clocks, parse_dates, seconds

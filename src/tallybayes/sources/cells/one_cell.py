@@ -6,8 +6,9 @@ from datetime import date, datetime, time, timedelta
 
 import polars as pl
 
-from tallybayes.core.batch import CLOCK, Cell, Reading
+from tallybayes.core.batch import Cell
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.reading import CLOCK, Reading
 from tallybayes.sources.cells.blanks import is_blank
 from tallybayes.sources.cells.dates import is_dotted, parse_clocks, parse_dates
 from tallybayes.sources.cells.numbers import EITHER_WAY, parse_numbers

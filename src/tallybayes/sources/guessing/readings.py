@@ -6,8 +6,8 @@ from typing import Literal
 import polars as pl
 from msgspec.structs import replace
 
-from tallybayes.core.batch import CLOCK, CellType, Reading
 from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.core.reading import CLOCK, CellType, Reading
 from tallybayes.sources.cells.blanks import level_blanks
 from tallybayes.sources.cells.columns import is_counted_text, is_moment, is_quantity
 from tallybayes.sources.cells.convert import unread

@@ -2,8 +2,8 @@
 
 import math
 
-from tallybayes.core.batch import Reading
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.reading import Reading
 from tallybayes.sources.source import Source
 
 FAR = 25  # Times training's size.

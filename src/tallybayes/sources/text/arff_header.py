@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from tallybayes.core.batch import CellType
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.reading import CellType
 from tallybayes.sources.text.file import TextFile
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
