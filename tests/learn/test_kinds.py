@@ -18,6 +18,10 @@ SPARSE = RANDOM.choice(10**6, ROWS, replace=False)
         ("line", np.r_[np.arange(ROWS - 1), 0], "ignore"),
         ("customer", [f"7590-VH{number}" for number in SPARSE], "ignore"),
         ("mail", [f"{'a' * (index + 1)}@example.org" for index in range(ROWS)], "ignore"),
+        ("ACCTNBR", SPARSE, "ignore"),
+        ("account", np.sort(SPARSE) + 7 * 10**8, "ignore"),
+        ("logged", np.sort(SPARSE) + 17 * 10**8, "binned"),
+        ("price_index", np.sort(SPARSE), "binned"),
         ("paid", SPARSE, "binned"),
         ("number of visits", SPARSE, "binned"),
         ("depth", np.sort(SPARSE), "binned"),
@@ -36,6 +40,27 @@ def test_kind(name, cells, kind):
     column = tb.train(table).summary.columns[0]
     assert (column.name, column.kind) == (name, kind)
     assert column.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "shuffled", "kind"),
+    [
+        ("Reynolds number", np.sort(SPARSE) // 7, True, "binned"),
+        ("age", np.arange(18, 80), True, "binned"),
+        ("age", np.arange(18, 80), False, "binned"),
+        ("year", np.arange(1950, 2020), True, "binned"),
+        ("order number", np.sort(SPARSE), False, "ignore"),
+        ("CLIENTNUM", np.sort(SPARSE) + 7 * 10**8, True, "ignore"),
+        ("USERID", np.sort(SPARSE), True, "ignore"),
+        ("student", np.arange(1001, 1061), True, "ignore"),
+        ("student", np.arange(234, 294), False, "ignore"),
+    ],
+)
+def test_numbers_that_all_differ_and_part_the_classes(name, values, shuffled, kind):
+    noise = np.random.default_rng(1).normal(size=len(values))
+    table = pl.DataFrame({name: values, "x": noise, "y": values > np.median(values)})
+    model = tb.train(table.sample(fraction=1, shuffle=shuffled, seed=0))
+    assert model.summary.columns[0].kind == kind
 
 
 @pytest.mark.parametrize("pattern", ["M{}", "shop {}"])

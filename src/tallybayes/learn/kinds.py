@@ -5,41 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.plan import IGNORE, Method
-from tallybayes.core.spelling import fold
 from tallybayes.families.binned import distinct_values
+from tallybayes.learn.ids import id_reason, named_like_an_id
 
-_ID_WORDS = {
-    "id",
-    "uuid",
-    "guid",
-    "key",
-    "index",
-    "idx",
-    "no",
-    "nr",
-    "num",
-    "number",
-    "row",
-    "rowid",
-    "rownames",
-}
-_ID_WORDS |= {
-    "serial",
-    "ref",
-    "code",
-    "unnamed",
-    "#",
-    "kimlik",
-    "tckn",
-    "numara",
-    "numarasi",
-    "sira",
-    "kod",
-    "kodu",
-}
 _CODE = re.compile(r"\S*[\d@_]\S*|[0-9a-fA-F-]{8,}")
 
 
@@ -57,10 +27,9 @@ class KindChooser:
         if self.finds_ids and not any(value % 1 > 0 for value in values[:5].tolist()):
             distinct, counts = distinct_values(values, None)
             if self._all_differ(len(distinct), counts.sum()) and not (distinct % 1).any():
-                if _named_like_an_id(name):
-                    return IGNORE, "an id: whole numbers that all differ, under an id's name"
-                if _counts_up(distinct) and not self.only_column:
-                    return IGNORE, "an id: it counts up in steps of one"
+                filled = ~np.isnan(values)
+                if reason := id_reason(name, values[filled], self.sample.y[filled], self.only_column):
+                    return IGNORE, f"an id: {reason}"
             if self.method == "classic" and 1 < len(distinct) <= min(5, counts.sum() / 2):
                 return (
                     "gaussian",
@@ -75,7 +44,7 @@ class KindChooser:
         if all_differ and self.finds_ids:
             if all(map(_CODE.fullmatch, list(totals)[:500])):
                 return IGNORE, "an id: codes that all differ"
-            if _named_like_an_id(name):
+            if named_like_an_id(name):
                 return IGNORE, "an id: values that all differ, under an id's name"
         if not totals:
             return "categorical", "no values in the rows that were sampled"
@@ -99,19 +68,3 @@ class KindChooser:
         if words < 3:
             return words >= 2 and (variety > 0.9 if self.whole else all_differ)
         return variety > 0.5 or (words >= 5 and len(totals) > 30)
-
-
-def _named_like_an_id(name: str) -> bool:
-    words = re.findall(r"[^\W\d_]+|#", fold(re.sub(r"(?<=[a-zçğıöşü])(?=[A-Zİ])", " ", name)))
-    # "Number of calls" is a measurement, and "customer number" is not.
-    ends_so = bool(words) and words[-1] in _ID_WORDS
-    squeezed = re.fullmatch(
-        r"(user|cust|customer|client|patient|order|record|member|sample|case)id", "".join(words)
-    )
-    return ends_so or bool(squeezed) or words[:1] == ["id"]
-
-
-def _counts_up(distinct: Floats) -> bool:
-    """Among many rows there may be gaps, left by a filter or by the sample."""
-    steps = np.diff(distinct) == 1
-    return bool(steps.mean() > 0.5 if len(distinct) >= 30 else len(distinct) > 3 and steps.all())

@@ -1,0 +1,71 @@
+"""Telling an id from a measurement, by a column's name and by its numbers."""
+
+import re
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.chance import dependence
+from tallybayes.core.spelling import fold, unaccented
+
+# These match a name's words, folded and joined by spaces. No measurement has a name of the first kind.
+_ONLY_IDS = re.compile(
+    r"(.* )?(id|uuid|guid|key|kimlik|tckn|row ?names|unnamed|#|\w{3,}[^aou ]id)|id .*|index|idx|no|nr|row"
+)
+# "Customer number" and CLIENTNUM are ids, but "Reynolds number" is not, and nor is "number of calls".
+_OFTEN_IDS = re.compile(
+    r"(.* )?((\w{3,})?(no|nr|nbr|num|number|code|numara(si)?|kodu?)|\w{2}[^aou ]id|serial|ref|row|sira)"
+)
+_OLDEST = 120
+_FEWEST_ROWS = 30
+
+
+def named_like_an_id(name: str) -> bool:
+    """The name alone proves little: the values must bear it out."""
+    words = _words(name)
+    return bool(_ONLY_IDS.fullmatch(words) or _OFTEN_IDS.fullmatch(words))
+
+
+def id_reason(name: str, values: Floats, classes: Ints, only_column: bool) -> str | None:
+    """Why whole numbers that all differ are an id, if they are. They come in the order of their rows."""
+    distinct = np.unique(values)
+    counts_up = _counts_up(distinct) and not only_column
+    serial = _are_long_and_alike(distinct)
+    in_order = abs((np.diff(values) > 0).mean() - 0.5) > 0.3
+    # An id foretells the class only by way of the order in which the rows were numbered.
+    numbered = in_order or serial or (counts_up and (distinct[0] % 100 <= 1 or len(distinct) > _OLDEST))
+    if not (numbered or _ONLY_IDS.fullmatch(_words(name))) and _foretell(values, classes):
+        return None
+    if named_like_an_id(name):
+        return "whole numbers that all differ, under an id's name"
+    could_be_ages = distinct[0] > 1 and distinct[-1] <= _OLDEST and not name.startswith("column_")
+    if counts_up and not could_be_ages:
+        return "it counts up in steps of one"
+    return "long numbers of one length, in order" if serial and in_order and not only_column else None
+
+
+def _words(name: str) -> str:
+    parted = re.sub(r"(?<=[a-zçğıöşü])(?=[A-Zİ])", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+|#", unaccented(fold(parted))))
+
+
+def _counts_up(distinct: Floats) -> bool:
+    """Among many rows there may be gaps, left by a filter or by the sample."""
+    steps = np.diff(distinct) == 1
+    return bool(steps.mean() > 0.5 if len(distinct) >= _FEWEST_ROWS else len(distinct) > 3 and steps.all())
+
+
+def _are_long_and_alike(distinct: Floats) -> bool:
+    """As account numbers are. So are seconds or milliseconds since 1970, which do measure something."""
+    least, most = (f"{value:.0f}" for value in distinct[[0, -1]])
+    timestamps = len(most) in (10, 13, 16, 19) and least[0] == most[0] == "1"
+    alike = len(least) == len(most) >= 7 and 0 < distinct[-1] < 2 * distinct[0]
+    return alike and len(distinct) >= _FEWEST_ROWS and not timestamps
+
+
+def _foretell(values: Floats, classes: Ints) -> bool:
+    """Whether the classes differ between the quarters of the values by more than chance."""
+    quarters = values.argsort().argsort() * 4 // len(values)
+    counts = np.zeros((4, classes.max() + 1))
+    np.add.at(counts, (quarters, classes), 1)
+    return dependence(counts) > 2.3
