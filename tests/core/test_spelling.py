@@ -17,11 +17,33 @@ from tallybayes.core.spelling import Spellings, group_spellings
         ({"AA": 900, "Aa": 95, "aa": 5}, ["AA", "Aa", "aa"]),
         ({"AaBb": 9, "AABB": 3, "aabb": 2}, ["AaBb", "AABB", "aabb"]),
         ({"A": 5, "a": 4}, ["A", "a"]),
+        ({"CO": 50, "Co": 45, "Fe": 60, "Ni": 55}, ["Fe", "Ni", "CO", "Co"]),
+        ({"NY": 90, "ny": 9, "CA": 50, "ca": 6, "TX": 20, "WA": 9}, ["NY", "CA", "TX", "WA"]),
+        (dict.fromkeys("ABCDEFGabcdefg", 9), list("AaBbCcDdEeFfGg")),
+        (dict.fromkeys("ABCDFabcdf", 9), list("ABCDF")),
         ({"kır": 5, "kir": 4, "Kır": 1}, ["kır", "kir"]),
     ],
 )
 def test_which_spellings_are_one_level(totals, levels):
     assert list(group_spellings(totals)) == levels
+
+
+@pytest.mark.parametrize("method", ["classic", "tuned"])
+def test_spellings_whose_classes_differ_are_two_levels(method):
+    words = ["Polish", "polish", "Polish", "POLISH", "wax", "German"] * 50
+    labels = ["language", "care", "LANGUAGE", "language", "care", "language"] * 50
+    model = tb.train({"word": words, "y": labels}, method=method)
+    assert [model.predict_one({"word": word}).label for word in words[:2]] == ["language", "care"]
+    assert "'POLISH' as 'Polish'" in " ".join(model.notes)
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "positive"),
+    [("E", "H", "E"), ("E", "K", "K"), ("1", "-1", "1"), ("1", "2", "2"), ("Var", "Yok", "Var")],
+)
+def test_the_positive_class_is_the_yes_or_else_the_rarer(common, rare, positive):
+    table = {"x": [0.5, 1.5, 2.5] * 4, "y": [common, common, rare] * 4}
+    assert str(tb.train(table).test(table).positive) == positive
 
 
 def test_a_model_merges_spellings_and_says_so():

@@ -5,7 +5,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
-from tallybayes.core.answers import MEANINGS, are_answers, synonyms_among
+import numpy as np
+
+from tallybayes.core.answers import MEANINGS, answers_among, are_answers, synonyms_among
+from tallybayes.core.batch import Floats
+from tallybayes.core.chance import dependence
 
 _NUMBER = re.compile(r"([+-]?)(0|[1-9]\d{0,14})(?:[.,](\d*?)0*)?", re.ASCII)
 # Most spellings are like these, which need no more than lower case.
@@ -13,6 +17,8 @@ _PLAIN = re.compile(r"\w+(?:[ -]\w+)*", re.ASCII).fullmatch
 _CLOCK = re.compile(r"(\d?\d:\d\d)(?::00)?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _LONG_WORD = 5
+_BEYOND_CHANCE = 4  # Standard deviations. A column may have thousands of pairs to test.
+_MOST_GRADES = 6
 _PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b\ufeff\0")
 
 
@@ -55,8 +61,13 @@ def bare_letters(spelling: str) -> str:
     return fold(spelling) if spelling.isascii() else unaccented(fold(spelling))
 
 
-def group_spellings(totals: Mapping[str, float]) -> dict[str, list[str]]:
-    """Each level, named by its commonest spelling, with all of its spellings, commonest first."""
+def group_spellings(
+    totals: Mapping[str, float], by_class: Callable[[str], Floats] | None = None
+) -> dict[str, list[str]]:
+    """Each level, named by its commonest spelling, with all of its spellings, commonest first.
+
+    `by_class` gives a spelling's count in each class.
+    """
     ranked = sorted(totals, key=lambda spelling: (-totals[spelling], spelling))
     alike = {form: list(spellings) for form, spellings in _by_form(ranked, fold).items()}
     synonyms = synonyms_among(alike)
@@ -65,6 +76,8 @@ def group_spellings(totals: Mapping[str, float]) -> dict[str, list[str]]:
         case_matters = _case_matters(list(alike.values()), totals)
         groups = [part for group in groups for part in _parted(group, case_matters)]
     groups = _with_accents_left_off(groups, totals)
+    if by_class:
+        groups = [part for group in groups for part in _parted_by_class(group, by_class)]
     for meaning in set(synonyms.values()):
         # A word names the level before any letter does, however common.
         said = [spelling for spelling in ranked if synonyms.get(fold(spelling)) == meaning]
@@ -88,21 +101,40 @@ def _with_accents_left_off(groups: list[list[str]], totals: Mapping[str, float])
     return [*joined, *(group for letters, found in alike.items() if letters not in pairs for group in found)]
 
 
-def _case_matters(groups: list[list[str]], totals: Mapping[str, float]) -> bool:
-    """Whether the column holds symbols, such as the genotypes AA, Aa and aa, in place of words.
+def _parted_by_class(group: list[str], by_class: Callable[[str], Floats]) -> list[list[str]]:
+    """How a level was typed says nothing of the class, so spellings that do, as CO and Co may, are two."""
+    parts = [group[:1]]
+    for spelling in group[1:]:
+        for part in parts:
+            counts = np.array([by_class(part[0]), by_class(spelling)])
+            if tidy(spelling) in map(tidy, part) or dependence(counts) < _BEYOND_CHANCE:
+                part.append(spelling)
+                break
+        else:
+            parts.append([spelling])
+    return parts
 
-    Symbols are short and are written each way often. Case also matters where nothing else tells the levels
-    apart, or where it changes inside a word (AaBb), which is no habit of typing.
-    """
-    for group in groups:
-        common = {tidy(one) for one in group if totals[one] >= 0.05 * totals[group[0]]}
-        if len(common) < 2 or len(group[0]) > 6:
-            continue
-        doubled = re.fullmatch(r"(?:([a-z])\1[/ -]?)+", fold(group[0]))
-        odd_case = any(re.search(r"[a-z][A-Z]", one) for one in common)
-        if doubled or odd_case or (len(groups) == 1 and len(group[0]) <= 2):
-            return True
-    return False
+
+def _case_matters(groups: list[list[str]], totals: Mapping[str, float]) -> bool:
+    """Whether the column holds symbols, which are short and are written each way often, in place of words."""
+    cases = {
+        fold(group[0]): {tidy(one) for one in group if totals[one] >= 0.05 * totals[group[0]]}
+        for group in groups
+        if len(group[0]) <= 6
+    }
+    varied = [form for form, ways in cases.items() if len(ways) > 1]
+    genotypes = any(re.fullmatch(r"(?:([a-z])\1[/ -]?)+", form) for form in varied)
+    # No habit of typing gives AaBb.
+    odd_case = any(re.search(r"[a-z][A-Z]", one) for form in varied for one in cases[form])
+    alphabet = sum(len(form) == 1 for form in varied) > _MOST_GRADES
+    if genotypes or odd_case or alphabet:
+        return True
+    if not varied or max(len(group[0]) for group in groups) > 2 or answers_among(cases):
+        return False
+    # A habit would touch every level alike. Beside CO and Co, it would give FE as well as Fe.
+    commonest_and_rest = [[totals[group[0]], sum(map(totals.__getitem__, group[1:]))] for group in groups]
+    untouched = sum(len(group) == 1 for group in groups)
+    return len(groups) == 1 or (untouched > 1 and dependence(np.array(commonest_and_rest)) > _BEYOND_CHANCE)
 
 
 def _parted(group: list[str], case_matters: bool) -> list[list[str]]:

@@ -1,6 +1,6 @@
 """Sums by slot and class. Tallies add, which gives batches, updates, merges and clusters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 import msgspec
@@ -61,7 +61,8 @@ class Tally(Record, frozen=True, eq=False):
 
     def merged_spellings(self, classes: Levels) -> "Tally":
         """The same sums, with one slot for all the spellings of a level."""
-        return self.onto([_one_name_each(table) for table in self.tables], classes)
+        by_class = self.onto([table.key for table in self.tables], classes)
+        return by_class.onto([_one_name_each(table) for table in by_class.tables], classes)
 
 
 def add(tallies: Sequence[Tally]) -> Tally:
@@ -82,9 +83,11 @@ def check_class_count(count: int) -> None:
         )
 
 
-def levels_of(column: str, totals: dict[str, float]) -> Levels:
+def levels_of(
+    column: str, totals: dict[str, float], by_class: Callable[[str], Floats] | None = None
+) -> Levels:
     """The levels that these spellings stand for, in sorted order."""
-    groups = group_spellings(totals)
+    groups = group_spellings(totals, by_class)
     aliases = tuple((other, name) for name, spellings in groups.items() for other in spellings[1:])
     return Levels(column, tuple(sorted(groups)), aliases)
 
@@ -96,7 +99,9 @@ def _one_name_each(table: Table) -> Key:
     if len(key.names) > MOST_ANSWERS and len(set(map(bare_letters, key.names))) == len(key.names):
         return key
     totals = table.sizes[key.FIRST :].tolist()
-    return levels_of(key.column, dict(zip(key.names, totals, strict=True)))
+    return levels_of(
+        key.column, dict(zip(key.names, totals, strict=True)), lambda name: table.counts[key.slot_of(name)]
+    )
 
 
 def _union(keys: Sequence[Key]) -> tuple[Key, list[Ints]]:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tallybayes.core.answers import is_yes_like
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import OptionError, TallybayesError, listed
 from tallybayes.core.keys import OTHER, Levels
@@ -14,8 +15,6 @@ from tallybayes.learn.options import check_number
 
 # By (actual, predicted), or by "actual:predicted".
 Costs: TypeAlias = Mapping[Any, float]
-
-_YES = {"yes", "y", "true", "t", "positive", "pos", "+", "evet", "doğru", "var", "pozitif"}
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,9 @@ def decision_for(
 
 def _usual_positive(classes: Levels, totals: Floats) -> int:
     """The yes-like label if there is one, else the rarer."""
-    names = [fold(name) for name in classes.names]
-    yes_like = _YES | ({"1"} if {"0", "-1"} & set(names) else set())
-    hits = [index for index, name in enumerate(names) if name in yes_like]
-    return hits[0] if len(hits) == 1 else int(totals[1] <= totals[0])
+    first, second = map(fold, classes.names)
+    hits = is_yes_like(first, second), is_yes_like(second, first)
+    return int(hits[1] if hits[0] != hits[1] else totals[1] <= totals[0])
 
 
 def _index(classes: Levels, label: object) -> int:
