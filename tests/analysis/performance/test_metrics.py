@@ -5,6 +5,7 @@ import pytest
 from sklearn import metrics as oracle
 from sklearn.calibration import calibration_curve
 
+import tallybayes as tb
 from tallybayes.analysis.performance import rankings, thresholds
 from tallybayes.analysis.performance.intervals import intervals_of, wilson
 from tallybayes.analysis.performance.metrics import metrics_of
@@ -104,6 +105,14 @@ def test_a_cut_is_what_deciding_at_that_threshold_gives(positive, threshold):
     )
     assert cut.cost == 9 * fn + fp
     assert judged(chances, y, positive=positive, threshold=threshold).correct == tn + tp
+
+
+def test_beside_a_threshold_costs_only_price_the_mistakes():
+    table = tb.example("customers")
+    model = tb.train(table, method="classic")
+    both = model.test(table, threshold=0.2, costs={("yes", "no"): 9})
+    assert both.confusion == model.test(table, threshold=0.2).confusion
+    assert both.cost == both.confusion[0][1] + 9 * both.confusion[1][0]
 
 
 def test_costs_set_the_threshold():

@@ -21,7 +21,7 @@ Costs: TypeAlias = Mapping[Any, float]
 class Decision:
     positive: int | None = None  # With two classes, the one that counts as a hit.
     costs: Floats | None = None  # [actual, predicted]
-    threshold: float | None = None
+    threshold: float | None = None  # If set it decides, and any costs only price the mistakes.
 
     def choose(self, probabilities: Floats) -> Ints:
         """The class of each row, from probabilities as [class, row]. A tie goes to the first class."""
@@ -60,8 +60,6 @@ def decision_for(
         )
     if threshold is not None:
         check_number("`threshold=`", threshold, 0, 1)
-        if costs:
-            raise OptionError("Costs already set the threshold. Give `costs=` or `threshold=`, not both.")
     hit = (
         None
         if not two
