@@ -42,6 +42,32 @@ def test_the_figures_are_those_of_evaluate_with_the_same_options():
     assert "Flagging from 10%" in made.html
 
 
+def test_a_give_away_column_is_named_above_the_figures_which_promise_nothing():
+    table = pl.read_csv(tb.example("customers")).head(400).with_columns(refund=pl.col("left") == "yes")
+    page = tb.report(table, "left", folds=2, method="classic").html
+    assert page.count("away by itself") == 1
+    assert page.index("away by itself") < page.index('<div class="tiles">')
+    assert "On new rows like these" not in page
+
+
+def test_the_matrix_marks_its_cells():
+    result = tb.evaluate(tb.example("customers"), folds=2, method="classic")
+    (tn, fp), (fn, tp) = result.confusion
+    cells = re.findall(r">([\d,]+ [TF][PN])<", result.plot()["confusion"])
+    assert cells == [f"{tn:,} TN", f"{fp:,} FP", f"{fn:,} FN", f"{tp:,} TP"]
+
+
+def test_long_names_that_differ_only_in_the_middle_stay_apart():
+    start, end = (
+        "How satisfied were you, all in all, with ",
+        " during your most recent visit to one of our shops?",
+    )
+    topics = ["the staff", "the stock", "parking"]
+    rows = [{start + topic + end: "ab"[n % 2] for topic in topics} | {"y": n % 2} for n in range(20)]
+    bars = re.findall(r">([^<]*…[^<]*)<", tb.train(rows).plot()["importance"])
+    assert [sum(topic.split()[-1] in bar for bar in bars) for topic in topics] == [1, 1, 1]
+
+
 def test_noise_is_not_called_skill():
     random = np.random.default_rng(1)
     table = pl.DataFrame({"x": random.normal(size=400), "y": random.choice(["a", "b"], 400)})

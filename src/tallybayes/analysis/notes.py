@@ -1,6 +1,6 @@
 """Sentences about what was skipped, merged or assumed, each with its remedy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tallybayes.analysis.performance.outcomes import Outcomes
 from tallybayes.analysis.predictions.batches import DataIssues
@@ -13,6 +13,10 @@ from tallybayes.learn.planning import FEWEST_TUNED_ROWS
 
 TOO_FEW_ROWS = f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
 IMPOSSIBLE_REMEDY = "the prior was used. Train with `smoothing=` above 0 to avoid that."
+SEEN_ROWS = (
+    "The model was trained on these very rows, so the figures are optimistic. Expect less on new rows."
+)
+_LEAK_REMEDY = "If it is known only afterwards, leave it out with `ignore=`."
 
 
 def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
@@ -65,10 +69,12 @@ def _merged(key: Levels) -> Iterator[str]:
 
 def leak_notes(columns: Sequence[str], target: str) -> Iterator[str]:
     for name in columns:
-        yield (
-            f"Column {name!r} nearly gives {target!r} away by itself. "
-            "If it is known only afterwards, leave it out with `ignore=`."
-        )
+        yield f"Column {name!r} nearly gives {target!r} away by itself. {_LEAK_REMEDY}"
+
+
+def warnings_among(notes: Iterable[str]) -> list[str]:
+    """The notes that say why a test's figures may not hold for new rows."""
+    return [note for note in dict.fromkeys(notes) if note == SEEN_ROWS or note.endswith(_LEAK_REMEDY)]
 
 
 def issue_notes(issues: DataIssues, plan: Plan) -> Iterator[str]:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Unpack
 
+from tallybayes.analysis.notes import warnings_among
+from tallybayes.analysis.performance.intervals import intervals_of
 from tallybayes.analysis.predictions.decisions import Costs
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.model import Model
 from tallybayes.api.notes import log_notes, notes_silenced
 from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.plotting import model_charts, result_charts
-from tallybayes.api.results import Evaluation, Shown
+from tallybayes.api.results import Evaluation, Shown, TestResult
 from tallybayes.api.training import train
 from tallybayes.core.files import refuse_overwriting, replacing
 from tallybayes.core.plan import IGNORE, Label
@@ -97,23 +99,30 @@ def report(
     return made
 
 
-def report_html(model: Model, evaluation: Evaluation, source: Source | None = None) -> str:
-    """`source` is what the model was trained on. Without it, numbers get no histograms."""
+def report_html(model: Model, result: TestResult, source: Source | None = None, tested_on: str = "") -> str:
+    """`source` is what the model was trained on. Without it, numbers get no histograms.
+
+    `tested_on` names the rows of a result that is no evaluation.
+    """
     summary, plan = model.summary, model.fitted.plan
     sample = planning_sample(Rows(source, plan.readings()), plan) if source else None
-    charts = model_charts(model.fitted, evaluation.outcomes.decision, sample=sample).drawn()
+    charts = model_charts(model.fitted, result.outcomes.decision, sample=sample).drawn()
+    evaluation = result if isinstance(result, Evaluation) else None
+    scheme = evaluation.scheme if evaluation else f"Tested on {tested_on}."
+    intervals, notes = intervals_of(result), [*model.notes, *result.notes]
     parts = [
-        sections.performance(evaluation.scheme, result_charts(evaluation).drawn()),
-        sections.choices(evaluation),
+        sections.performance(scheme, result, result_charts(result).drawn()),
+        sections.choices(result),
         *sections.workings(summary, charts, sample.batch.size if sample else None),
-        sections.data_notes(summary, [*model.notes, *evaluation.notes]),
-        sections.details(evaluation, evaluation.intervals, evaluation.comparison),
+        sections.data_notes(summary, notes),
+        sections.details(result, intervals, evaluation.comparison if evaluation else None),
     ]
     page = Page(
         title(summary),
         [part for part in parts if part.charts or part.blocks],
         subtitle(summary, source.name if source else None),
-        list(tiles(evaluation)),
-        list(sentences(summary, evaluation, evaluation.intervals)),
+        list(tiles(result)),
+        list(sentences(summary, result, intervals)),
+        warnings_among(notes),
     )
     return page_html(page)

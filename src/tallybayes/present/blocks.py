@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import TypeAlias
 
 FEWEST_TO_JUDGE = 30  # Rows. With fewer, a page says that its figures mean little.
@@ -95,4 +96,20 @@ def fraction(pair: tuple[float, float]) -> str:
 
 
 def shortened(text: str, most: int = 60) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """The middle goes, since long names often begin alike."""
+    tail = (most - 1) // 3
+    return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def told_apart(names: Sequence[str], shorten: Callable[[str], str]) -> list[str]:
+    """The names, shortened. Those that would then look alike lose the start that they share instead."""
+    alike: dict[str, set[str]] = {}
+    for name in names:
+        alike.setdefault(shorten(name), set()).add(name)
+    short = {name: text for text, group in alike.items() for name in group}
+    for group in (list(group) for group in alike.values() if len(group) > 1):
+        shared = commonprefix(group)  # noqa: RUF071 (these are no paths)
+        start = max(shared.rfind(" ") + 1, len(shared) - 6)
+        if start > 1:
+            short.update(zip(group, told_apart([f"…{name[start:]}" for name in group], shorten), strict=True))
+    return [short[name] for name in names]

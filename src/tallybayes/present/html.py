@@ -26,7 +26,8 @@ def page_part(blocks: Iterable[Block]) -> str:
 def figure_html(chart: "Chart") -> str:
     """A chart under its title and the sentence on how to read it."""
     caption = f"<figcaption><h3>{escape(chart.title)}</h3><p>{escape(chart.caption)}</p></figcaption>"
-    return f'<figure class="chart{" wide" * chart.wide}">{caption}{chart.svg}</figure>'
+    drawing = f'<div style="overflow-x:auto">{chart.svg}</div>'
+    return f'<figure class="chart{" wide" * chart.wide}">{caption}{drawing}</figure>'
 
 
 def gallery_html(charts: Iterable["Chart"]) -> str:

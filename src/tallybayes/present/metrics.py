@@ -1,10 +1,11 @@
 """A test's figures: what `test` and `evaluate` print."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import Metrics, commonest_mistakes
-from tallybayes.present.blocks import Block, Grid, Heading, count, percent, score, shortened
+from tallybayes.present.blocks import Block, Grid, Heading, count, percent, score, shortened, told_apart
 from tallybayes.present.thresholds import decision_blocks
 
 _MOST_IN_MATRIX = 30
@@ -74,8 +75,16 @@ def _within(interval: Interval | None, form: str = ".3f") -> str:
     return f" (95% interval: {interval.low:{form}} to {interval.high:{form}})" if interval else ""
 
 
+def cell_marks(metrics: Metrics) -> dict[tuple[int, int], str]:
+    """TP, FN, FP and TN by (actual, predicted), where the matrix has two classes."""
+    if metrics.positive is None or len(metrics.classes) != 2:
+        return {}
+    hit = metrics.classes.index(metrics.positive)
+    return {(hit, hit): "TP", (hit, 1 - hit): "FN", (1 - hit, hit): "FP", (1 - hit, 1 - hit): "TN"}
+
+
 def confusion_blocks(metrics: Metrics) -> Iterator[Block]:
-    names = [shortened(str(label), 30) for label in metrics.classes]
+    names = told_apart(list(map(str, metrics.classes)), partial(shortened, most=30))
     cells = [[count(cell) for cell in line] for line in metrics.confusion]
     if len(names) > _MOST_IN_MATRIX:
         yield Heading("Commonest mistakes (`.confusion` has the whole confusion matrix)")
@@ -84,13 +93,10 @@ def confusion_blocks(metrics: Metrics) -> Iterator[Block]:
             ["Actual", "Predicted", "Rows"], [[names[a], names[p], count(n)] for n, a, p in worst], "<<>"
         )
         return
-    marked = metrics.positive is not None and len(names) == 2
-    yield Heading("Confusion matrix" + (f" (positive class: {metrics.positive})" if marked else ""))
-    if marked:
-        for actual, line in enumerate(cells):
-            for predicted, cell in enumerate(line):
-                sign = "P" if metrics.classes[predicted] == metrics.positive else "N"
-                line[predicted] = f"{cell} {'T' if actual == predicted else 'F'}{sign}"
+    marks = cell_marks(metrics)
+    yield Heading("Confusion matrix" + (f" (positive class: {metrics.positive})" if marks else ""))
+    for (actual, predicted), mark in marks.items():
+        cells[actual][predicted] += f" {mark}"
     heads = names
     if len(names) > _MOST_NAMED and max(map(len, names)) > 4:
         heads = [f"({number})" for number in range(1, len(names) + 1)]

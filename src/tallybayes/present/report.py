@@ -11,6 +11,7 @@ import jinja2
 from tallybayes.present.blocks import Block
 from tallybayes.present.charts.canvas import Chart
 from tallybayes.present.html import figure_html, page_part
+from tallybayes.present.wording import as_labels
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Page:
     subtitle: str = ""
     tiles: Sequence[tuple[str, str]] = ()  # A figure, and what it is.
     summary: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # Read before any figure.
 
 
 def page_html(page: Page) -> str:
@@ -39,7 +41,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(as_html=page_part, figure_html=figure_html)
+    environment.filters.update(as_html=page_part, figure_html=figure_html, worded=as_labels)
     return environment.from_string(_text_of("report.html"))
 
 

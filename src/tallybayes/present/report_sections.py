@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.notes import SEEN_ROWS, warnings_among
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.validation.comparing import Comparison
@@ -21,9 +22,9 @@ _MOST_LINES = 40
 _MOST_NOTES = 25
 
 
-def performance(scheme: str, charts: Sequence[Chart]) -> Section:
-    lead = f"Every figure comes from rows that the model was not trained on. {scheme}"
-    return Section("How good it is", lead, charts)
+def performance(scheme: str, metrics: Metrics, charts: Sequence[Chart]) -> Section:
+    unseen = "Every figure comes from rows that the model was not trained on. "
+    return Section("How good it is", scheme if SEEN_ROWS in metrics.notes else unseen + scheme, charts)
 
 
 def choices(metrics: Metrics) -> Section:
@@ -53,8 +54,9 @@ def workings(summary: Summary, charts: Sequence[Chart], sampled: int | None) -> 
     yield Section("Columns together", lead, joins)
 
 
-def data_notes(summary: Summary, notes: Iterable[str]) -> Section:
-    told = [shortened(note, 500) for note in dict.fromkeys(notes)]
+def data_notes(summary: Summary, notes: Sequence[str]) -> Section:
+    at_the_top = warnings_among(notes)
+    told = [shortened(note, 500) for note in dict.fromkeys(notes) if note not in at_the_top]
     blocks: list[Block] = [*told[:_MOST_NOTES]]
     if len(told) > _MOST_NOTES:
         blocks.append(f"Left out: {counted(len(told) - _MOST_NOTES, 'more note')}.")
@@ -77,7 +79,7 @@ def _bounded(blocks: Iterable[Block]) -> Iterator[Block]:
             yield block
             continue
         lines = block.rows[:_MOST_LINES]
-        rows = [[shortened(cell, 120) if isinstance(cell, str) else cell for cell in row] for row in lines]
+        rows = [[shortened(cell, 300) if isinstance(cell, str) else cell for cell in row] for row in lines]
         yield replace(block, rows=rows)
         if len(block.rows) > _MOST_LINES:
             yield f"Not listed: {counted(len(block.rows) - _MOST_LINES, 'more line')}."

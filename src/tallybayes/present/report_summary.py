@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.notes import SEEN_ROWS, warnings_among
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import (
+    ClassMetrics,
     Metrics,
     cheapest_single_answer,
     commonest_mistakes,
@@ -19,7 +21,7 @@ _FEWEST_TO_RANK = 100
 
 
 def title(summary: Summary) -> str:
-    return f"Predicting “{shortened(summary.target, 80)}”"
+    return f"Predicting “{shortened(summary.target, 200)}”"
 
 
 def subtitle(summary: Summary, source: str | None) -> str:
@@ -34,13 +36,19 @@ def subtitle(summary: Summary, source: str | None) -> str:
 
 
 def tiles(metrics: Metrics) -> Iterator[tuple[str, str]]:
-    if metrics.cost is None:
-        yield percent(metrics.accuracy), "right, on rows that it had not seen"
-        yield percent(metrics.baseline_accuracy), f"right by always guessing {_quoted(metrics.commonest)}"
-    else:
+    """The figures that the decision aims at come first: cost, else catches, else accuracy."""
+    rows = "its training rows" if SEEN_ROWS in metrics.notes else "rows that it had not seen"
+    if metrics.cost is not None:
         label, least = cheapest_single_answer(metrics)
-        yield count(metrics.cost), "the cost of its answers, on rows that it had not seen"
+        yield count(metrics.cost), f"the cost of its answers, on {rows}"
         yield count(least), f"the cost of always answering {_quoted(label)}"
+    elif metrics.threshold is not None:
+        own = _positive(metrics)
+        yield percent(own.recall), f"of all {_quoted(own.label)} are caught, on {rows}"
+        yield percent(own.precision), f"right when it says {_quoted(own.label)}"
+    else:
+        yield percent(metrics.accuracy), f"right, on {rows}"
+        yield percent(metrics.baseline_accuracy), f"right by always guessing {_quoted(metrics.commonest)}"
     if metrics.auc is not None:
         yield score(metrics.auc), "for ranking (AUC): 0.5 is guessing and 1 is perfect"
     if _can_rank(metrics):
@@ -70,10 +78,11 @@ def sentences(summary: Summary, metrics: Metrics, intervals: dict[str, Interval]
 def _verdict(metrics: Metrics, intervals: dict[str, Interval]) -> str:
     """Judged by the interval, so that luck is not called skill."""
     accuracy, auc = intervals["accuracy"], intervals.get("auc")
-    record = (
-        f"It was right for {count(metrics.correct)} of {counted(metrics.rows, 'row')}. "
-        f"On new rows like these, expect {percent(accuracy.low)} to {percent(accuracy.high)}."
-    )
+    right = f"{count(metrics.correct)} of {counted(metrics.rows, 'row')}"
+    record = f"It was right for {right} ({percent(metrics.accuracy)})."
+    if warnings_among(metrics.notes):
+        return f"{record} That promises nothing for new rows until the warning is settled."
+    record += f" On new rows like these, expect {percent(accuracy.low)} to {percent(accuracy.high)}."
     if metrics.rows < FEWEST_TO_JUDGE:
         return f"There are too few rows to judge the model with any confidence. {record}"
     if accuracy.low > metrics.baseline_accuracy:
@@ -81,7 +90,7 @@ def _verdict(metrics: Metrics, intervals: dict[str, Interval]) -> str:
     if auc and auc.low > 0.5 and (metrics.cost is not None or metrics.threshold is not None):
         aim = (
             "keep the cost low"
-            if metrics.cost is not None
+            if metrics.threshold is None
             else f"flag rows from {percent(metrics.threshold)} up"
         )
         return f"The model ranks rows better than chance. Its aim is to {aim}, not accuracy. {record}"
@@ -95,7 +104,7 @@ def _verdict(metrics: Metrics, intervals: dict[str, Interval]) -> str:
 
 def _catches(metrics: Metrics) -> Iterator[str]:
     name = _quoted(metrics.positive)
-    own = next(one for one in metrics.by_class if one.label == metrics.positive)
+    own = _positive(metrics)
     caught = f"It catches {percent(own.recall)} of the {counted(own.rows, 'row')} that are {name}."
     right = f" When it says {name}, it is right {percent(own.precision)} of the time."
     yield caught if own.precision is None else caught + right
@@ -115,9 +124,13 @@ def _commonest_mistake(metrics: Metrics) -> Iterator[str]:
         yield f"Its commonest mistake is to take {confused}, in {counted(rows, 'row')}."
 
 
+def _positive(metrics: Metrics) -> ClassMetrics:
+    return next(one for one in metrics.by_class if one.label == metrics.positive)
+
+
 def _can_rank(metrics: Metrics) -> bool:
     return metrics.has_thresholds and metrics.rows >= _FEWEST_TO_RANK
 
 
 def _quoted(name: object) -> str:
-    return f"“{shortened(str(name), 40)}”"
+    return f"“{shortened(str(name), 200)}”"

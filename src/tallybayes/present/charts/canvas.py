@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D
 
-from tallybayes.present.charts.lettering import SIZE, cut, width_of
+from tallybayes.present.charts.lettering import SIZE, cut_all, width_of
 from tallybayes.present.charts.svg import INK, svg_of
 
 # After Okabe and Ito's colours for colour-blind readers, in shades that show on white and on black.
@@ -103,8 +103,7 @@ def legend_height(names: Sequence[str], width: float) -> float:
 
 def _flowed(names: Sequence[str], width: float) -> Iterator[tuple[float, float, str]]:
     x, y = 2.0, 10.0
-    for name in names:
-        short = cut(name, width - 24)
+    for short in cut_all(names, width - 24):
         if x + 17 + width_of(short) > width:
             x, y = 2.0, y + 18
         yield x, y, short

@@ -25,7 +25,7 @@ from tallybayes.present.charts.canvas import (
     legend_height,
 )
 from tallybayes.present.charts.heat import MOST_CLASSES, classes_left_out, heat_map, whole_percent
-from tallybayes.present.charts.lettering import cut, width_of
+from tallybayes.present.charts.lettering import cut_all, width_of
 
 _MOST_COLUMNS = 20
 _MOST_RIDGES = 10
@@ -66,9 +66,9 @@ def distribution_chart(
         with heat_map((summary.target, spread.title), (names, spread.labels), shades, texts) as sheet:
             return sheet.chart(f"column:{name}", spread.title, caption)
     top = legend_height(names, NARROW)
-    with drawing(NARROW, top + len(shares) * (11 * len(shown) + 8) + 2) as sheet:
+    with drawing(NARROW, top + len(shares) * (12 * len(shown) + 8) + 2) as sheet:
         sheet.legend(names, colours)
-        _bars(sheet, top, 11, spread.labels, shares, colours)
+        _bars(sheet, top, 12, spread.labels, shares, colours)
         return sheet.chart(f"column:{name}", spread.title, caption)
 
 
@@ -76,7 +76,7 @@ def _bars(
     sheet: Sheet, top: float, thickness: float, labels: Sequence[str], shares: Floats, colours: Sequence[str]
 ) -> None:
     """A group of bars for each label, from `shares[label, colour]`."""
-    labels = [cut(label, sheet.width * 0.42) for label in labels]
+    labels = cut_all(labels, sheet.width * 0.42)
     left = max(map(width_of, labels), default=0) + 10
     scale = (sheet.width - left - 46) / shares.max(initial=1e-300)
     height = thickness * len(colours)
@@ -86,9 +86,8 @@ def _bars(
         for place, (share, colour) in enumerate(zip(group, colours, strict=True)):
             y = start + place * thickness
             sheet.box(left, y + 0.5, max(share * scale, 0.5), thickness - 1, colour)
-            size = min(thickness - 1, SMALL)
             sheet.text(
-                left + share * scale + 4, y + thickness / 2, whole_percent(share), size=size, color=MUTED
+                left + share * scale + 4, y + thickness / 2, whole_percent(share), size=SMALL, color=MUTED
             )
 
 
@@ -102,12 +101,12 @@ def _ridges(
     """A strip for each class, one under another, each as high as its own peak."""
     height = _ridge_height(len(shown))
     span = spread.x if spread.edges is None else spread.edges
-    axes = sheet.axes(4, 0, 4, 26)
+    axes, names = sheet.axes(4, 0, 4, 26), cut_all(names, NARROW - 10)
     for at, (one, name, colour) in enumerate(zip(shown, names, colours, strict=True)):
         floor, curve = (at + 1) * height, spread.curves[:, one]
         bars = curve if spread.bars is None else spread.bars[:, one]
         scale = (height - 23) / max(bars.max(initial=0), curve.max(initial=0), 1e-300)
-        sheet.text(4, floor - height + 12, cut(name, NARROW - 10))
+        sheet.text(4, floor - height + 12, name)
         if spread.edges is None:
             axes.fill_between(spread.x, floor, floor - curve * scale, color=colour, alpha=0.2, lw=0)
         else:

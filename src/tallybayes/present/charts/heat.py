@@ -26,7 +26,8 @@ from tallybayes.present.charts.canvas import (
     Sheet,
     drawing,
 )
-from tallybayes.present.charts.lettering import cut, width_of
+from tallybayes.present.charts.lettering import cut, cut_all, width_of
+from tallybayes.present.metrics import cell_marks
 
 MOST_CLASSES = 20
 _LONGEST_DOWN, _LONGEST_ACROSS = 170, 140
@@ -40,8 +41,8 @@ def heat_map(
     texts: Sequence[Sequence[str]],
 ) -> Iterator[Sheet]:
     """Titles and labels are (down, across). Shades run from −1, orange, to 1, blue; NaN is an empty cell."""
-    down = [cut(label, _LONGEST_DOWN, SMALL) for label in labels[0]]
-    across = [cut(label, _LONGEST_ACROSS, SMALL) for label in labels[1]]
+    down = cut_all(labels[0], _LONGEST_DOWN, SMALL)
+    across = cut_all(labels[1], _LONGEST_ACROSS, SMALL)
     left = max([_widest(down), min(width_of(titles[0]) * 1.1, 110)]) + 10
     needed = max(_widest([text for line in texts for text in line]) + 6, 24)
     width = NARROW if left + needed * len(across) <= NARROW else WIDE
@@ -101,13 +102,19 @@ def confusion_chart(metrics: Metrics) -> Chart:
     signs = 2 * np.eye(len(shown)) - 1
     shades = np.where(cells > 0, signs * np.sqrt(cells / totals[shown, None].clip(1e-300)), np.nan)
     texts = [[count(cell) if cell or len(shown) <= 6 else "" for cell in line] for line in cells.tolist()]
+    marks = cell_marks(metrics)
+    for (actual, predicted), mark in marks.items():
+        texts[actual][predicted] += f" {mark}"
     names = [str(metrics.classes[at]) for at in shown]
+    key = f" T is true and F false; P is an answer of “{shortened(str(metrics.positive))}”, and N the other."
     with heat_map(("Actual", "Predicted"), (names, names), shades, texts) as sheet:
         return sheet.chart(
             "confusion",
             "Right and wrong answers (confusion matrix)",
             "Each line takes the rows of one class and counts what the model said of them. The blue "
-            "diagonal is right answers, and orange is mistakes." + classes_left_out(len(shown), len(totals)),
+            "diagonal is right answers, and orange is mistakes."
+            + key * bool(marks)
+            + classes_left_out(len(shown), len(totals)),
         )
 
 

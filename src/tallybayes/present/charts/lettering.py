@@ -1,12 +1,14 @@
 """Measuring and fitting text. The browser sets it, so widths come from a font that is wider than most."""
 
 import threading
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
 import matplotlib
 from matplotlib.ft2font import FT2Font
 
+from tallybayes.present.blocks import told_apart
 from tallybayes.present.terminal import harmless
 
 SIZE = 12
@@ -28,6 +30,10 @@ def cut(text: str, room: float, size: float = SIZE) -> str:
         if width_of(short, size) <= room:
             return short
     return "…"
+
+
+def cut_all(texts: Sequence[str], room: float, size: float = SIZE) -> list[str]:
+    return told_apart(texts, lambda text: cut(text, room, size))
 
 
 @lru_cache(maxsize=4096)

@@ -17,6 +17,7 @@ from tallybayes.present.terminal import harmless
 INK = "#010203"  # Becomes the colour of the page's text.
 _FONTS = "'Segoe UI',Helvetica,Arial,sans-serif"
 _ANCHORS = {"left": ("start", 0.0), "center": ("middle", 0.5), "right": ("end", 1.0)}
+_SMALLEST = 0.85  # Of its drawn size. On a narrower screen a chart scrolls, so that its text can be read.
 _PATH = re.compile(r"<path [^>]*>")
 
 
@@ -80,7 +81,8 @@ def svg_of(figure: Figure, description: str) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:g} {height:g}" role="img" '
         f'aria-label="{escape(harmless(description))}" fill="currentColor" stroke-linejoin="round" '
         f'font-size="{SIZE}" font-family="{_FONTS}" '
-        f'style="display:block;width:100%;max-width:{width * 1.25:g}px;height:auto">{body}</svg>'
+        f'style="display:block;width:100%;min-width:{width * _SMALLEST:g}px;max-width:{width * 1.25:g}px;'
+        f'height:auto">{body}</svg>'
     )
 
 
