@@ -21,6 +21,7 @@ from tallybayes.sources.source import Source
 from tallybayes.sources.text.arff import ArffSource, is_arff
 from tallybayes.sources.text.delimited import DelimitedSource
 from tallybayes.sources.text.file import TextFile
+from tallybayes.sources.text.folder import TextFolder, is_text_file
 from tallybayes.sources.text.json_rows import is_json, json_source
 
 _NO_OPTIONS = ReadOptions()
@@ -63,6 +64,8 @@ def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Sequ
     if "://" in given[2:]:  # One letter before the colon is a drive.
         raise TallybayesError("Cannot read from a URL. Download the file, and give its path.")
     with read_errors(given[:200], "a path", ValueError, RuntimeError):
+        if given and user_path(given).is_dir() and (texts := _files_by_class(user_path(given))):
+            return TextFolder(given, texts, options)
         files = _files(given)
     if len(files) == 1:
         return _open_file(files[0], options, expected)
@@ -109,8 +112,22 @@ def _files(given: str) -> list[Path]:
     )
 
 
+def _files_by_class(folder: Path) -> list[Path]:
+    """The files of the subfolders, if they are texts and no table lies beside them. A few notes may."""
+    loose = _listed(folder)
+    if any(table_suffix(path) in _TABLE_SUFFIXES for path in loose):
+        return []
+    classes = [path for path in folder.iterdir() if path.is_dir() and not _is_clutter(path)]
+    files = [file for subfolder in classes for file in _listed(subfolder)]
+    return sorted(files, key=_natural_order) if sum(map(is_text_file, files)) > len(loose) else []
+
+
+def _listed(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.is_file() and not _is_clutter(path)]
+
+
 def _files_in(folder: Path) -> list[Path]:
-    files = [path for path in folder.iterdir() if path.is_file() and not _is_clutter(path)]
+    files = _listed(folder)
     for suffixes in (_TABLE_SUFFIXES, *([suffix] for suffix in _POSSIBLE_SUFFIXES)):
         if tables := [path for path in files if table_suffix(path) in suffixes]:
             return sorted(tables, key=_natural_order)
