@@ -78,3 +78,24 @@ def test_a_column_that_gives_the_target_away_is_named():
     assert [note.split("'")[1] for note in model.notes] == ["refund"]
     shouted = [str(word).upper() if at % 3 else word for at, word in enumerate(np.where(y, "yes", "no"))]
     assert "gives 'y' away" in tb.train({"refund": y * 5, "y": shouted}, "y").notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("filled", "empty", "rival", "named"),
+    [
+        ("desk {}", None, 1.5, ["later"]),
+        ("sent back with note {0} of {0}", None, 1.5, ["later"]),
+        ("{}.5", "0", 0, ["later"]),
+        ("{}.5", "0", 1.5, []),
+    ],
+)
+def test_a_near_give_away_is_told_by_its_blanks_or_its_lead(filled, empty, rival, named):
+    random = np.random.default_rng(0)
+    y = random.random(1_000) < 0.4
+    marks = random.integers(2_000 if "note" in filled else 20, size=len(y))
+    later = [
+        filled.format(mark) if hit else empty
+        for mark, hit in zip(marks, y ^ (random.random(len(y)) < 0.03), strict=True)
+    ]
+    table = {"x": random.normal(rival * y), "later": later, "y": y}
+    assert tb.inspect(table).giveaways == named

@@ -1,39 +1,63 @@
 """Columns that give the target away: so good alone that they were probably made from it, or after it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from tallybayes.core.batch import Floats
+from tallybayes.core.batch import Batch, Coded, Floats
 from tallybayes.core.counting import Labelled, count
-from tallybayes.core.keys import Key, Levels
+from tallybayes.core.keys import BLANK, Key, Levels
 from tallybayes.core.plan import Plan, Settings
+from tallybayes.core.reading import CellType
+from tallybayes.core.tally import Table
 from tallybayes.families.binned import equal_bins
 from tallybayes.learn.evidence import weigh
 from tallybayes.learn.sampling import by_own_classes
 
-_EXPLAINED = 0.88  # The share of the uncertainty about the class that one column removes.
+# Shares of the uncertainty about the class that one column removes.
+_NEARLY_ALL = 0.88
+_MOST = 0.75  # Some honest columns reach this, but then others come close.
+_BY_BLANKS = 0.65
 _FEWEST_ROWS = 30
+_ENOUGH_CELLS, _ENOUGH_ROWS = 100_000, 2_000
 
 
 def giveaways(plan: Plan, sample: Labelled, columns: Iterable[str]) -> list[str]:
+    """Columns that tell nearly all, or that tell most by being blank or with no other column near them."""
+    readings = plan.inputs()
+    rows = max(_ENOUGH_CELLS // (len(readings) or 1), _ENOUGH_ROWS)
+    if sample.batch.size > rows:
+        sample = sample.take(np.random.default_rng(0).choice(sample.batch.size, rows, replace=False))
     sample = by_own_classes(sample, plan)
     if sample.batch.size < _FEWEST_ROWS or np.count_nonzero(sample.totals) < 2:
         return []
-    readings = plan.inputs()
-    keys: list[Key] = [
-        Levels(name) if readings[name].type == "level" else equal_bins(name, sample, Settings())
-        for name in columns
-        if readings[name].type != "text"
-    ]
-    uncertainty = _uncertainty(sample.totals[None])
+    whole = _uncertainty(sample.totals[None])
+    tables = {name: _table(name, readings[name].type, sample) for name in columns}
+    told = {name: 1 - _uncertainty(table.counts) / whole for name, table in tables.items()}
+    for name, share in told.items():
+        if share > _MOST / 3:
+            told[name] = weigh(tables[name]).gain / whole  # This leaves each row out, so an id tells nothing.
+    rest = [share for share in told.values() if share <= _MOST]
+    bar = min(max(3 * max(rest, default=1), _MOST), _NEARLY_ALL)
     return [
-        table.key.columns[0]
-        for table in count(sample, keys).tables
-        # The first test is cheap, and few pass it. The second leaves each row out, so that an id fails it.
-        if _uncertainty(table.counts) < (1 - _EXPLAINED) * uncertainty
-        and weigh(table).gain > _EXPLAINED * uncertainty
+        name
+        for name, share in told.items()
+        if share > bar or _by_blanks(tables[name].counts) < (1 - _BY_BLANKS) * whole
     ]
+
+
+def _table(name: str, holds: CellType, sample: Labelled) -> Table:
+    if holds == "text":  # Only whether there is any.
+        written = sample.batch.texts(name).is_not_null().to_numpy().astype(np.intp)
+        sample = replace(sample, batch=Batch(len(written), {name: Coded([None, "written"], written)}))
+    key: Key = Levels(name) if holds in ("level", "text") else equal_bins(name, sample, Settings())
+    return count(sample, [key]).tables[0]
+
+
+def _by_blanks(counts: Floats) -> float:
+    """The uncertainty that is left by knowing only whether the cell is blank."""
+    return _uncertainty(np.array([counts[BLANK], np.delete(counts, BLANK, axis=0).sum(axis=0)]))
 
 
 def _uncertainty(counts: Floats) -> float:
