@@ -9,6 +9,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from tallybayes.web.app import application
+from tallybayes.web.guard import Secrets
 from tallybayes.web.workspaces import Workspaces
 
 BROWSER_FLAGS = [
@@ -23,26 +24,33 @@ class Tab:
     """What the page does, without a browser."""
 
     def __init__(self, client):
-        self.client = client
-        self.base = f"/tabs/{client.post('/tabs').json()['id']}"
+        self.client, self.choices = client, {}
+        self.base = f"tabs/{client.post('tabs').json()['id']}"
 
     def post(self, path, body=None):
-        return self.client.post(f"{self.base}/{path}", json={} if body is None else body).json()
+        answer = self.client.post(f"{self.base}/{path}", json=self.choices if body is None else body).json()
+        self.choices = answer.get("choices", self.choices)
+        return answer
 
-    def parts(self, path, body=None):
-        answer = self.post(path, body)
+    def parts(self, path, **changes):
+        self.choices |= changes
+        answer = self.post(path)
         assert "parts" in answer, answer
         return answer["parts"]
 
     def upload(self, content, name="table.csv", purpose="open"):
         return self.client.put(f"{self.base}/uploads/{purpose}", params={"name": name}, content=content)
 
-    def open(self, content, name="table.csv", **reading):
-        self.upload(content, name)
-        return self.post("open", reading)
+    def give(self, content, name="table.csv", purpose="open", **reading):
+        return {"id": self.upload(content, name, purpose).json()["id"], "reading": reading}
 
-    def download(self, name):
-        return self.client.get(f"{self.base}/downloads/{name}")
+    def open(self, content, name="table.csv", **reading):
+        return self.post("open", self.give(content, name, **reading))
+
+    def download(self, what):
+        answer = self.post(f"save-{what}")
+        assert "id" in answer, answer
+        return self.client.get(f"{self.base}/downloads/{answer['id']}")
 
 
 @pytest.fixture
@@ -57,8 +65,14 @@ def workspaces(folder):
 
 
 @pytest.fixture
-def client(workspaces):
-    with TestClient(application(workspaces), base_url="http://127.0.0.1:8763") as client:
+def secrets():
+    return Secrets()
+
+
+@pytest.fixture
+def client(workspaces, secrets):
+    address = f"http://127.0.0.1:8763/{secrets.page}/"
+    with TestClient(application(workspaces, secrets), base_url=address) as client:
         yield client
 
 

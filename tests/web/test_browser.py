@@ -1,6 +1,8 @@
+import re
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
@@ -40,7 +42,7 @@ def test_tennis_is_predicted_and_tested(page):
     step(page, "Test")
     page.get_by_label("The training rows").check()
     press(page, "Run the test")
-    expect(page.locator("#how-tested")).to_contain_text("optimistic")
+    expect(page.locator(".caution")).to_contain_text("optimistic")
     expect(page.locator("#correct")).to_have_text("13")
     expect(page.locator("#incorrect")).to_have_text("1")
     page.get_by_label("1 actually No, predicted Yes").click()
@@ -51,33 +53,100 @@ def test_tennis_is_predicted_and_tested(page):
     step(page, "Table")
     page.get_by_label("Smoothing").fill("1")
     press(page, "Predict")
-    expect(page.locator(".chosen")).to_contain_text("54.0%")
+    expect(page.locator(".chosen")).to_contain_text("46.0%")
+    expect(page.locator("#in-force")).to_contain_text("“Yes” from a probability of 0%")
 
 
-def test_a_column_is_left_out_and_a_kind_changed(page):
+def test_choices_outlast_other_choices_and_the_back_button(page):
     page.get_by_role("button", name="Customers").click()
-    page.get_by_label("Use city").uncheck()
     page.get_by_label("Kind of support_calls").select_option("categorical")
-    expect(page.locator("#table-recipe")).to_contain_text("--kind support_calls=categorical --ignore city")
+    page.get_by_label("Use city").uncheck()
+    page.get_by_label("Classic").check()
+    page.get_by_label("Smoothing").fill("0,5")
+    page.get_by_label("Use support_calls").uncheck()
+    for target in ("city", "support_calls", "left"):
+        page.get_by_label("Column to predict").select_option(target)
+        expect(page.locator(".target th")).to_have_text(target)
+    page.get_by_label("Use support_calls").check()
+    page.get_by_text("Change how the file is read").click()
+    page.locator("#reading").get_by_label("Encoding").fill("utf-8")
+    press(page, "Read again")
+    chosen = "--smoothing 0.5 --kind support_calls=categorical --ignore city --encoding utf-8"
+    expect(page.locator("#table-recipe")).to_contain_text(chosen)
     press(page, "Predict")
     page.locator("#row").get_by_label("support_calls").select_option("3")
     expect(page.locator("#reasons")).to_contain_text("support_calls")
     expect(page.locator("#row")).not_to_contain_text("city")
+    page.go_back()
+    expect(page.get_by_label("Use city")).to_be_visible()
+    expect(page.get_by_label("Use city")).not_to_be_checked()
+    page.go_forward()
+    expect(page.locator("#row").get_by_label("support_calls")).to_be_visible()
+    expect(page.locator("#row").get_by_label("support_calls")).to_have_value("3")
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).click()
+    return started.value.path()
+
+
+def drop(page, name, text):
+    page.evaluate(
+        """([name, text]) => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([text], name));
+            dispatchEvent(new DragEvent("drop", { dataTransfer }));
+        }""",
+        [name, text],
+    )
+
+
+def test_every_download_agrees_with_the_page(page):
+    table = tb.example("customers")
+    page.get_by_role("button", name="Customers").click()
+    page.get_by_label("Use city").uncheck()
+    press(page, "Predict")
+    expect(page.locator("#predicted")).to_be_visible()
+    drop(page, "new.csv", table.read_text("utf-8"))
+    expect(page.locator("#predictions")).to_contain_text("new.csv")
+    step(page, "Test")
+    page.get_by_label("The training rows").check()
+    press(page, "Run the test")
+    expect(page.locator(".caution")).to_be_visible()
+    page.locator("#cost").fill("9")
+    expect(page.locator("#threshold-shown")).to_have_text("10%")
+    expect(page.locator("#threshold")).to_have_value("0.1")
+    page.locator("#threshold").fill("0.2")
+    expect(page.locator("#threshold-shown")).to_have_text("20%")
+    cells = page.locator("[data-cell]").all_inner_texts()
+    tn, fp, fn, tp = (int(cell.split()[0].replace(",", "")) for cell in cells)
+    tiles = page.locator("#totals strong").all_inner_texts()
+    assert tiles[0] == f"{fp + 9 * fn:,}"
+    report = download(page, "Download the report").read_text("utf-8")
+    assert re.findall(r"<div><strong>(.*?)</strong>", report) == tiles
+    assert re.findall(r">([\d,]+ [TF][PN])<", report) == cells
+    step(page, "Predict")
+    predicted = pl.read_csv(download(page, "Download predictions"))
+    assert predicted.group_by("left", "prediction").len().sort(pl.all())["len"].to_list() == [tn, fp, fn, tp]
+    drop(page, "broken.parquet", "PAR1 and no more")
+    expect(page.locator("#failure-text")).to_contain_text("broken.parquet")
+    expect(page.locator("#predictions")).to_be_empty()
 
 
 def check_downloaded_predictions(page, table, folder):
     page.set_input_files("#open-file", table)
     press(page, "Predict")
     expect(page.locator("#predicted")).to_be_visible()
-    page.set_input_files("#score-file", table)
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download predictions").click()
+    page.set_input_files("#predict-file", table)
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Download predictions").click()
     for words in (["train", table, "-o", "m.json"], ["predict", "m.json", table, "-o", "p.csv"]):
         subprocess.run(
             [sys.executable, "-m", "tallybayes", *words], cwd=folder, check=True, capture_output=True
         )
-    assert download.value.suggested_filename == f"{table.stem}-predictions.csv"
-    assert download.value.path().read_bytes() == (folder / "p.csv").read_bytes()
+    assert started.value.suggested_filename == f"{table.stem}-predictions.csv"
+    assert started.value.path().read_bytes() == (folder / "p.csv").read_bytes()
 
 
 def test_downloaded_predictions_equal_the_commands(page, tmp_path):
@@ -91,7 +160,7 @@ def test_bank_goes_from_upload_to_download(page, shared, tmp_path):
 
 def test_a_cp1254_file_shows_its_letters_and_a_broken_one_its_error(page):
     give(page, "open-file", "çalışan.csv", tb.example("staff").read_text("utf-8").encode("cp1254"))
-    expect(page.get_by_label("First rows")).to_contain_text("İş Tecrübesi")
+    expect(page.get_by_label("The first and last rows")).to_contain_text("İş Tecrübesi")
     page.get_by_label("Column to predict").select_option("Kısım")
     press(page, "Predict")
     for column, value in {"Maaş": "3000", "Yaş": "30", "İş Tecrübesi": "5"}.items():

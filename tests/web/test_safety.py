@@ -34,6 +34,21 @@ def test_other_sites_are_refused(client, method, path, headers):
     assert client.request(method, path, headers=headers).status_code == 403
 
 
+@pytest.mark.parametrize(
+    ("method", "path"), [("GET", "/"), ("POST", "/tabs"), ("POST", "/0123/tabs"), ("GET", "/é/")]
+)
+def test_the_page_needs_the_secret_in_its_address(client, secrets, method, path):
+    response = client.request(method, f"http://127.0.0.1:8763{path}")
+    assert response.status_code == 403
+    assert secrets.page not in response.text
+
+
+def test_the_address_that_starts_the_browser_works_once(client, secrets):
+    address = f"http://127.0.0.1:8763/{secrets.launch}"
+    assert client.get(address).url == client.base_url
+    assert client.get(address).status_code == 403
+
+
 def test_a_link_from_elsewhere_opens_the_page_under_a_strict_policy(client):
     response = client.get("/", headers={"sec-fetch-site": "cross-site"})
     assert response.status_code == 200
@@ -44,7 +59,8 @@ def test_a_link_from_elsewhere_opens_the_page_under_a_strict_policy(client):
     "name", ["../../x.csv", "C:\\x.csv", "*.csv", "-", "~", "NUL", "a\0b", "é" * 400, ""]
 )
 def test_an_uploaded_name_is_no_path(tab, folder, name):
-    assert "PlayTennis" in tab.open(TENNIS, name)["parts"]["table"]
+    tab.open(TENNIS, name)
+    assert "PlayTennis" in tab.parts("table")["table"]
     [stored] = [path for path in folder.parent.rglob("*") if path.is_file()]
     assert stored.parent.parent == folder
     assert int(stored.stem, 16)
@@ -52,7 +68,7 @@ def test_an_uploaded_name_is_no_path(tab, folder, name):
 
 def test_no_path_is_read_as_an_example_or_a_download(tab):
     assert "no example" in tab.post("example", "../examples/tennis")["error"]
-    assert "no such download" in tab.download("pyproject.toml").json()["error"]
+    assert "no longer here" in tab.client.get(f"{tab.base}/downloads/pyproject.toml").json()["error"]
 
 
 @pytest.mark.parametrize("content", [TENNIS, iter([TENNIS[:90], TENNIS[90:]])], ids=["declared", "chunked"])
@@ -81,10 +97,10 @@ def test_the_idlest_tab_makes_room(new_tab, monkeypatch):
 def test_files_go_when_they_are_replaced_or_the_tab_closes(tab, folder):
     tab.open(TENNIS)
     tab.open(TENNIS)
-    tab.parts("train")
+    tab.parts("predict")
     gc.collect()
     assert len(list(folder.glob("*/*"))) == 1
-    tab.parts("test", {"way": "training"})
+    tab.parts("tested", testing={"way": "training"})
     tab.post("close")
     assert not list(folder.iterdir())
 
@@ -104,7 +120,7 @@ def test_cancelling_stops_the_training_and_keeps_the_table(tab, monkeypatch):
     tab.open(TENNIS)
     with monkeypatch.context() as patch:
         patch.setattr("tallybayes.api.training.train", endless)
-        asking = threading.Thread(target=lambda: answers.append(tab.post("train")), daemon=True)
+        asking = threading.Thread(target=lambda: answers.append(tab.post("predict")), daemon=True)
         asking.start()
         assert started.wait(30)
         assert tab.post("progress") == {"stage": "Counting", "share": 0.5}
@@ -112,7 +128,7 @@ def test_cancelling_stops_the_training_and_keeps_the_table(tab, monkeypatch):
         asking.join()
         assert ended.wait(30)
     assert answers == [{"cancelled": True}]
-    assert "Outlook" in tab.parts("train")["predict"]
+    assert "Outlook" in tab.parts("predict")["predict"]
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"] if sys.platform != "win32" else [])

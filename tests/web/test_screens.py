@@ -16,15 +16,19 @@ from click.testing import CliRunner
 import tallybayes as tb
 from tallybayes.cli.program import program
 from tallybayes.present.blocks import percent
+from tallybayes.present.wording import as_labels
 from tallybayes.sources import limits
-from tallybayes.web.opening import starting_point
+from tallybayes.web.opened import starting_point
 
 TENNIS = tb.example("tennis").read_bytes()
 CUSTOMERS = tb.example("customers")
 
 
 def matrix(parts):
-    return [float(cell.replace(",", "")) for cell in re.findall(r">([\d,.]+)</button>", parts["matrix"])]
+    return [
+        float(cell.replace(",", ""))
+        for cell in re.findall(r">([\d,.]+)(?: <small>..</small>)?</button>", parts["matrix"])
+    ]
 
 
 def flat(result):
@@ -37,21 +41,27 @@ def listed(parts):
 
 
 def answer(tab, row):
-    return tab.parts("row", {"row": row, "favoured": 0})
+    return tab.parts("row", row=row)
+
+
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
 
 
 def test_tabs_do_not_disturb_each_other(new_tab):
     one, other = new_tab(), new_tab()
-    one.parts("example", "tennis")
-    assert other.post("example", "staff")["target"] == "Kısım"
-    one.parts("train", {"smoothing": 0})
-    other.parts("train", {"target": "Kısım"})
-    assert (
-        "79.5%"
-        in answer(one, {"Outlook": "Sunny", "Temperature": "Cool", "Humidity": "High", "Wind": "Strong"})[
-            "answer"
-        ]
-    )
+    one.post("example", "tennis")
+    other.post("example", "staff")
+    one.parts("predict", smoothing=0)
+    day = {"Outlook": "Sunny", "Temperature": "Cool", "Humidity": "High", "Wind": "Strong"}
+    assert "79.5%" in answer(one, day)["answer"]
     assert "78.9%" in answer(other, {"Maaş": "3000", "Yaş": "30", "İş Tecrübesi": "5"})["answer"]
 
 
@@ -70,28 +80,41 @@ def test_a_bad_file_gives_the_commands_message_and_loses_nothing(tab, tmp_path, 
     with pytest.raises(tb.TallybayesError) as raised:
         (tb.load if name == "m.json" else tb.train)(name)
     tab.open(TENNIS)
-    tab.parts("train")
-    assert tab.open(content, name) == {"error": str(raised.value)}
+    assert tab.open(content, name) == {"error": as_labels(str(raised.value))}
     assert "64.3%" in answer(tab, {})["answer"]
 
 
-def test_a_wrong_default_target_still_opens(tab):
+def test_a_file_of_one_column_is_refused_and_loses_nothing(tab):
+    tab.open(TENNIS)
+    assert "“Separator”" in tab.open(b"word\na\nb\n", "one.csv")["error"]
+    assert "Outlook" in tab.parts("table")["columns"]
+
+
+def test_a_wrong_default_target_still_shows_the_kinds(tab):
     rows = "".join(f"{'ab'[n % 2]},{n % 2 + n / 1000},{n + 0.37}\n" for n in range(80))
-    parts = tab.open(f"kind,size,price\n{rows}".encode(), "shop.csv")["parts"]
+    tab.open(f"kind,size,price\n{rows}".encode(), "shop.csv")
+    parts = tab.parts("table")
     assert "of shop.csv has 80 different values" in parts["plan-problem"]
-    assert not tab.parts("plan", {"target": "kind", "ignore": ["kind"]})["plan-problem"].strip()
+    assert "categorical (auto)" in parts["columns"]
+    assert not tab.parts("plan", target="kind", ignore=["kind"])["plan-problem"].strip()
 
 
-def test_another_sheet_can_be_chosen(tab):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for sheet, name, size in ((book.active, "first", 8), (book.create_sheet("Other"), "second", 4)):
-        for row in [[name, "y"], *[["p", "a"], ["q", "b"]] * size]:
-            sheet.append(row)
-    book.save(content)
-    assert 'data-column="first"' in tab.open(content.getvalue(), "book.xlsx")["parts"]["columns"]
-    again = tab.parts("reread", {"reading": {"sheet": "Other"}, "choices": {"ignore": ["first"]}})
-    assert 'data-column="second"' in again["columns"]
-    assert "--sheet Other" in again["table-recipe"]
+def test_another_sheet_is_picked_and_has_its_own_target(tab):
+    cells = [["p", "a"], ["q", "b"]]
+    tab.open(workbook(One=[["first", "y"], *cells * 8], Other=[["y", "second"], *cells * 4]), "book.xlsx")
+    assert ">Other</option>" in tab.parts("table", ignore=["first"])["table"]
+    recipe = tab.parts("table", reading={"sheet": "Other"})["table-recipe"]
+    assert "book.xlsx --target second --sheet Other" in recipe
+
+
+@pytest.mark.parametrize(("rows", "between"), [(3, []), (8, []), (700, ["690"])])
+def test_the_first_and_last_rows_are_shown_with_their_count(tab, monkeypatch, rows, between):
+    monkeypatch.setattr(limits, "sample_rows", lambda width: 200)
+    tab.open(b"x,y\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(rows)).encode())
+    shown = tab.parts("table")["rows"]
+    assert f"{rows} rows" in shown
+    assert re.findall(r"<td>(\d+)<", shown) == [str(n) for n in range(rows) if n < 5 or n >= rows - 5]
+    assert re.findall(r"(\d+) more rows", shown) == between
 
 
 def test_a_form_stays_small_for_many_levels_and_columns(tab):
@@ -102,7 +125,7 @@ def test_a_form_stays_small_for_many_levels_and_columns(tab):
         wide | {"shop": [f"s{n}" for n in rng.integers(3000, size=len(y))], "key": y * 5 + wide["x0"], "y": y}
     )
     tab.open(table.write_csv().encode())
-    form = tab.parts("train", {"method": "classic"})["predict"]
+    form = tab.parts("predict", method="classic")["predict"]
     assert re.findall(r'data-column="(\w+)"', form)[0] == "key"
     assert "find-field" in form
     assert form.count('<option value="s') == 500
@@ -121,58 +144,106 @@ def test_deciding_again_equals_testing_again(tab, choices, target):
             return flat(tb.evaluate(CUSTOMERS, **training, **scheme, **deciding))
         return flat(tb.train(CUSTOMERS, **training).test(CUSTOMERS, **deciding))
 
-    tab.parts("example", "customers")
-    tab.parts("train", training)
-    assert matrix(tab.parts("test", choices)) == expected()
-    mistake = ("yes", "no") if target == "left" else ("one year", "monthly")
-    assert matrix(tab.parts("decide", {"costs": [[*mistake, 7]]})) == expected(costs={mistake: 7})
+    tab.post("example", "customers")
+    assert matrix(tab.parts("tested", **training, testing=choices)) == expected()
+    costly, *others = ("yes", "no") if target == "left" else ("one year", "monthly", "two years")
+    deciding, costs = {"target": target, "costly": costly, "cost": 7}, {(costly, one): 7 for one in others}
+    assert matrix(tab.parts("decide", deciding=deciding)) == expected(costs=costs)
     if target == "left":
-        assert matrix(tab.parts("decide", {"threshold": 0.2})) == expected(threshold=0.2)
+        assert matrix(tab.parts("decide", deciding=deciding | {"threshold": 0.2})) == expected(threshold=0.2)
+    assert matrix(tab.parts("decide", deciding=deciding | {"target": "city"})) == expected()
+
+
+@pytest.mark.parametrize("testing", [{"way": "split", "split": 0.25}, {"way": "training"}])
+def test_the_report_and_the_predictions_follow_the_page(tab, testing):
+    deciding = {"target": "left", "costly": "yes", "cost": 9, "threshold": 0.2}
+    tab.post("example", "customers")
+    given = tab.give(CUSTOMERS.read_bytes(), "new.csv", "predict")
+    tab.parts("predictions", predicting=given, method="classic", ignore=["city", "age", "joined"])
+    parts = tab.parts("tested", testing=testing, deciding=deciding)
+    tn, fp, fn, tp = map(int, matrix(parts))
+    report = tab.download("report").text
+    assert f"<strong>{fp + 9 * fn:,}</strong>" in parts["totals"]
+    assert f"<strong>{fp + 9 * fn:,}</strong>" in report
+    assert re.findall(r">([\d,]+) [TF][PN]<", report) == [f"{cell:,}" for cell in (tn, fp, fn, tp)]
+    assert ("optimistic" in report) == (testing["way"] == "training")
+    model = tb.train(CUSTOMERS, method="classic", ignore=["city", "age", "joined"])
+    predicted = pl.read_csv(tab.download("predictions").content)["prediction"]
+    assert predicted.equals(model.predict(CUSTOMERS, threshold=0.2)["prediction"])
 
 
 def test_a_cell_lists_its_rows_across_batches_and_skipped_rows(tab, monkeypatch):
     monkeypatch.setattr(limits, "sample_rows", lambda width: 500)
     table = pl.read_csv(CUSTOMERS).with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("left"))
     tab.open(table.write_csv().encode())
-    tab.parts("train", {"method": "classic"})
-    tab.parts("test", {"way": "training"})
-    rows = listed(tab.parts("cell", {"actual": 1, "predicted": 0, "deciding": {"threshold": 0.3}}))
-    scored = tb.train(table, method="classic").predict(table, threshold=0.3).with_row_index(offset=1)
-    missed = scored.filter(left="yes", prediction="no").head(100)
-    assert len(rows) > 20
+    deciding = {"target": "left", "threshold": 0.6}
+    rows = listed(
+        tab.parts("cell", method="classic", testing={"way": "training"}, deciding=deciding, cell=[1, 0])
+    )
+    scored = tb.train(table, method="classic").predict(table, threshold=0.6).with_row_index(offset=1)
+    missed = scored.filter(left="yes", prediction="no")["index", "p_no", "customer_id"]
+    assert missed.height > 100
     assert [row[:3] for row in rows] == [
-        [f"{at:,}", html.escape(percent(chance)), name]
-        for at, chance, name in missed["index", "p_no", "customer_id"].rows()
+        [str(at), html.escape(percent(chance)), name] for at, chance, name in missed.head(100).rows()
     ]
+    assert pl.read_csv(tab.download("rows").content)[:, :3].rows() == missed.rows()
 
 
 def test_a_second_file_may_have_a_class_that_training_never_saw(tab):
     tab.open(TENNIS)
-    tab.parts("train")
-    tab.upload(TENNIS + b"Rain,Hot,Normal,Weak,Maybe\n", "later.csv", "test")
-    assert matrix(tab.parts("test", {"way": "file"})) == [0, 0, 1, 0, 4, 1, 0, 0, 9]
-    [row] = listed(tab.parts("cell", {"actual": 0, "predicted": 2, "deciding": {}}))
+    later = tab.give(TENNIS + b"Rain,Hot,Normal,Weak,Maybe\n", "later.csv", "test")
+    parts = tab.parts("tested", testing={"way": "file", "file": later})
+    assert matrix(parts) == [0, 0, 1, 0, 4, 1, 0, 0, 9]
+    [row] = listed(tab.parts("cell", cell=[0, 2]))
     assert (row[0], row[-1]) == ("15", "Maybe")
+
+
+def test_the_training_file_as_a_second_file_is_warned_of(tab):
+    tab.open(TENNIS)
+    for content, warned in (TENNIS, True), (TENNIS.replace(b"Sunny", b"Rain"), False):
+        parts = tab.parts("tested", testing={"way": "file", "file": tab.give(content, "copy.csv", "test")})
+        assert ("optimistic" in parts["tested"]) == warned
 
 
 def test_row_weights_count_when_deciding_again(tab):
     rows = "".join(f"{'pq'[n % 3 > 0]},{'ab'[n % 2]},{{{n % 4 + 1}}}\n" for n in range(20))
     tab.open(f"@relation r\n@attribute x {{p,q}}\n@attribute y {{a,b}}\n@data\n{rows}".encode(), "w.arff")
-    tab.parts("train")
     for way in ("folds", "training"):
-        tab.parts("test", {"way": way, "folds": 2})
-        assert matrix(tab.parts("decide", {"threshold": 0})) == [20, 0, 30, 0]
+        parts = tab.parts(
+            "tested", testing={"way": way, "folds": 2}, deciding={"target": "y", "threshold": 0}
+        )
+        assert matrix(parts) == [20, 0, 30, 0]
 
 
 def test_the_downloaded_model_opens_again_and_the_report_names_the_file(tab):
     tab.open(TENNIS, "günler.csv")
-    tab.parts("train", {"smoothing": 0})
-    tab.post("report")
+    tab.parts("model", smoothing=0)
     assert "günler.csv" in tab.download("report").text
-    tab.post("model")
-    assert tab.open(tab.download("model").content, "saved")["saved"]
-    tab.parts("train")
+    assert tab.open(tab.download("model").content, "saved")["screen"] == "model"
     assert "60.0%" in answer(tab, {"Outlook": "Sunny"})["answer"]
+
+
+@pytest.mark.parametrize(
+    ("name", "stem"), [("sales 01.02.2025.csv", "sales-01.02.2025"), ("v1.2", "v1.2"), ("a.b.CSV", "a.b")]
+)
+def test_a_download_keeps_the_whole_name(tab, name, stem):
+    tab.open(TENNIS, name)
+    assert f'"{stem}.model.json"' in tab.download("model").headers["content-disposition"]
+
+
+def test_a_workbook_is_predicted_as_a_workbook(tab):
+    tab.open(TENNIS)
+    days = workbook(Days=[line.split(",") for line in TENNIS.decode().splitlines()])
+    tab.parts("predictions", predicting=tab.give(days, "days.xlsx", "predict"))
+    sheet = openpyxl.load_workbook(io.BytesIO(tab.download("predictions").content)).active
+    assert (sheet["F1"].value, sheet.max_row) == ("prediction", 15)
+
+
+def test_classes_that_are_not_listed_are_summed(tab):
+    tab.open(b"x,y\n" + "".join(f"{'ab'[n % 2]},c{n % 20}\n" for n in range(100)).encode())
+    shown = answer(tab, {})["answer"]
+    assert "12 other classes" in shown
+    assert re.findall(r"<td>(.*)%</td>", shown) == ["5.0"] * 8 + ["60.0"]
 
 
 def words(command):
@@ -191,15 +262,16 @@ def test_the_commands_and_the_python_run(tab, tmp_path, monkeypatch, capsys):
     )
     (tmp_path / name).write_bytes(content)
     tab.open(content, name, separator=";", header=True)
-    tab.parts("train", {"smoothing": 0.5, "ignore": ["back\\slash"], "kinds": {"-a=b": "categorical"}})
+    deciding = {"target": "y z", "costly": "<=5:0K", "cost": 4}
+    tab.parts(
+        "predict", smoothing=0.5, ignore=["back\\slash"], kinds={"-a=b": "categorical"}, deciding=deciding
+    )
     row = answer(tab, {"-a=b": "Sunny", 'it\'s "hot"': "Cool", "$(x) `y`": None})
     recipes = {row["row-recipe"]: re.findall(r"[\d.]+%(?=</td>)", row["answer"])[0]}
     for way in ("folds", "training"):
-        tab.parts("test", {"way": way, "folds": 3})
-        parts = tab.parts("decide", {"costs": [["<=5:0K", "No", 4]]})
+        parts = tab.parts("tested", testing={"way": way, "folds": 3})
         recipes[parts["test-recipe"]] = f"{sum(matrix(parts)[::3]) / 14:.2%}"
-    tab.upload(content, name, "score")
-    recipes[tab.parts("score")["scored"]] = ""
+    recipes[tab.parts("predictions", predicting=tab.give(content, name, "predict"))["predictions"]] = ""
     for recipe, shown in recipes.items():
         commands, python = map(html.unescape, re.findall(r"<pre>(.*?)</pre>", recipe, re.S))
         results = [CliRunner().invoke(program, words(line)[1:]) for line in commands.splitlines()]
@@ -215,13 +287,15 @@ def test_a_database_is_queried_only_as_the_command_line_says(tab, workspaces, tm
     with closing(sqlite3.connect(path := tmp_path / "shop.db")) as database:
         database.executescript("create table t (colour, y); insert into t values ('r', 'a'), ('g', 'b');")
     workspaces.start = starting_point(str(path), {"table": "t", "sheet": None})
-    assert "--table t" in tab.parts("start")["table-recipe"]
-    assert "colour" in tab.parts("train")["predict"]
-    assert "unknown field" in tab.post("reread", {"reading": {"query": "select 1"}, "choices": {}})["error"]
+    tab.post("start")
+    assert "--table t" in tab.parts("table")["table-recipe"]
+    assert "colour" in tab.parts("predict")["predict"]
+    assert "unknown field" in tab.post("table", {"reading": {"query": "select 1"}})["error"]
 
 
 def test_json_endpoints_answer_as_the_commands_do(client, workspaces, tmp_path):
     assert client.post("/api/predict", json={}).status_code == 404
+    client.base_url = "http://127.0.0.1:8763"  # They need no secret.
     tb.train(CUSTOMERS).save(path := tmp_path / "m.json")
     workspaces.start = starting_point(str(path), {})
     for verb in ("predict", "explain"):

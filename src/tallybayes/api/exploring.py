@@ -1,22 +1,29 @@
 """A test to explore: other thresholds or costs, and the rows behind each cell of the matrix."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from tallybayes.analysis.notes import SEEN_ROWS
+from tallybayes.analysis.performance.intervals import intervals_of
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.prediction_store import Listing, PredictionStore
+from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.many_rows import run_test
 from tallybayes.api.model import Model
-from tallybayes.api.results import TestResult
+from tallybayes.api.previewing import rows_at
+from tallybayes.api.results import Evaluation, TestResult
 from tallybayes.core.batch import Ints
+from tallybayes.core.errors import OptionError
 from tallybayes.core.keys import Levels
 from tallybayes.learn.training import Stages
 from tallybayes.sources import Source
+from tallybayes.sources.names import distinct_names
 
 
 @dataclass(frozen=True)
@@ -26,30 +33,50 @@ class Explorer:
     result: TestResult
     store: PredictionStore
 
-    def decided(self, **deciding: Any) -> TestResult:
-        """The result that the test would have had with these `costs` or this `threshold`."""
-        if not deciding:
-            return self.result
-        outcomes = self.store.decided(self.result.outcomes, self.model.decision(**deciding))
-        return TestResult(**vars(metrics_of(outcomes, self.model.fitted.plan, self.result.notes)))
+    def decided(self, decision: Decision) -> "Explorer":
+        """The test as it would have been with this decision."""
+        outcomes = self.store.decided(self.result.outcomes, decision)
+        result = replace(self.result, **vars(metrics_of(outcomes, self.model.fitted.plan, self.result.notes)))
+        if isinstance(result, Evaluation):
+            result = replace(result, intervals=intervals_of(result))
+        return replace(self, result=result)
 
-    def listing(self, actual: int, predicted: int, most: int, **deciding: Any) -> Listing:
-        """The two classes go by their place in the result's `classes`."""
+    def listing(self, actual: int, predicted: int, most: int | None = None) -> Listing:
+        """The rows in one cell. The two classes go by their place in the result's `classes`."""
+        if not {actual, predicted} <= set(range(len(self.result.classes))):
+            raise OptionError("The matrix has no such cell. Run the test again.")
         classes = Levels("", tuple(map(str, self.result.classes)))
 
         def spellings(names: Sequence[str], place: int) -> Ints:
             return np.flatnonzero(classes.slots_of(names) == classes.FIRST + place)
 
         wanted = spellings(self.store.names, actual), spellings(self.model.fitted.classes.names, predicted)
-        return self.store.listing(self.model.decision(**deciding), *wanted, most)
+        return self.store.listing(self.result.outcomes.decision, *wanted, most)
+
+    def listed_rows(self, actual: int, predicted: int, most: int | None = None) -> Iterator[pl.DataFrame]:
+        """Those rows' own cells, after their place in the source and the probability of the answer."""
+        listing = self.listing(actual, predicted, most)
+        place, numbers = "row", [at + 1 for at in listing.positions]
+        added = [place, f"p_{self.result.classes[predicted]}"]
+        names = distinct_names([*self.source.columns, *added])[0][-2:]
+        start = 0
+        for frame in rows_at(self.source, listing.positions):
+            part = slice(start, start := start + frame.height)
+            first = pl.Series(names[0], numbers[part], pl.Int64)
+            second = pl.Series(names[1], listing.probabilities[part], pl.Float64)
+            yield pl.DataFrame([first, second, *frame])
 
 
-def explore_test(model: Model, source: Source, scratch: Path, progress: Stages) -> Explorer:
-    """`model.test`. `scratch` is a new file, which has to last as long as the explorer."""
+def explore_test(
+    model: Model, source: Source, scratch: Path, progress: Stages, seen: bool = False
+) -> Explorer:
+    """`model.test`. `scratch` is a new file, which has to last as long as the explorer.
+
+    `seen` says that these are the training rows.
+    """
     store = PredictionStore(scratch)
-    return Explorer(
-        model, source, run_test(model.fitted, source, model.decision(), progress, store.add), store
-    )
+    result = run_test(model.fitted, source, model.decision(), progress, store.add)
+    return Explorer(model, source, replace(result, notes=[*[SEEN_ROWS] * seen, *result.notes]), store)
 
 
 def explore_evaluation(

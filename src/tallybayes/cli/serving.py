@@ -21,20 +21,20 @@ from tallybayes.cli.output import say
 def app(given: str | None, port: int | None, no_browser: bool, **reading: Any) -> None:
     """Open a table, predict and test in the browser.
 
-    Only this computer can reach the page. With a MODEL, other programs can also ask for predictions, by
-    posting a row as JSON to /api/predict.
+    Only this computer can reach the page, and only at the secret address that is printed. With a MODEL,
+    other programs can also ask for predictions, by posting a row as JSON to /api/predict.
     """
     import threading
     import webbrowser
 
     from tallybayes.web.server import serve
 
-    def announce(url: str) -> None:
+    def announce(url: str, launch_url: str) -> None:
         click.echo(url)
         say("The app is running at that address. Stop it with Ctrl-C.")
         if not no_browser:
             # A browser in the terminal would not return until it is closed.
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[launch_url], daemon=True).start()
 
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         # Closing the terminal must remove the uploads too.

@@ -4,6 +4,7 @@ import mimetypes
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from anyio import to_thread
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -15,12 +16,12 @@ from starlette.types import ASGIApp
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.examples import EXAMPLES
 from tallybayes.present.wording import as_labels
-from tallybayes.web import downloads, endpoints, opening, predicting, testing
-from tallybayes.web.files import receive
-from tallybayes.web.guard import Guard
-from tallybayes.web.jobs import Cancelled
-from tallybayes.web.owner import is_another_user
+from tallybayes.web import downloads, endpoints, opening, predicting, testing, training
+from tallybayes.web.choices import Choices, sent
+from tallybayes.web.guard import Guard, Secrets
+from tallybayes.web.jobs import Cancelled, Job
 from tallybayes.web.rendering import Answer, render
+from tallybayes.web.view import View
 from tallybayes.web.workspaces import Workspace, Workspaces
 
 Action = Callable[[Request, Workspace], Awaitable[Answer | Response]]
@@ -31,43 +32,68 @@ mimetypes.add_type("text/css", ".css")
 mimetypes.add_type("image/svg+xml", ".svg")
 
 
-def application(workspaces: Workspaces) -> ASGIApp:
+def application(workspaces: Workspaces, secrets: Secrets) -> ASGIApp:
     actions: dict[str, Action] = {
         "start": opening.open_start,
         "example": opening.open_example,
         "open": opening.open_upload,
-        "reread": opening.reread,
-        "plan": opening.plan,
-        "train": predicting.train,
-        "row": predicting.row,
-        "nomogram": predicting.nomogram,
-        "score": downloads.score,
-        "report": downloads.report,
-        "model": downloads.model,
-        "test": testing.test,
-        "decide": testing.decide,
-        "curves": testing.curves,
-        "cell": testing.cell,
+        "table": _slow(training.table_screen),
+        "count": _slow(training.counted_rows),
+        "plan": _quick(training.plan),
+        "model": _slow(training.model_screen),
+        "predict": _slow(predicting.predict_screen),
+        "row": _quick(predicting.row),
+        "predictions": _slow(predicting.predictions),
+        "test": _slow(testing.test_screen),
+        "tested": _slow(testing.tested),
+        "decide": _quick(testing.decide),
+        "curves": _quick(testing.curves),
+        "cell": _quick(testing.cell),
+        "save-model": _slow(downloads.model),
+        "save-report": _slow(downloads.report),
+        "save-predictions": _slow(downloads.predictions),
+        "save-rows": _slow(downloads.cell_rows),
         "progress": _progress,
         "cancel": _cancel,
         "close": _close,
     }
     tab = [
         *(Route(f"/{name}", _in_workspace(action), methods=["POST"]) for name, action in actions.items()),
-        Route("/uploads/{purpose}", _in_workspace(_upload), methods=["PUT"]),
-        Route("/downloads/{name}", _in_workspace(downloads.download)),
+        Route("/uploads/{purpose}", _in_workspace(opening.upload), methods=["PUT"]),
+        Route("/downloads/{id}", _in_workspace(downloads.download)),
     ]
-    routes = [
+    api = Mount("/api", routes=endpoints.ROUTES)
+    page = [
         Route("/", _page),
         Route("/tabs", _new_tab, methods=["POST"]),
         Mount("/tabs/{tab}", routes=tab),
-        Mount("/api", routes=endpoints.ROUTES),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        api,  # For programs that add to the printed address.
     ]
+    routes = [api, Mount(f"/{secrets.page}", routes=page)]
     expected = (HTTPException, TallybayesError, Cancelled, ClientDisconnect, OSError, MemoryError)
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys((*expected, Exception), _failure))
     app.state.workspaces = workspaces
-    return Guard(app)
+    return Guard(app, secrets)
+
+
+def _slow(draw: Callable[[View], Answer]) -> Action:
+    """As the tab's job, which the page waits for and can cancel."""
+
+    async def action(request: Request, space: Workspace) -> Answer:
+        choices = await sent(request, Choices)
+        return await space.run(lambda job: draw(View(space, choices, job)))
+
+    return action
+
+
+def _quick(draw: Callable[[View], Answer]) -> Action:
+    """For a part that follows a form, once its screen has done the slow work."""
+
+    async def action(request: Request, space: Workspace) -> Answer:
+        return await to_thread.run_sync(draw, View(space, await sent(request, Choices), Job()))
+
+    return action
 
 
 def _in_workspace(action: Action) -> Callable[[Request], Awaitable[Response]]:
@@ -76,7 +102,7 @@ def _in_workspace(action: Action) -> Callable[[Request], Awaitable[Response]]:
         try:
             answer = await action(request, space)
         except TallybayesError as error:
-            error.args = (as_labels(space.named(str(error))),)
+            error.args = (as_labels(space.files.named(str(error))),)
             raise
         return answer if isinstance(answer, Response) else JSONResponse(answer)
 
@@ -105,18 +131,7 @@ async def _page(request: Request) -> Response:
 
 
 async def _new_tab(request: Request) -> Response:
-    """Its id is a secret, which all later requests need."""
-    client, server = request.client, request.scope.get("server")
-    if client and server and is_another_user(client.port, server[1]):
-        raise HTTPException(403, "This app was started by another user of this computer. Start your own.")
     return JSONResponse({"id": request.app.state.workspaces.new()})
-
-
-async def _upload(request: Request, space: Workspace) -> Answer:
-    if (purpose := request.path_params["purpose"]) not in ("open", "score", "test"):
-        raise HTTPException(404)
-    space.uploads[purpose] = await receive(request, space.folder)
-    return {}
 
 
 async def _progress(request: Request, space: Workspace) -> Answer:

@@ -1,10 +1,14 @@
-"""What the page sends. The names are the keywords of the Python functions."""
+"""The one record of what the user has chosen. The page holds it, and sends all of it with every request.
 
-from collections.abc import Collection
+A choice that does not apply just now, such as a kind for the column that is the target, stays in the record
+and is only left out of the options. Those go by the keywords of the Python functions.
+"""
+
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -13,18 +17,16 @@ from tallybayes.core.plan import Method
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, str | int | float | bool | None]  # A column that is absent is unknown.
+Options: TypeAlias = dict[str, Any]
 
 MOST_JSON_BYTES = 8 << 20
 
 
-class _Choices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    @property
-    def options(self) -> dict[str, Any]:
-        """Those that were set."""
-        return {name: value for name, value in asdict(self).items() if value not in (None, {}, ())}
+class _Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
 
 
-class ReadChoices(_Choices, frozen=True):
+class ReadChoices(_Record, frozen=True):
     sheet: str | None = None
     separator: str | None = None
     encoding: str | None = None
@@ -32,43 +34,76 @@ class ReadChoices(_Choices, frozen=True):
     header: bool | None = None
     day_first: bool | None = None
 
+    @property
+    def options(self) -> Options:
+        return _those_set(asdict(self))
 
-class TrainChoices(_Choices, frozen=True):
+
+class Upload(_Record, frozen=True):
+    id: str
+    reading: ReadChoices = ReadChoices()
+
+
+class Deciding(_Record, frozen=True):
+    target: str  # Whose classes it speaks of.
+    threshold: float | None = None
+    costly: str | None = None  # The class that it costs `cost` to miss.
+    cost: float = 1
+
+    def options(self, classes: Sequence[str]) -> Options:
+        others = [name for name in classes if name != self.costly]
+        priced = self.costly in classes and self.cost != 1
+        costs = {(self.costly, name): self.cost for name in others} if priced else None
+        return _those_set({"costs": costs, "threshold": self.threshold if len(classes) == 2 else None})
+
+
+class Testing(_Record, frozen=True):
+    way: Literal["folds", "split", "file", "training"] = "folds"
+    folds: int = 10
+    split: float = 0.3
+    file: Upload | None = None
+
+    @property
+    def scheme(self) -> Options:
+        """How `evaluate` is to split the rows. Empty where the model itself is tested."""
+        return {self.way: getattr(self, self.way)} if self.way in ("folds", "split") else {}
+
+
+class Choices(_Record, frozen=True):
+    reading: ReadChoices = ReadChoices()
     target: str | None = None
     method: Method | None = None
     smoothing: float | None = None
     kinds: dict[str, str] = {}
     ignore: tuple[str, ...] = ()
+    deciding: Deciding | None = None
+    testing: Testing = Testing()
+    cell: tuple[int, int] | None = None  # Of the confusion matrix: actual, predicted.
+    row: Row = {}
+    predicting: Upload | None = None
 
-    def within(self, columns: Collection[str]) -> "TrainChoices":
-        """Without what was chosen for a column that has since become the target, or is gone."""
-        target = self.target if self.target in columns else None
+    def training(self, columns: Sequence[str]) -> Options:
+        target = self.target if self.target in columns else columns[-1]
         inputs = set(columns) - {target}
-        ignore = tuple(name for name in self.ignore if name in inputs)
+        ignore = [name for name in self.ignore if name in inputs]
         kinds = {name: kind for name, kind in self.kinds.items() if name in inputs and name not in ignore}
-        return replace(self, target=target, kinds=kinds, ignore=ignore)
+        smoothing = self.smoothing if self.method in (None, "classic") else None
+        return _those_set(
+            {
+                "target": target,
+                "method": self.method,
+                "smoothing": smoothing,
+                "kinds": kinds,
+                "ignore": ignore,
+            }
+        )
+
+    def row_within(self, columns: Collection[str]) -> Row:
+        return {name: value for name, value in self.row.items() if name in columns}
 
 
-class Deciding(_Choices, frozen=True):
-    threshold: float | None = None
-    costs: tuple[tuple[str, str, float], ...] = ()  # Actual class, predicted class, cost.
-
-    @property
-    def options(self) -> dict[str, Any]:
-        costs = {(actual, predicted): cost for actual, predicted, cost in self.costs}
-        return super().options | ({"costs": costs} if costs else {})
-
-
-class TestChoices(_Choices, frozen=True):
-    way: Literal["folds", "split", "file", "training"]
-    folds: int = 10
-    split: float = 0.3
-    reading: ReadChoices = ReadChoices()  # Of the second file.
-
-    @property
-    def scheme(self) -> dict[str, float]:
-        """How `evaluate` is to split the rows. Empty where the model itself is tested."""
-        return {self.way: getattr(self, self.way)} if self.way in ("folds", "split") else {}
+def _those_set(options: Options) -> Options:
+    return {name: value for name, value in options.items() if value not in (None, {}, [])}
 
 
 async def sent(request: Request, shape: type[T]) -> T:

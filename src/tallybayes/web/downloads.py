@@ -1,55 +1,42 @@
-"""What a user takes away: predictions for a whole file, the model and the report."""
+"""What a user takes away. Each answer names a file, which the page then fetches."""
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from tallybayes.api import reporting
+from tallybayes.api.reporting import report_html
+from tallybayes.sources import write_rows
 from tallybayes.web import recipes
-from tallybayes.web.choices import ReadChoices, sent
-from tallybayes.web.files import temporary
-from tallybayes.web.jobs import Job
-from tallybayes.web.rendering import Answer, render
-from tallybayes.web.workspaces import NO_MODEL, NO_TABLE, NO_UPLOAD, Workspace, present
+from tallybayes.web.rendering import Answer
+from tallybayes.web.view import View
+from tallybayes.web.workspaces import Workspace
 
 
-async def score(request: Request, space: Workspace) -> Answer:
-    reading, trained = await sent(request, ReadChoices), present(space.trained, NO_MODEL)
-    file = present(space.uploads.get("score"), NO_UPLOAD)
-    output = temporary(space.folder, f"{file.stem}-predictions.csv")
-
-    def work(job: Job) -> list[str]:
-        trained.model.write_predictions(file.path, output.path, progress=job.progress, **reading.options)
-        return [file.named(note) for note in job.notes]
-
-    notes = await space.run(work)
-    space.downloads["predictions"] = output
-    link = f"/tabs/{request.path_params['tab']}/downloads/predictions"
-    recipe = recipes.scoring(trained, file, reading, output.name)
-    return {"parts": {"scored": render("scored", file=file, link=link, notes=notes, recipe=recipe)}}
+def model(view: View) -> Answer:
+    output = view.files.new("model", recipes.model_name(view.file))
+    view.model.save(output.path)
+    return {"id": output.id}
 
 
-async def model(request: Request, space: Workspace) -> Answer:
-    trained = present(space.trained, NO_MODEL)
-    output = temporary(space.folder, recipes.model_name(trained.file))
-    await space.run(lambda job: trained.model.save(output.path))
-    space.downloads["model"] = output
-    return {}
+def report(view: View) -> Answer:
+    test, source = view.test, None if view.is_saved else view.table.source
+    view.job.progress("Drawing")
+    page = report_html(view.model, test.explorer.result, source, test.table.file.name)
+    output = view.files.new("report", f"{view.file.stem}-report.html")
+    output.path.write_bytes(page.encode(errors="replace"))
+    return {"id": output.id}
 
 
-async def report(request: Request, space: Workspace) -> Answer:
-    trained = present(space.trained, NO_MODEL)
-    table = present(trained.table, NO_TABLE)
-    output = temporary(space.folder, f"{trained.file.stem}-report.html")
-    options = trained.choices.options
-    await space.run(
-        lambda job: reporting.report(table.source, progress=job.progress, **options).save(output.path)
-    )
-    space.downloads["report"] = output
-    return {}
+def predictions(view: View) -> Answer:
+    return {"id": view.predictions.output.id}
+
+
+def cell_rows(view: View) -> Answer:
+    test = view.test
+    output = view.output("rows", test.table, "rows")
+    write_rows(test.explorer.listed_rows(*view.chosen_cell), output.path, like=test.table.source)
+    return {"id": output.id}
 
 
 async def download(request: Request, space: Workspace) -> Response:
-    file = present(
-        space.downloads.get(request.path_params["name"]), "There is no such download. Make it again."
-    )
+    file = space.files[request.path_params["id"]]
     return FileResponse(file.path, filename=file.name, media_type="application/octet-stream")

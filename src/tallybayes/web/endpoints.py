@@ -13,12 +13,12 @@ from tallybayes.api.model import Model
 from tallybayes.api.results import Prediction
 from tallybayes.core.errors import TallybayesError
 from tallybayes.web.choices import Row, sent
-from tallybayes.web.workspaces import OpenModel
+from tallybayes.web.opened import SavedModel
 
 
 def _model(request: Request) -> Model:
     start = request.app.state.workspaces.start
-    if not isinstance(start, OpenModel):
+    if not isinstance(start, SavedModel):
         raise HTTPException(404, "No model is being served. Start the app as `tallybayes app MODEL`.")
     return start.model
 

@@ -11,16 +11,24 @@ from anyio import to_thread
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from tallybayes.core.errors import TallybayesError
+
 MOST_UPLOAD_BYTES = 4 << 30
 _WRITE_BYTES = 1 << 20
-_SUFFIX = re.compile(r"(\.[a-z0-9]{1,8})?(\.(gz|bz2|xz|zip))?\Z")
+_SUFFIX = re.compile(
+    r"(\.model(?=\.json\Z))?(\.[a-z][a-z0-9]{0,7})?(\.(gz|bz2|xz|zip))?\Z", re.IGNORECASE | re.ASCII
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     path: Path
     name: str  # Only ever shown, never opened.
     example: str | None = None  # Its name, if it is a bundled table.
+
+    @property
+    def id(self) -> str:
+        return self.path.name
 
     @property
     def is_upload(self) -> bool:
@@ -29,23 +37,36 @@ class File:
     @property
     def stem(self) -> str:
         """The start of a name for what is made from this file."""
-        base = re.split(r"[/\\]", self.name)[-1]
-        return re.sub(r"[^\w-]+", "-", base.partition(".")[0]).strip("-")[:80] or "table"
+        base = _SUFFIX.sub("", re.split(r"[/\\]", self.name)[-1])
+        return re.sub(r"[^\w.-]+", "-", base).strip("-.")[:110] or "table"
+
+
+class Files:
+    """A tab's temporary files. Each lasts while it is the latest for its purpose, or something holds it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._by_id: weakref.WeakValueDictionary[str, File] = weakref.WeakValueDictionary()
+        self._latest: dict[str, File] = {}
+
+    def new(self, purpose: str, name: str) -> File:
+        # The readers take a hint from an ending such as .tsv. Nothing else of the name reaches the disk.
+        suffix = _SUFFIX.search(name.lower())
+        file = File(self.folder / (secrets.token_hex(8) + (suffix[0] if suffix else "")), name)
+        weakref.finalize(file, _remove, file.path)
+        self._by_id[file.id] = self._latest[purpose] = file
+        return file
+
+    def __getitem__(self, key: str) -> File:
+        if (file := self._by_id.get(key)) is None:
+            raise TallybayesError("That file is no longer here. Choose it, or make it, again.")
+        return file
 
     def named(self, message: str) -> str:
-        """The message, with the user's name in place of the stored one."""
-        if not self.is_upload:
-            return message
-        return message.replace(str(self.path), self.name).replace(self.path.name, self.name)
-
-
-def temporary(folder: Path, name: str) -> File:
-    """A place for a file, which is removed once neither a tab nor a job holds on to it."""
-    # The readers take a hint from an ending such as .tsv. Nothing else of the name reaches the disk.
-    suffix = _SUFFIX.search(name.lower())
-    file = File(folder / (secrets.token_hex(8) + (suffix[0] if suffix else "")), name)
-    weakref.finalize(file, _remove, file.path)
-    return file
+        """The message, with the user's names in place of the stored ones."""
+        for file in list(self._by_id.values()):
+            message = message.replace(str(file.path), file.name).replace(file.id, file.name)
+        return message
 
 
 def _remove(path: Path) -> None:
@@ -54,10 +75,10 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-async def receive(request: Request, folder: Path) -> File:
+async def receive(request: Request, files: Files, purpose: str) -> File:
     """The request's body, streamed to disk."""
     given = re.split(r"[/\\]", request.query_params.get("name", ""))[-1]
-    file = temporary(folder, re.sub(r"[\x00-\x1f\x7f]", " ", given)[-255:] or "table")
+    file = files.new(purpose, re.sub(r"[\x00-\x1f\x7f]", " ", given)[-255:] or "table")
     _check_size(file, int(request.headers.get("content-length", 0)))
     pending = bytearray()
     try:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tallybayes.present.wording import flags
-from tallybayes.web.choices import ReadChoices, Row
 from tallybayes.web.files import File
-from tallybayes.web.workspaces import OpenModel, OpenTable
+from tallybayes.web.opened import OpenTable
+from tallybayes.web.view import View
 
 Options = Mapping[str, Any]
 
@@ -25,39 +25,39 @@ class Recipe:
         return Recipe((*self.commands, command), (*self.statements, *([statement] if statement else [])))
 
 
-def training(table: OpenTable, options: Options) -> Recipe:
-    return _on_table("train", table, options, "model = {}", ["-o", model_name(table.file)])
+def training(view: View) -> Recipe:
+    return _on_table("train", view.table, view.training, "model = {}", ["-o", model_name(view.file)])
 
 
-def evaluating(table: OpenTable, options: Options) -> Recipe:
-    return _on_table("evaluate", table, options, "print({})", [])
-
-
-def explaining(trained: OpenModel, row: Row) -> Recipe:
-    recipe, model = _model(trained)
-    pairs = [f"{name}={'' if value is None else value}" for name, value in row.items()]
+def explaining(view: View) -> Recipe:
+    recipe, model = _model(view)
+    pairs = [f"{name}={'' if value is None else value}" for name, value in view.row.items()]
     end_of_options = ["--"] if any(pair.startswith("-") for pair in pairs) else []
-    return recipe.then(["explain", model, *end_of_options, *pairs], f"print(model.explain({row!r}))")
+    words = ["explain", model, *_flags(view.deciding), *end_of_options, *pairs]
+    return recipe.then(words, f"print({_call('model.explain', [repr(view.row)], view.deciding)})")
 
 
-def scoring(trained: OpenModel, file: File, reading: ReadChoices, output: str) -> Recipe:
-    recipe, model = _model(trained)
-    words = ["predict", model, _path(file), *_flags(reading.options), "-o", output]
-    call = _call("model.write_predictions", [_data(file), repr(output)], reading.options)
-    return recipe.then(words, call)
+def predicting(view: View) -> Recipe:
+    (recipe, model), made = _model(view), view.predictions
+    file, output, options = made.table.file, made.output.name, made.table.options | view.deciding
+    call = _call("model.write_predictions", [_data(file), repr(output)], options)
+    return recipe.then(["predict", model, _path(file), *_flags(options), "-o", output], call)
 
 
-def testing(trained: OpenModel, file: File, options: Options) -> Recipe:
-    recipe, model = _model(trained)
-    call = _call("model.test", [_data(file)], options)
-    return recipe.then(["test", model, _path(file), *_flags(options)], f"print({call})")
+def testing(view: View) -> Recipe:
+    table = view.test.table
+    if scheme := view.choices.testing.scheme:
+        return _on_table("evaluate", table, view.training | scheme | view.deciding, "print({})", [])
+    (recipe, model), options = _model(view), table.options | view.deciding
+    call = _call("model.test", [_data(table.file)], options)
+    return recipe.then(["test", model, _path(table.file), *_flags(options)], f"print({call})")
 
 
-def _model(trained: OpenModel) -> tuple[Recipe, str]:
+def _model(view: View) -> tuple[Recipe, str]:
     """The steps that give the model, and the name of its file."""
-    if trained.table:
-        return training(trained.table, trained.choices.options), model_name(trained.file)
-    path = _path(trained.file)
+    if not view.is_saved:
+        return training(view), model_name(view.file)
+    path = _path(view.file)
     return Recipe(statements=(*Recipe().statements, f"model = tb.load({path!r})")), path
 
 
@@ -81,7 +81,7 @@ def _data(file: File) -> str:
 
 
 def _call(function: str, arguments: list[str], options: Options) -> str:
-    keywords = (f"{name}={list(one) if isinstance(one, tuple) else one!r}" for name, one in options.items())
+    keywords = (f"{name}={one!r}" for name, one in options.items())
     return f"{function}({', '.join([*arguments, *keywords])})"
 
 

@@ -26,6 +26,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.globals["zip"] = zip
 _TEMPLATES.filters |= {
     "drawn": _drawn,
     "worded": as_labels,
@@ -35,6 +36,11 @@ _TEMPLATES.filters |= {
     "score": score,
     "shortened": shortened,
 }
+
+
+def parts(*ids: str, **values: Any) -> Answer:
+    """For each element, the template of that name. All that end in -recipe share one."""
+    return {"parts": {one: render("recipe" if one.endswith("-recipe") else one, **values) for one in ids}}
 
 
 def render(template: str, /, **values: Any) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +13,8 @@ import uvicorn
 
 from tallybayes.core.errors import TallybayesError
 from tallybayes.web.app import application
-from tallybayes.web.opening import starting_point
+from tallybayes.web.guard import Secrets
+from tallybayes.web.opened import starting_point
 from tallybayes.web.workspaces import Workspaces
 
 HOST = "127.0.0.1"
@@ -20,9 +22,12 @@ USUAL_PORT = 8763
 
 
 def serve(
-    given: str | None, reading: Mapping[str, Any], port: int | None, announce: Callable[[str], None]
+    given: str | None, reading: Mapping[str, Any], port: int | None, announce: Callable[[str, str], None]
 ) -> None:
-    """`given` is the table or model that each tab starts with."""
+    """`given` is the table or model that each tab starts with.
+
+    `announce` gets the page's address, and one that leads there only once.
+    """
     # Notes belong on the page. Without a handler, they would also be printed.
     logging.getLogger("tallybayes").addHandler(logging.NullHandler())
     with (
@@ -30,10 +35,11 @@ def serve(
         TemporaryDirectory(prefix="tallybayes-app-", ignore_cleanup_errors=True) as folder,
     ):
         workspaces = Workspaces(Path(folder), starting_point(given, reading) if given else None)
-        url = f"http://{HOST}:{listener.getsockname()[1]}/"
+        root, secrets = f"http://{HOST}:{listener.getsockname()[1]}", Secrets()
+        on_ready = partial(announce, f"{root}/{secrets.page}/", f"{root}/{secrets.launch}")
         # The usual loop of Windows prints a traceback, or stops listening, when a browser drops a connection.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(_Server(workspaces, lambda: announce(url)).serve([listener]))
+            runner.run(_Server(workspaces, secrets, on_ready).serve([listener]))
 
 
 def _listening(port: int | None) -> socket.socket:
@@ -43,7 +49,7 @@ def _listening(port: int | None) -> socket.socket:
         if port is None:
             return _listening(0)
         raise TallybayesError(
-            f"Port {port} is in use or not allowed. Give another with --port, or leave that out."
+            f"Port {port} is in use or not allowed. Give another with `port=`, or leave that out."
         ) from error
     # Connections inherit this. Without it, an answer's body can wait 40 ms for its head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -51,9 +57,9 @@ def _listening(port: int | None) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, workspaces: Workspaces, on_ready: Callable[[], None]) -> None:
+    def __init__(self, workspaces: Workspaces, secrets: Secrets, on_ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
-            application(workspaces),
+            application(workspaces, secrets),
             log_level="warning",
             lifespan="off",
             ws="none",

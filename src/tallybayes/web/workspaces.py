@@ -3,79 +3,41 @@
 import secrets
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
-from tallybayes.api.exploring import Explorer
-from tallybayes.api.model import Model
-from tallybayes.api.plotting import LiveNomogram
-from tallybayes.core.errors import TallybayesError
-from tallybayes.sources import Source
-from tallybayes.web.choices import ReadChoices, TestChoices, TrainChoices
-from tallybayes.web.files import File
+from tallybayes.web.files import Files
 from tallybayes.web.jobs import Job
+from tallybayes.web.opened import Opened
 
 T = TypeVar("T")
 
 MOST_WORKSPACES = 32
-NO_TABLE = "No table is open. Open one first."
-NO_MODEL = "There is no model yet. Press Predict or Test."
-NO_UPLOAD = "No file has arrived. Choose one."
-
-
-@dataclass(frozen=True)
-class OpenTable:
-    file: File
-    reading: ReadChoices
-    source: Source
-    first_rows: list[list[str]]
-    selection: dict[str, str] = field(default_factory=dict)  # A database's table or query.
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.reading.options | self.selection
-
-
-@dataclass(frozen=True, eq=False)
-class OpenModel:
-    model: Model
-    file: File  # The table's, or the saved model's.
-    table: OpenTable | None = None
-    choices: TrainChoices = field(default_factory=TrainChoices)
-    nomograms: dict[int, LiveNomogram] = field(default_factory=dict)  # By class, once it was asked for.
-
-
-@dataclass(frozen=True)
-class Tested:
-    explorer: Explorer
-    trained: OpenModel
-    choices: TestChoices
-    file: File
-    reading: dict[str, Any]
-    store: File  # Held so that it is not removed.
 
 
 class Workspace:
-    """Only the event loop changes it, and only once a job has succeeded, so a failure loses nothing."""
+    """It holds no choices: only the files, and what was last made from them."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.table: OpenTable | None = None
-        self.trained: OpenModel | None = None
-        self.tested: Tested | None = None
-        self.uploads: dict[str, File] = {}  # The latest for each purpose.
-        self.downloads: dict[str, File] = {}
+        self.files = Files(folder)
+        self.opened: Opened | None = None
         self.job: Job | None = None
+        self._made: dict[str, tuple[object, Any]] = {}
 
-    def start_from(self, opened: OpenTable | OpenModel) -> None:
-        self.table = opened if isinstance(opened, OpenTable) else None
-        self.trained = opened if isinstance(opened, OpenModel) else None
-        self.tested = None
-        self.downloads.clear()
+    def open(self, opened: Opened) -> None:
+        self.opened = opened
+        self._made.clear()
+
+    def cached(self, step: str, inputs: object, make: Callable[[], T]) -> T:
+        """The step's last result if that had the same inputs. A failure keeps the last one."""
+        made = self._made.get(step)
+        if made is None or made[0] != inputs:
+            made = self._made[step] = inputs, make()
+        result: T = made[1]
+        return result
 
     async def run(self, work: Callable[[Job], T]) -> T:
         """A tab has one job at a time."""
@@ -91,21 +53,9 @@ class Workspace:
         if self.job:
             self.job.cancel()
 
-    def named(self, message: str) -> str:
-        opened = [one.file for one in (self.table, self.trained, self.tested) if one]
-        for file in [*opened, *self.uploads.values()]:
-            message = file.named(message)
-        return message
-
-
-def present(value: T | None, remedy: str) -> T:
-    if value is None:
-        raise TallybayesError(remedy)
-    return value
-
 
 class Workspaces:
-    def __init__(self, folder: Path, start: OpenTable | OpenModel | None = None) -> None:
+    def __init__(self, folder: Path, start: Opened | None = None) -> None:
         self.start = start
         self._folder = folder
         self._by_id: dict[str, Workspace] = {}  # The one that has been idle longest comes first.
@@ -128,7 +78,7 @@ class Workspaces:
     def close(self, key: str) -> None:
         if workspace := self._by_id.pop(key, None):
             workspace.cancel()
-            shutil.rmtree(workspace.folder, ignore_errors=True)
+            shutil.rmtree(workspace.files.folder, ignore_errors=True)
 
     def close_all(self) -> None:
         for key in list(self._by_id):

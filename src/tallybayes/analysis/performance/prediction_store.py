@@ -64,7 +64,7 @@ class PredictionStore:
             decided.add_answers(decision.choose(part.probabilities), self.names, part.actual, part.weights)
         return decided
 
-    def listing(self, decision: Decision, actual: Ints, predicted: Ints, most: int) -> Listing:
+    def listing(self, decision: Decision, actual: Ints, predicted: Ints, most: int | None) -> Listing:
         """`actual` holds indexes into `names`, and `predicted` into the model's classes."""
         rows, positions, probabilities = 0, np.empty(0, np.intp), np.empty(0)
         for part in self:

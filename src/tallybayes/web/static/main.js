@@ -1,71 +1,70 @@
-// Opening a file, moving between screens, and training whenever the choices have changed.
+// Opening a file, moving between screens, and downloading.
 
-import { $, fail, job, on, onFile, readingOf, show, withFile } from "./page.js";
+import { choices } from "./choices.js";
+import { $, draw, fail, job, on, onFile, show, withFile } from "./page.js";
 import * as predict from "./predict.js";
 import { address } from "./server.js";
-import { choices, showPlan } from "./table.js";
+import * as table from "./table.js";
 import * as test from "./test.js";
 
-let trainedWith; // The choices, as JSON, that the Predict and Test screens were made for.
+// A screen is drawn afresh from the choices each time: `enter` before it shows, and `resume` once it does.
+// `take` is given a file that is dropped on it.
+const SCREENS = { open: {}, table, model: { enter: () => draw("Training", "model") }, predict, test };
 let uploaded = false;
 
-function opened(answer) {
-  if (!answer.parts) return;
-  trainedWith = undefined;
-  uploaded = answer.uploaded;
-  $("predict").replaceChildren();
-  $("test").replaceChildren();
-  showPlan(answer);
-  document.title = `${answer.name} · tallybayes`;
-  document.querySelector("nav [data-go=table]").textContent = answer.saved ? "Model" : "Table";
-  for (const step of document.querySelectorAll("nav button")) step.disabled = false;
-  $("saves").hidden = false;
-  $("save-report").hidden = answer.saved;
-  show("table");
-}
-
-async function train() {
-  const wanted = choices() ?? {};
-  if (trainedWith === JSON.stringify(wanted)) return;
-  const answer = await job("Training", "train", wanted);
-  trainedWith = JSON.stringify(wanted);
-  await predict.begin(answer);
-}
+const step = (screen) => document.querySelector(`nav [data-go=${screen}]`);
+const current = () => document.querySelector(".screen:not([hidden])").id;
+const isValid = () => [...$(current()).querySelectorAll("[inputmode=decimal]")].every(isSound);
+const isSound = (input) => !input.checkVisibility() || input.reportValidity();
 
 async function go(screen) {
-  if (screen === "predict" || screen === "test") await train();
+  await SCREENS[screen].enter?.();
   show(screen);
-  if (screen === "test") await test.begin();
+  if (history.state !== screen) history.pushState(screen, "");
+  await SCREENS[screen].resume?.();
 }
 
-async function save(stage, what) {
-  await train();
-  await job(stage, what);
-  Object.assign(document.createElement("a"), { href: await address(`downloads/${what}`), download: "" }).click();
+async function opened(answer) {
+  if (!answer.screen) return;
+  Object.assign(choices, answer.choices);
+  uploaded = answer.uploaded;
+  document.title = `${answer.name} · tallybayes`;
+  for (const screen of Object.keys(SCREENS)) step(screen).disabled = false;
+  step("table").disabled = answer.screen !== "table";
+  $("saves").hidden = false;
+  show("open"); // The last file's screen must not stay, even if this one's fails.
+  await go(answer.screen);
 }
 
-const openFile = (file) => withFile("open", file, (reading) => job("Reading", "open", reading).then(opened));
+async function save(what) {
+  const { id } = await job("Writing", `save-${what}`, choices);
+  Object.assign(document.createElement("a"), { href: await address(`downloads/${id}`), download: "" }).click();
+}
+
+const openFile = (file) => withFile("open", file, (upload) => job("Reading", "open", upload).then(opened));
 
 onFile("open-file", openFile);
-on("click", "[data-example]", (button) => job("Reading", "example", button.dataset.example).then(opened, fail));
-on("submit", "#reading", (form) =>
-  job("Reading", "reread", { reading: readingOf(form), choices: choices() }).then(opened, fail),
-);
-on("click", "[data-go]", (button) => go(button.dataset.go).catch(fail));
-on("click", "#save-model", () => save("Saving the model", "model").catch(fail));
-on("click", "#save-report", () => save("Writing the report", "report").catch(fail));
+on("click", "[data-example]", (button) => job("Reading", "example", button.dataset.example).then(opened).catch(fail));
+on("click", "[data-go]", (button) => isValid() && go(button.dataset.go).catch(fail));
+on("click", "[data-save]", (button) => isValid() && save(button.dataset.save).catch(fail));
 
-// A file that is dropped on another screen must replace neither the page nor the work on it.
+addEventListener("popstate", ({ state }) => {
+  if ($("working").open) $("cancel").click();
+  history.replaceState(step(state)?.disabled === false ? state : "open", "");
+  go(history.state).catch(fail);
+});
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
-    const welcome = !$("working").open && !($("open").hidden && $("table").hidden);
+    const [file] = event.dataTransfer.files;
+    const welcome = !$("working").open;
     event.dataTransfer.dropEffect = welcome ? "copy" : "none";
     document.body.classList.toggle("dragging", welcome && type === "dragover");
-    if (welcome && type === "drop" && event.dataTransfer.files.length) openFile(event.dataTransfer.files[0]);
+    if (welcome && type === "drop" && file) (SCREENS[current()].take ?? openFile)(file);
   });
 }
 addEventListener("beforeunload", (event) => uploaded && event.preventDefault());
 
-job("Starting", "start").then(opened, fail);
+history.replaceState("open", "");
+job("Starting", "start", {}).then(opened).catch(fail);

@@ -1,9 +1,9 @@
 // What all screens share: filling in parts, showing failures, and waiting for long work.
 
+import { choices } from "./choices.js";
 import { Cancelled, post, upload } from "./server.js";
 
 const POLL_MS = 250;
-export const READING_OPTION = /--(sheet|separator|encoding|decimal|(no-)?header|day-first)/;
 let retry;
 
 export const $ = (id) => document.getElementById(id);
@@ -21,7 +21,12 @@ export function on(type, selector, handle) {
 // The parts are HTML that the server has escaped, by the id of the element that each one fills.
 export function fill({ parts }) {
   const focused = document.activeElement;
-  for (const [id, html] of Object.entries(parts)) if ($(id)) $(id).innerHTML = html;
+  for (const [id, html] of Object.entries(parts)) {
+    const scrolled = $(id)?.querySelector(".scroll");
+    const place = [scrolled?.scrollLeft ?? 0, scrolled?.scrollTop ?? 0];
+    if ($(id)) $(id).innerHTML = html;
+    $(id)?.querySelector(".scroll")?.scrollTo(...place);
+  }
   if (focused?.id && !focused.isConnected) $(focused.id)?.focus({ preventScroll: true });
 }
 
@@ -41,14 +46,19 @@ export function fail(error, again) {
   $("failure").hidden = false;
   $("failure-text").textContent = error.message;
   $("retry").hidden = !again;
-  $("retry").open ||= READING_OPTION.test(error.message);
   scrollTo(0, 0);
 }
 
-export function readingOf(form) {
+function readingOf(form) {
   const given = [...new FormData(form)].filter(([, value]) => value !== "");
   const typed = (name, value) => (form.elements[name] instanceof HTMLSelectElement ? JSON.parse(value) : value);
   return Object.fromEntries(given.map(([name, value]) => [name, typed(name, value)]));
+}
+
+// The number in a field, with either decimal mark: null if it is empty, and undefined if it is no number.
+export function decimalIn(input) {
+  if (!input.checkValidity()) return undefined;
+  return input.value === "" ? null : Number(input.value.replace(",", "."));
 }
 
 function showProgress(stage, share) {
@@ -88,19 +98,24 @@ export async function job(stage, path, body) {
   }
 }
 
+// Draws what the choices give with this change, which joins them only if that succeeds.
+export async function draw(stage, path, change = {}) {
+  const answer = await job(stage, path, { ...choices, ...change });
+  Object.assign(choices, change);
+  fill(answer);
+  return answer;
+}
+
 // Uploads a file and hands it to `use`, which may be tried again with other ways of reading it.
 export async function withFile(purpose, file, use) {
   const stage = `Copying ${file.name}`;
   const stop = new AbortController();
-  const attempt = (reading) => use(reading).catch((error) => fail(error, attempt));
-  try {
-    await waiting(stage, upload(purpose, file, (share) => showProgress(stage, share), stop.signal), () => stop.abort());
-  } catch (error) {
-    return fail(error);
-  }
-  $("retry-form").reset();
-  $("retry").open = false;
-  return attempt({});
+  const sending = upload(purpose, file, (share) => showProgress(stage, share), stop.signal);
+  const copied = await waiting(stage, sending, () => stop.abort()).catch(fail);
+  if (!copied) return;
+  const attempt = (reading) => use({ id: copied.id, reading }).catch((error) => fail(error, attempt));
+  fill(copied);
+  await attempt({});
 }
 
 export function onFile(id, handle) {
@@ -111,9 +126,24 @@ export function onFile(id, handle) {
   });
 }
 
+// If the file cannot be read that way, the form goes back to the way that still holds.
+export function onReading(id, handle) {
+  on("submit", `#${id}`, (form) =>
+    handle(readingOf(form)).catch((error) => {
+      form.reset();
+      fail(error);
+    }),
+  );
+}
+
+on("change", "[name=sheet]", ({ form }) => form.requestSubmit());
 on("click", "[data-pick]", (button) => $(button.dataset.pick).click());
 on("click", "#dismiss", () => ($("failure").hidden = true));
-on("submit", "#retry-form", (form) => retry(readingOf(form)));
+on("submit", "#retry", (form) => retry(readingOf(form)));
+on("change", "[inputmode=decimal]", (input) => {
+  // Showing the number as it was understood settles what 1,000 means.
+  if (input.reportValidity()) input.value = decimalIn(input) ?? "";
+});
 on("click", "[data-copy]", async (button) => {
   await navigator.clipboard.writeText(button.closest(".code").querySelector("pre").textContent);
   button.textContent = "Copied";

@@ -1,7 +1,8 @@
 // The Predict screen: one case, answered as it is typed, and whole files.
 
+import { choices } from "./choices.js";
 import { following } from "./following.js";
-import { $, fill, job, on, onFile, withFile } from "./page.js";
+import { $, draw, fill, on, onFile, onReading, withFile } from "./page.js";
 
 let examples = [];
 let taken = 0;
@@ -9,7 +10,6 @@ let taken = 0;
 const fields = () => [...$("predict").querySelectorAll(".field")];
 const control = (field) => field.querySelector(".value");
 const blankBox = (field) => field.querySelector("[type=checkbox]");
-const favoured = () => Number($("favoured").value);
 
 // A string, null for a blank, or undefined for unknown.
 function valueOf(field) {
@@ -34,9 +34,6 @@ function dress(field) {
   if (slider && Number.isFinite(Number(value ?? NaN))) slider.value = value;
 }
 
-const typed = () => fields().map((field) => [field.dataset.column, valueOf(field)]);
-const asked = () => ({ row: Object.fromEntries(typed()), favoured: favoured() });
-
 function showProblem(message) {
   $("row-problem").hidden = !message;
   $("row-problem").textContent = message;
@@ -48,24 +45,36 @@ function showAnswer(found) {
   showProblem("");
 }
 
-const answer = following("row", "row", asked, showAnswer, {
-  refuse: (error) => showProblem(error.message),
-  meanwhile: true,
-});
-const redraw = following("row", "nomogram", favoured, (found) => {
-  fill(found);
-  answer();
-});
+const follow = following("row", "row", showAnswer, { refuse: (error) => showProblem(error.message), meanwhile: true });
 
-// The row stays as it was typed, so that two models of one table can be compared on it.
-export function begin(trained) {
-  const before = new Map(typed());
-  fill(trained);
-  for (const field of fields()) setValue(field, before.get(field.dataset.column));
-  examples = trained.examples;
-  taken = 0;
-  return answer();
+// What was typed for a column that this model does not use stays, so that two models can be compared on one row.
+function answer() {
+  const typed = fields().map((field) => [field.dataset.column, valueOf(field)]);
+  choices.row = { ...choices.row, ...Object.fromEntries(typed) };
+  return follow();
 }
+
+export async function enter() {
+  const row = new Map(Object.entries(choices.row));
+  ({ examples } = await draw("Training", "predict"));
+  for (const field of fields()) setValue(field, row.get(field.dataset.column));
+  await answer();
+}
+
+export const resume = () => choices.predicting && predictFile(choices.predicting);
+
+// The last file's card goes first, so that it never stands beside another file's failure.
+async function predictFile(predicting) {
+  choices.predicting = null;
+  $("predictions").replaceChildren();
+  await draw("Predicting", "predictions", { predicting });
+}
+
+export const take = (file) =>
+  withFile("predict", file, async (upload) => {
+    await predictFile(upload);
+    $("predictions").querySelector("[data-save]").focus();
+  });
 
 on("input", ".field", (field, { target }) => {
   if (target.type === "range") setValue(field, target.value);
@@ -75,7 +84,6 @@ on("input", ".field", (field, { target }) => {
   answer();
 });
 on("submit", "#row", answer);
-on("change", "#favoured", redraw);
 on("click", "#clear-row", () => {
   for (const field of fields()) setValue(field, undefined);
   answer();
@@ -89,9 +97,7 @@ on("input", "#find-field", ({ value }) => {
   for (const field of fields()) field.hidden = !field.dataset.column.toLowerCase().includes(value.toLowerCase());
 });
 
-onFile("score-file", (file) =>
-  withFile("score", file, async (reading) => {
-    fill(await job("Predicting", "score", reading));
-    $("scored").querySelector("a").focus();
-  }),
+onFile("predict-file", take);
+onReading("predictions-reading", (reading) =>
+  draw("Predicting", "predictions", { predicting: { ...choices.predicting, reading } }),
 );

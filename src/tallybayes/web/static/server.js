@@ -2,10 +2,10 @@
 
 export class Cancelled extends Error {}
 
-const UNREACHABLE = "The app does not answer. Start it again with `tallybayes app`, and reload this page.";
-const connected = request("/tabs", {}).then(({ id }) => {
-  addEventListener("pagehide", (event) => event.persisted || navigator.sendBeacon(`/tabs/${id}/close`));
-  return `/tabs/${id}`;
+const UNREACHABLE = "The app does not answer. Start it again with `tallybayes app`, and open the address that it prints.";
+const connected = request("tabs", {}).then(({ id }) => {
+  addEventListener("pagehide", (event) => event.persisted || navigator.sendBeacon(`tabs/${id}/close`));
+  return `tabs/${id}`;
 });
 
 export const address = async (path) => `${await connected}/${path}`;
@@ -14,7 +14,7 @@ export const post = async (path, body = {}) => request(await address(path), body
 async function request(url, body) {
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(url, options).catch(() => Promise.reject(new Error(UNREACHABLE)));
-  return unwrapped(await response.json());
+  return unwrapped(await response.json().catch(() => ({ error: UNREACHABLE })));
 }
 
 function unwrapped(answer) {
@@ -31,7 +31,7 @@ export async function upload(purpose, file, onShare, signal) {
     sending.open("PUT", url);
     sending.responseType = "json";
     sending.upload.onprogress = (event) => onShare(event.loaded / event.total);
-    sending.onload = () => resolve(sending.response);
+    sending.onload = () => resolve(sending.response ?? { error: UNREACHABLE });
     sending.onerror = () => reject(new Error(`${file.name} could not be sent. Is it a file, and is the app running?`));
     sending.onabort = () => reject(new Cancelled());
     signal.addEventListener("abort", () => sending.abort());

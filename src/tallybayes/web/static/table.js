@@ -1,36 +1,39 @@
 // The Table screen: what to predict, from which columns, and how.
 
+import { choices } from "./choices.js";
 import { following } from "./following.js";
-import { $, READING_OPTION, fill, on } from "./page.js";
+import { $, decimalIn, draw, fail, fill, on, onReading } from "./page.js";
 
 // Until a method is picked, the radio buttons only show the one that the table gets by default.
-let method = null;
-
-export function choices() {
-  if (!$("choices")) return null;
-  const rows = [...$("columns").querySelectorAll("[data-column]")];
-  const kind = (row) => row.querySelector("select").value;
-  const smoothed = $("choices").elements.method.value === "classic" && $("smoothing").value !== "";
-  return {
-    target: $("target").value,
-    method,
-    smoothing: smoothed ? $("smoothing").valueAsNumber : null,
-    kinds: Object.fromEntries(rows.filter(kind).map((row) => [row.dataset.column, kind(row)])),
-    ignore: rows.filter((row) => row.querySelector("input:enabled:not(:checked)")).map((row) => row.dataset.column),
-  };
+function showMethod({ method }) {
+  $("choices").elements.method.value = method;
+  if (/“(Sheet|Separator|Encoding|Decimal mark|Dates|First row)\b/.test($("plan-problem").textContent)) {
+    $("reading")?.closest("details").setAttribute("open", "");
+  }
 }
 
-export function showPlan(answer) {
+export const enter = async (change) => showMethod(await draw("Reading", "table", change));
+
+const replan = following("choices", "plan", (answer) => {
   fill(answer);
-  method = answer.chosen_method;
-  if (answer.method) $("choices").elements.method.value = answer.method;
-  if (READING_OPTION.test($("plan-problem")?.textContent)) $("how-read").open = true;
+  showMethod(answer);
+});
+
+// Each control changes its own choice and no other.
+function choose(selector, change) {
+  on("change", `#choices ${selector}`, (control) => {
+    Object.assign(choices, change(control, control.closest("[data-column]")?.dataset.column));
+    replan();
+  });
 }
 
-const replan = following("choices", "plan", choices, showPlan);
-
-on("change", "#choices", (_, { target }) => {
-  if (target.name === "method") method = target.value;
-  replan();
-});
+choose("#target", ({ value }) => ({ target: value }));
+choose("[name=method]", ({ value }) => ({ method: value }));
+choose("#smoothing", (input) => ({ smoothing: decimalIn(input) }));
+choose("[data-column] select", ({ value }, column) => ({ kinds: { ...choices.kinds, [column]: value || undefined } }));
+choose("[data-column] input", ({ checked }, column) => ({
+  ignore: [...choices.ignore.filter((name) => name !== column), ...(checked ? [] : [column])],
+}));
 on("submit", "#choices", replan);
+onReading("reading", (reading) => enter({ reading }));
+on("click", "#count", () => draw("Counting rows", "count").catch(fail));

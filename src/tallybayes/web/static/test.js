@@ -1,11 +1,9 @@
 // The Test screen: which rows to test on, when to predict which class, and the rows behind a cell.
 
+import { choices } from "./choices.js";
 import { following } from "./following.js";
-import { $, fail, fill, job, on, onFile, withFile } from "./page.js";
+import { $, decimalIn, draw, fail, fill, on, onFile, onReading, withFile } from "./page.js";
 
-const PERCENT = new Intl.NumberFormat("en", { style: "percent" });
-let deciding = {};
-let cell = null;
 let scrollToRows = false;
 
 const way = () => $("testing").elements.way.value;
@@ -18,29 +16,30 @@ function showWay() {
   }
 }
 
-async function run(choices) {
-  const answer = await job("Testing", "test", choices);
-  deciding = {};
-  cell = null;
-  fill(answer);
+async function run(change = {}) {
+  showDecided(await draw("Testing", "tested", { testing: { ...choices.testing, ...change }, cell: null }));
+  $("testing").elements.way.value = choices.testing.way;
+  showWay();
+  redraw();
 }
 
 function runChosen() {
   const { folds, split } = $("testing").elements;
   const sizes = { folds: { folds: folds.valueAsNumber }, split: { split: split.valueAsNumber / 100 } };
-  return run({ way: way(), ...sizes[way()] });
+  return run({ way: way(), file: null, ...sizes[way()] });
 }
 
-export async function begin() {
+export async function enter() {
+  await draw("Training", "test");
   showWay();
-  const fresh = !$("testing").dataset.begun;
-  $("testing").dataset.begun = true;
-  if (fresh && way() !== "file") await runChosen();
 }
+
+export const resume = () => (choices.testing.way !== "file" || choices.testing.file) && run();
+export const take = (file) => withFile("test", file, (upload) => run({ way: "file", file: upload }));
 
 function markCell() {
   for (const button of document.querySelectorAll("[data-cell]")) {
-    button.ariaPressed = button.id === `cell-${cell?.join("-")}`;
+    button.ariaPressed = button.id === `cell-${choices.cell?.join("-")}`;
   }
 }
 
@@ -50,51 +49,48 @@ function showRows(answer) {
   scrollToRows = false;
 }
 
-function showMatrix(answer) {
-  fill(answer);
+function showDecided({ threshold }) {
+  if ($("threshold") && document.activeElement !== $("threshold")) $("threshold").value = threshold;
   markCell();
 }
 
-const decide = following("deciding", "decide", () => deciding, showMatrix, { meanwhile: true });
-const redraw = following("deciding", "curves", () => deciding, fill);
-const list = following("deciding", "cell", () => cell && { actual: cell[0], predicted: cell[1], deciding }, showRows);
-
-function costs() {
-  const costly = $("costly").value;
-  const others = [...$("costly").options].map((option) => option.value).filter((name) => name !== costly);
-  return $("cost").value === "1" ? [] : others.map((name) => [costly, name, $("cost").valueAsNumber]);
+function showMatrix(answer) {
+  fill(answer);
+  showDecided(answer);
 }
 
-// A threshold and costs exclude each other, so moving one puts the other back.
-function redecide(by) {
-  const threshold = $("threshold");
-  if (by !== "cost") $("cost").value = $("cost").defaultValue;
-  if (by !== "threshold" && threshold) threshold.value = threshold.defaultValue;
-  deciding = by === "threshold" ? { threshold: threshold.valueAsNumber } : { costs: costs() };
-  $("deciding").dataset.by = by;
-  $("cost-shown").value = $("cost").value;
-  if (threshold) $("threshold-shown").value = PERCENT.format(threshold.valueAsNumber);
+const decide = following("deciding", "decide", showMatrix, { meanwhile: true });
+const redraw = following("deciding", "curves", fill);
+const list = following("deciding", "cell", showRows);
+
+// Without a threshold, the costs set it.
+function redecide(threshold) {
+  const cost = decimalIn($("cost"));
+  if (cost === undefined) return;
+  choices.deciding = { target: $("deciding").dataset.target, threshold, costly: $("costly").value, cost: cost ?? 1 };
   decide();
 }
 
 // These take longer, so they wait until the slider is let go.
 function settle() {
   redraw();
-  list();
+  if (choices.cell) list();
 }
 
 on("change", "#testing [name=way]", showWay);
 on("submit", "#testing", () => way() !== "file" && runChosen().catch(fail));
-onFile("test-file", (file) => withFile("test", file, (reading) => run({ way: "file", reading })));
-on("input", "#threshold", () => redecide("threshold"));
-on("input", "#cost, #costly", () => redecide("cost"));
+onFile("test-file", take);
+onReading("test-reading", (reading) => run({ file: { ...choices.testing.file, reading } }));
+on("input", "#threshold", (slider) => redecide(slider.valueAsNumber));
+on("input", "#cost, #costly", () => redecide(null));
 on("change", "#deciding", settle);
+on("submit", "#deciding", settle);
 on("click", "#undecide", () => {
-  redecide("");
-  settle();
+  choices.deciding = null;
+  run().catch(fail);
 });
 on("click", "[data-cell]", (button) => {
-  cell = JSON.parse(button.dataset.cell);
+  choices.cell = JSON.parse(button.dataset.cell);
   scrollToRows = true;
   markCell();
   list();

@@ -1,0 +1,109 @@
+"""A table or a saved model that is open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from tallybayes.api.many_rows import open_for
+from tallybayes.api.model import Model
+from tallybayes.api.options import read_options
+from tallybayes.api.previewing import rows_at, sheet_titles, spelled
+from tallybayes.api.training import load
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.files import user_path
+from tallybayes.core.model_file import is_model
+from tallybayes.sources import Source, open_source
+from tallybayes.sources.databases.url import database_at
+from tallybayes.sources.failures import read_errors
+from tallybayes.web.choices import Options, ReadChoices
+from tallybayes.web.files import File
+
+SHOWN_ROWS = 5
+_SELECTING = ("table", "query")  # Taken from the command line only, never from a request.
+
+
+@dataclass(frozen=True, eq=False)
+class OpenTable:
+    file: File
+    reading: ReadChoices
+    source: Source
+    selection: dict[str, str] = field(default_factory=dict)  # A database's table or query.
+
+    @property
+    def options(self) -> Options:
+        return self.reading.options | self.selection
+
+    @cached_property
+    def first_rows(self) -> list[list[str]]:
+        return spelled(*rows_at(self.source, range(SHOWN_ROWS)))
+
+    @cached_property
+    def sheets(self) -> list[str]:
+        return sheet_titles(self.source.paths[0]) if self.source.paths else []
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    file: File
+    model: Model
+
+
+Opened: TypeAlias = OpenTable | SavedModel
+
+
+def starting_point(given: str, options: Mapping[str, Any]) -> Opened:
+    """What the command line named, which may also be a glob, a folder or a database."""
+    if given == "-" or Path(given).is_fifo():
+        raise TallybayesError("The app reads a table many times, which a pipe does not allow. Give a file.")
+    selection = {name: options[name] for name in _SELECTING if options.get(name) is not None}
+    database = database_at(given, bool(selection))
+    if not database and not selection:
+        reading = ReadChoices(**{name: value for name, value in options.items() if name not in _SELECTING})
+        return open_file(File(Path(given), given), reading)
+    source = open_source(given, read_options(options))
+    # The page shows the address, so it must hold no password.
+    name = replace(database, password="", settings={}).url if database and not source.paths else given
+    return _trainable(OpenTable(File(Path(name), name), ReadChoices(), source, selection))
+
+
+def open_file(file: File, reading: ReadChoices) -> Opened:
+    return SavedModel(file, load(file.path)) if _is_model(file) else table_to_train(file, reading)
+
+
+def table_to_train(file: File, reading: ReadChoices) -> OpenTable:
+    return _trainable(_table(file, reading, open_source(file.path, read_options(reading.options))))
+
+
+def table_for(model: Model, file: File, reading: ReadChoices) -> OpenTable:
+    return _table(file, reading, open_for(model.fitted, file.path, read_options(reading.options)))
+
+
+def _table(file: File, reading: ReadChoices, source: Source) -> OpenTable:
+    if file.is_upload:
+        source.name = file.name
+    return OpenTable(file, reading, source)
+
+
+def _trainable(table: OpenTable) -> OpenTable:
+    """Refuses what no choice of columns could mend, before it takes the place of the open table."""
+    if len(table.source.columns) < 2:
+        raise TallybayesError(
+            f"{table.file.name} has only one column, so there is nothing to predict it from. "
+            f"If that is wrong, set {'`sheet=`' if table.sheets else '`separator=`'}."
+        )
+    if not table.first_rows:
+        raise TallybayesError(f"{table.file.name} has no rows under its column names.")
+    return table
+
+
+def _is_model(file: File) -> bool:
+    if file.name.lower().endswith(".model.json"):
+        return True
+    path = user_path(file.path)  # The shells of Windows leave ~ to the program.
+    with read_errors(file.name, "a file"):
+        if not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            return is_model(stream.read(200))

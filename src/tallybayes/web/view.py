@@ -1,0 +1,137 @@
+"""What follows from the open file and the choices. Every screen and download is drawn from this alone."""
+
+import filecmp
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from tallybayes.analysis.model.summary import needed_columns
+from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.api import training
+from tallybayes.api.exploring import Explorer, explore_evaluation, explore_test
+from tallybayes.api.model import Model
+from tallybayes.core.errors import TallybayesError
+from tallybayes.web.choices import Choices, Options, Row, Upload
+from tallybayes.web.files import File
+from tallybayes.web.jobs import Job
+from tallybayes.web.opened import OpenTable, SavedModel, table_for, table_to_train
+from tallybayes.web.workspaces import Workspace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Test:
+    explorer: Explorer
+    table: OpenTable  # The rows that were tested.
+    store: File  # Held so that it is not removed.
+
+
+@dataclass(frozen=True)
+class Predictions:
+    table: OpenTable
+    output: File
+    notes: list[str]
+
+
+class View:
+    """Each step is taken when it is first needed, and again only when something that it rests on changes."""
+
+    def __init__(self, space: Workspace, choices: Choices, job: Job) -> None:
+        self.choices, self.job, self.files, self.cached = choices, job, space.files, space.cached
+        self._opened = _present(space.opened, "Nothing is open. Open a table first.")
+        self.file, self.is_saved = self._opened.file, isinstance(self._opened, SavedModel)
+
+    @cached_property
+    def table(self) -> OpenTable:
+        opened, reading = self._opened, self.choices.reading
+        if isinstance(opened, SavedModel):
+            raise TallybayesError("A saved model holds no rows. Test it on a second file.")
+        if reading == opened.reading or opened.selection:
+            return opened
+        return self.cached("table", (opened, reading), lambda: table_to_train(opened.file, reading))
+
+    @cached_property
+    def training(self) -> Options:
+        source = self.table.source
+        return self.choices.training([name for name in source.columns if name != source.weight_column])
+
+    @cached_property
+    def model(self) -> Model:
+        if isinstance(self._opened, SavedModel):
+            return self._opened.model
+        return self.cached(
+            "model",
+            (self.table, self.training),
+            lambda: training.train(self.table.source, progress=self.job.progress, **self.training),
+        )
+
+    @cached_property
+    def deciding(self) -> Options:
+        chosen = self.choices.deciding
+        applies = chosen and chosen.target == self.model.target
+        return chosen.options(self.model.fitted.classes.names) if chosen and applies else {}
+
+    @cached_property
+    def decision(self) -> Decision:
+        return self.model.decision(**self.deciding)
+
+    @cached_property
+    def row(self) -> Row:
+        return self.choices.row_within(needed_columns(self.model.fitted))
+
+    @cached_property
+    def test(self) -> Test:
+        test = self.cached("test", (self.model, self.choices.testing), self._tested)
+        return Test(test.explorer.decided(self.decision), test.table, test.store)
+
+    @property
+    def chosen_cell(self) -> tuple[int, int]:
+        return _present(self.choices.cell, "Press a cell of the matrix first.")
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        given = _present(self.choices.predicting, "Choose a file to predict.")
+        return self.cached("predictions", (self.model, self.deciding, given), lambda: self._predicted(given))
+
+    def output(self, purpose: str, like: OpenTable, ending: str) -> File:
+        """A place for rows of that table: in a workbook if they came in one."""
+        return self.files.new(purpose, f"{like.file.stem}-{ending}.{'xlsx' if like.sheets else 'csv'}")
+
+    def _tested(self) -> Test:
+        testing, progress, store = self.choices.testing, self.job.progress, self.files.new("store", "store")
+        if testing.way == "file":
+            table = self._second(_present(testing.file, "Choose a file to test on, on the Test screen."))
+        else:
+            table = self.table
+        if testing.scheme:
+            options = self.training | testing.scheme
+            explorer = explore_evaluation(self.model, table.source, store.path, progress, **options)
+        else:
+            explorer = explore_test(self.model, table.source, store.path, progress, self._is_training(table))
+        return Test(explorer, table, store)
+
+    def _predicted(self, given: Upload) -> Predictions:
+        table, earlier = self._second(given), len(self.job.notes)
+        output = self.output("predictions", table, "predictions")
+        self.model.write_predictions(table.source, output.path, progress=self.job.progress, **self.deciding)
+        return Predictions(table, output, self.job.notes[earlier:])
+
+    def _second(self, given: Upload) -> OpenTable:
+        return table_for(self.model, self.files[given.id], given.reading)
+
+    def _is_training(self, table: OpenTable) -> bool:
+        if self.is_saved:
+            return False
+        own = self.table.source
+        return table is self.table or (
+            len(own.paths) == 1
+            and own.description == table.source.description
+            and filecmp.cmp(own.paths[0], table.file.path, shallow=False)
+        )
+
+
+def _present(value: T | None, remedy: str) -> T:
+    if value is None:
+        raise TallybayesError(remedy)
+    return value
