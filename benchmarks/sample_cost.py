@@ -9,7 +9,8 @@ from unittest import mock
 from generated import usual
 
 import tallybayes as tb
-from tallybayes.learn import panel, training
+from tallybayes.learn import training
+from tallybayes.learn.tuned.hyperparameters import HYPER
 
 ROWS = 1_000_000
 
@@ -19,7 +20,7 @@ for joined in (False, True):
     sampled = tb.train(table).test(test).log_loss
     with (
         mock.patch.object(training, "sample_size", return_value=ROWS),
-        mock.patch.object(panel, "FEATURE_CELLS", 10**9),
+        mock.patch.dict(vars(HYPER), design_cells=10**9),
     ):
         whole = tb.train(table).test(test).log_loss
     name = "columns that need joins" if joined else "independent columns"

@@ -66,7 +66,7 @@ def race(rows, columns):
         frame.count()
         ours, model = best_time(lambda: tb.train(frame, "label", method="classic"))
         theirs, rival = best_time(lambda: mllib(frame))
-        means = np.array([table.means for table in model.fitted.counts.tables])
+        means = np.array([table.means for table in model.fitted.counts])
         np.testing.assert_allclose(means.T, rival.theta.toArray(), atol=1e-9)
     finally:
         spark.stop()

@@ -9,7 +9,7 @@ import atheris
 from harness import check_row, check_table, example, models, refusals, run, saved, tb
 
 from tallybayes.core.measures import Measure
-from tallybayes.core.model_file import encode
+from tallybayes.storage.model_file import encode
 
 NAMES, *LINES = example("customers", 12)
 ROWS = [dict(zip(NAMES, line, strict=True), note="one year on DSL") for line in LINES]

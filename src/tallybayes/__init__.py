@@ -8,9 +8,9 @@ from tallybayes.core.errors import TallybayesError
 if TYPE_CHECKING:
     from tallybayes.api.evaluating import evaluate
     from tallybayes.api.inspecting import inspect
-    from tallybayes.api.model import Model
+    from tallybayes.api.model import Model, load
     from tallybayes.api.reporting import report
-    from tallybayes.api.training import load, merge, train
+    from tallybayes.api.training import merge, train
     from tallybayes.examples import example
 
 __all__ = ["Model", "TallybayesError", "evaluate", "example", "inspect", "load", "merge", "report", "train"]
@@ -21,7 +21,7 @@ _MODULES = {
     "evaluate": "api.evaluating",
     "example": "examples",
     "inspect": "api.inspecting",
-    "load": "api.training",
+    "load": "api.model",
     "merge": "api.training",
     "report": "api.reporting",
     "train": "api.training",

@@ -3,7 +3,7 @@ import pytest
 
 import tallybayes as tb
 from tallybayes.api.exploring import explore_test
-from tallybayes.learn.training import quietly
+from tallybayes.core.progress import quietly
 from tallybayes.sources import open_source
 
 

@@ -34,7 +34,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_train_says_what_it_did():
     result = run("train", "mixed.csv", "-o", "model.json")
-    for words in "separator ','", "1,000 rows", "binned", "Importance", "×", "expect about":
+    for words in "separator ','", "1,000 rows", "binned", "Importance", "size and shape", "expect about":
         assert words in result.stdout
     assert "last column, 'y'" in result.stderr
     for summary in fields("train", "mixed.csv"), fields("show", "model.json"):

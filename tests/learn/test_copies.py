@@ -51,7 +51,7 @@ def test_weights_still_equal_copies():
     times = np.where(TABLE["y"] == "b", 5, 1)
     weighted = tb.train(TABLE.with_columns(w=times), "y", weight="w")
     copied = tb.train(TABLE[np.repeat(np.arange(1200), times)], "y")
-    assert weighted.fitted.tuning.units == pytest.approx([1, 5], rel=0.02)
+    assert weighted.fitted.state.tuning.units == pytest.approx([1, 5], rel=0.02)
     assert chances(weighted, NEW) == pytest.approx(chances(copied, NEW), abs=1e-5)
 
 
@@ -125,4 +125,4 @@ def test_a_few_common_shops_among_many_rare_ones_are_no_copies(skew):
         {"rent": dice.random(5000), "area": dice.random(5000), "y": dice.integers(0, 2, 5000)}
     )
     visits = shops[dice.zipf(skew, 1000) % 5000]
-    assert tb.train(visits, "y").fitted.tuning.unit_weights is None
+    assert tb.train(visits, "y").fitted.state.tuning.unit_weights is None

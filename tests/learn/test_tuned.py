@@ -8,8 +8,8 @@ import pytest
 from tables import chance, chances, independent, mixed
 
 import tallybayes as tb
-from tallybayes.core import model_file
-from tallybayes.learn import training
+from tallybayes.learn.tuned.hyperparameters import HYPER
+from tallybayes.storage import model_file
 
 
 def test_training_repeats_exactly():
@@ -27,7 +27,7 @@ def test_the_order_of_rows_and_columns_changes_nothing(seed, method):
 
 def test_a_join_is_found_where_columns_matter_together():
     joined, plain = tb.train(mixed()), tb.train(mixed(), max_joins=0)
-    assert set(joined.summary.joins[0].split(" × ")) == {"shape", "size"}
+    assert set(joined.summary.joins[0].split(" and ")) == {"shape", "size"}
     assert plain.summary.joins == []
     assert joined.test(mixed(seed=1)).log_loss < plain.test(mixed(seed=1)).log_loss - 0.05
     assert len(tb.train(mixed(), max_joins=1).summary.joins) == 1
@@ -91,7 +91,7 @@ def rare(rows, seed):
 
 
 def test_a_class_of_one_in_a_thousand_stays_calibrated_through_the_sample(monkeypatch):
-    monkeypatch.setattr(training, "MOST_SAMPLE_ROWS", 10_000)
+    monkeypatch.setitem(vars(HYPER), "most_sample_rows", 10_000)
     train, test = rare(200_000, 0).sort("y"), rare(200_000, 1)
     model = tb.train(train)
     assert model.test(test).auc > 0.88
@@ -101,10 +101,10 @@ def test_a_class_of_one_in_a_thousand_stays_calibrated_through_the_sample(monkey
 def test_joins_found_on_a_sample_are_counted_over_all_rows(monkeypatch):
     table, test = mixed(30_000), mixed(10_000, seed=1)
     on_all = tb.train(table).test(test).log_loss
-    monkeypatch.setattr(training, "MOST_SAMPLE_ROWS", 5_000)
+    monkeypatch.setitem(vars(HYPER), "most_sample_rows", 5_000)
     model = tb.train(table.sort("y"))
     assert model.summary.joins
-    assert {one.counts.sum() for one in model.fitted.tally.tables} == {30_000}
+    assert {one.counts.sum() for one in model.fitted.counts} == {30_000}
     assert model.test(test).log_loss < 1.01 * on_all
 
 

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from tallybayes.analysis.data.leaks import giveaways
-from tallybayes.analysis.notes import issue_notes, leak_notes, target_notes
+from tallybayes.analysis.notes import issue_notes, leak_notes
 from tallybayes.analysis.performance.intervals import intervals_of
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows
@@ -20,13 +20,15 @@ from tallybayes.analysis.validation.preparing import (
 from tallybayes.analysis.validation.running import Validation
 from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.api.notes import log_notes
-from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.results import Evaluation
+from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Label
+from tallybayes.core.progress import Stages, quietly
+from tallybayes.learn.notes import target_notes
 from tallybayes.learn.passes import count_all, planning_sample
 from tallybayes.learn.planning import plan_for
-from tallybayes.learn.training import Stages, keys_for, quietly, train
+from tallybayes.learn.training import keys_for, train
 from tallybayes.sources import open_source
 
 

@@ -21,7 +21,7 @@ from tallybayes.api.results import Evaluation, TestResult
 from tallybayes.core.batch import Ints
 from tallybayes.core.errors import OptionError
 from tallybayes.core.keys import Levels
-from tallybayes.learn.training import Stages
+from tallybayes.core.progress import Stages
 from tallybayes.sources import Source
 from tallybayes.sources.names import distinct_names
 

@@ -8,16 +8,18 @@ from tallybayes.analysis.data.leaks import giveaways
 from tallybayes.analysis.data.planning import SPARE_TARGET, all_columns, nearest_plan
 from tallybayes.analysis.data.profiles import Profiled
 from tallybayes.analysis.model.summary import summary_of
-from tallybayes.analysis.notes import issue_notes, model_notes, target_notes
+from tallybayes.analysis.notes import issue_notes
 from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.api.notes import log_notes
-from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.results import Inspection
+from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
+from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn.assembly import classic_model
+from tallybayes.learn.notes import model_notes, target_notes
 from tallybayes.learn.passes import count_all, planning_sample
-from tallybayes.learn.training import Stages, keys_for, quietly
+from tallybayes.learn.training import keys_for
 from tallybayes.sources import open_source
 
 _SAMPLE_CELLS = 2_000_000

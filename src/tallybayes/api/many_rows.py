@@ -18,7 +18,7 @@ from tallybayes.api.results import TestResult
 from tallybayes.core.batch import Batch
 from tallybayes.core.errors import OptionError, TallybayesError, listed
 from tallybayes.core.fitted import Fitted
-from tallybayes.learn.training import Stages
+from tallybayes.core.progress import Stages
 from tallybayes.sources import ReadOptions, Rows, Source, match_column, open_source
 from tallybayes.sources.rows import Raw
 

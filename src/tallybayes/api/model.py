@@ -10,27 +10,22 @@ import polars as pl
 
 from tallybayes.analysis.model.summary import needed_columns, summary_of
 from tallybayes.analysis.model.tables import views_of
-from tallybayes.analysis.notes import issue_notes, model_notes, new_class_notes
-from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_for
 from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, run_test
-from tallybayes.api.notes import log_notes
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import ReadKeywords, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
-from tallybayes.core import model_file
+from tallybayes.core.errors import OptionError
 from tallybayes.core.files import refuse_overwriting
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import Label, Method
-from tallybayes.families import suits
-from tallybayes.learn import updating
-from tallybayes.learn.training import Stages, quietly
-from tallybayes.learn.updating import check_names_stay, check_same_classes
+from tallybayes.core.progress import Stages, quietly
 from tallybayes.present.blocks import Block
 from tallybayes.present.model import summary_blocks, table_blocks
-from tallybayes.sources import Rows, Source, takes_lines, write_rows
+from tallybayes.sources import Source, takes_lines, write_rows
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.source import Cluster
+from tallybayes.storage import model_file
 
 if TYPE_CHECKING:
     from tallybayes.api.plotting import Charts
@@ -175,21 +170,9 @@ class Model(Shown):
 
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[ReadKeywords]) -> "Model":
         """A new model that has also counted these rows."""
-        plan = self.fitted.plan
-        source = open_for(self.fitted, data, read_options(options))
-        trained = updating.update(self.fitted, Rows(source, plan.readings()), progress)
-        check_same_classes(self.fitted.classes, trained.counted.tally.classes, source.name)
-        check_names_stay(self.fitted.classes, trained.fitted.classes, source.name)
-        issues = DataIssues.of_counting(trained.counted)
-        notes = log_notes(
-            [
-                *source.notes,
-                *issue_notes(issues, plan),
-                *new_class_notes(self.fitted, trained.fitted),
-                *model_notes(trained.fitted),
-            ]
-        )
-        return Model(trained.fitted, notes, source)
+        from tallybayes.api.training import update
+
+        return update(self.fitted, open_for(self.fitted, data, read_options(options)), progress)
 
     def to_sql(
         self,
@@ -227,5 +210,11 @@ class Model(Shown):
         return self.summary.to_dict() | as_json({"tables": views_of(self.fitted, None)})
 
 
+def load(path: str | os.PathLike[str]) -> Model:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"load takes the path of a model file, not a {type(path).__name__}.")
+    return Model(model_file.read(path))
+
+
 def _from_bytes(content: bytes) -> Model:
-    return Model(model_file.decode(content, "that was pickled", suits))
+    return Model(model_file.decode(content, "that was pickled"))

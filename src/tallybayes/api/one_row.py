@@ -17,7 +17,6 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels, Row
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scorer, softmax
-from tallybayes.learn.unknown import scorer_without
 from tallybayes.sources import match_column, read_cell
 from tallybayes.sources.guessing.scales import FAR
 
@@ -116,7 +115,7 @@ class RowPredictor:
         return _Form(
             fields,
             unknown,
-            scorer_without(fitted, set(unknown)) if unknown else fitted.scorer,
+            fitted.scorer_without(unknown) if unknown else fitted.scorer,
             levels,
             limits,
         )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.model.crosstabs import crosstab_of
 from tallybayes.analysis.model.distributions import distribution_of, own_tables
 from tallybayes.analysis.model.nomogram import nomogram_of
@@ -134,7 +133,7 @@ def model_charts(
         f"column:{one.name}": partial(column, one.name) for one in ranked if one.kind != IGNORE
     }
     joins: Drawers = {
-        f"join:{title_of(key)}": partial(join, at) for at, key in keys.items() if isinstance(key, Join)
+        f"join:{key.title}": partial(join, at) for at, key in keys.items() if isinstance(key, Join)
     }
     if chart is None:
         return Charts(main | _first(columns, MOST_COLUMNS) | _first(joins, MOST_JOINS))

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from tallybayes.analysis.data.planning import nearest_plan
-from tallybayes.api.options import TrainKeywords, train_options
+from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.core.batch import Batch
 from tallybayes.core.plan import Plan
+from tallybayes.core.progress import Progress
 from tallybayes.sources import Rows, Source
 from tallybayes.sources.cells.values import spell
-from tallybayes.sources.rows import Progress
 
 
 class Tail(NamedTuple):

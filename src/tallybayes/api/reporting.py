@@ -12,14 +12,14 @@ from tallybayes.analysis.predictions.decisions import Costs
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.model import Model
 from tallybayes.api.notes import log_notes, notes_silenced
-from tallybayes.api.options import TrainKeywords, train_options
 from tallybayes.api.plotting import model_charts, result_charts
 from tallybayes.api.results import Evaluation, Shown, TestResult
+from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.api.training import train
 from tallybayes.core.files import refuse_overwriting, replacing
 from tallybayes.core.plan import IGNORE, Label
+from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn.passes import planning_sample
-from tallybayes.learn.training import Stages, quietly
 from tallybayes.present import report_sections as sections
 from tallybayes.present.blocks import Block
 from tallybayes.present.report import Page, page_html

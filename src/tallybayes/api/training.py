@@ -1,4 +1,4 @@
-"""Making models: from data, from a file, or from other models."""
+"""Making models: from data or from other models."""
 
 import os
 from collections.abc import Iterable
@@ -8,21 +8,22 @@ from msgspec.structs import replace
 
 from tallybayes.analysis.data.leaks import giveaways
 from tallybayes.analysis.model.summary import importances
-from tallybayes.analysis.notes import issue_notes, leak_notes, model_notes, target_notes
-from tallybayes.analysis.performance.metrics import outlook_of
+from tallybayes.analysis.notes import issue_notes, leak_notes
 from tallybayes.analysis.predictions.batches import DataIssues
-from tallybayes.api.model import Model
+from tallybayes.analysis.validation.outlook import outlook_of
+from tallybayes.api.model import Model, load
 from tallybayes.api.notes import log_notes
-from tallybayes.api.options import TrainKeywords, train_options
-from tallybayes.core import model_file
-from tallybayes.core.errors import OptionError, TallybayesError
-from tallybayes.families import suits
-from tallybayes.learn import merging, training
-from tallybayes.learn.passes import planning_sample
+from tallybayes.api.train_options import TrainKeywords, train_options
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.progress import Stages, quietly
+from tallybayes.learn import merging, training, updating
+from tallybayes.learn.classes import check_classes
+from tallybayes.learn.notes import model_notes, new_class_notes, target_notes
+from tallybayes.learn.passes import Counted, planning_sample
 from tallybayes.learn.planning import plan_for
-from tallybayes.learn.training import Stages, quietly
 from tallybayes.learn.unused_words import with_unused_words
-from tallybayes.sources import open_source
+from tallybayes.sources import Rows, Source, open_source
 
 _SUSPECTS = 3
 
@@ -35,25 +36,32 @@ def train(
     source = open_source(data, reading)
     plan, rows = plan_for(source, requested)
     trained = training.train(rows, plan, progress, with_outlook=True)
-    fitted = with_unused_words(trained.fitted, source)
+    fitted = trained.fitted
     if held_out := trained.held_out():
         fitted = replace(fitted, outlook=outlook_of(fitted, held_out))
     shares = importances(fitted)
     suspects = sorted(shares, key=lambda name: -shares[name])[:_SUSPECTS]
-    notes = [
-        *source.notes,
-        *target_notes(target, plan),
-        *issue_notes(DataIssues.of_counting(trained.counted), plan),
-        *model_notes(fitted),
-        *leak_notes(giveaways(plan, planning_sample(rows, plan), suspects), plan.target),
-    ]
-    return Model(fitted, log_notes(notes), source)
+    leaks = giveaways(plan, planning_sample(rows, plan), suspects)
+    notes = [*target_notes(target, plan), *model_notes(fitted), *leak_notes(leaks, plan.target)]
+    return _logged(finished(fitted, trained.counted, source, notes))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    if not isinstance(path, str | os.PathLike):
-        raise OptionError(f"load takes the path of a model file, not a {type(path).__name__}.")
-    return Model(model_file.read(path, suits))
+def update(fitted: Fitted, source: Source, progress: Stages) -> Model:
+    trained = updating.update(fitted, Rows(source, fitted.plan.readings()), progress)
+    check_classes(fitted.classes, trained.counted.tally.classes, trained.fitted.classes, source.name)
+    notes = [*new_class_notes(fitted, trained.fitted), *model_notes(trained.fitted)]
+    return _logged(finished(trained.fitted, trained.counted, source, notes))
+
+
+def finished(fitted: Fitted, counted: Counted, source: Source, notes: Iterable[str] = ()) -> Model:
+    """The end of every training run: the model, with the notes on its source and on what was skipped."""
+    issues = issue_notes(DataIssues(counted.unusable, skipped=counted.skipped), fitted.plan)
+    return Model(with_unused_words(fitted, source), [*source.notes, *issues, *notes], source)
+
+
+def _logged(model: Model) -> Model:
+    model.notes = log_notes(model.notes)
+    return model
 
 
 def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:

@@ -1,5 +1,6 @@
 """Training on rows whose labels and weights come apart from them, and scoring them into a matrix."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +12,10 @@ import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.analysis.model.summary import needed_columns
-from tallybayes.analysis.notes import issue_notes
-from tallybayes.analysis.predictions.batches import DataIssues, scored_parts
+from tallybayes.analysis.predictions.batches import scored_parts
 from tallybayes.api.model import Model
-from tallybayes.api.options import train_options
+from tallybayes.api.train_options import train_options
+from tallybayes.api.training import finished
 from tallybayes.core.answers import MOST_ANSWERS, synonyms_among
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.fitted import Fitted
@@ -24,7 +25,6 @@ from tallybayes.core.scoring import Scored, Scorer
 from tallybayes.core.spelling import bare_letters
 from tallybayes.learn import training, updating
 from tallybayes.learn.planning import plan_for
-from tallybayes.learn.unused_words import with_unused_words
 from tallybayes.sources import Rows, Source
 from tallybayes.sources.cells.values import plain, spell
 from tallybayes.sources.memory.arrays import ArraySource
@@ -109,11 +109,12 @@ def _append(source: Features, targets: Targets, title: str | None = None) -> tup
 
 def _model(trained: training.Trained, source: Source) -> Model:
     """The weights were no column of the user's, so the model does not ask for them again."""
-    fitted, plan = with_unused_words(trained.fitted, source), trained.fitted.plan
+    fitted, plan = trained.fitted, trained.fitted.plan
     if plan.weight:
         columns = tuple(column for column in plan.columns if column.name != plan.weight)
         fitted = replace(fitted, plan=replace(plan, weight=None, columns=columns))
-    return Model(fitted, [*source.notes, *issue_notes(DataIssues(unusable=trained.counted.unusable), plan)])
+    # A weight of 0 is how scikit-learn leaves a row out on purpose, which needs no note.
+    return finished(fitted, dataclasses.replace(trained.counted, skipped=0), source)
 
 
 def scored(fitted: Fitted, source: Source, pick: Callable[[Scored], Floats]) -> Floats:

@@ -16,7 +16,7 @@ from tallybayes.present.wording import as_flags
 
 if TYPE_CHECKING:
     from tallybayes.api.results import Shown
-    from tallybayes.learn.training import Stages
+    from tallybayes.core.progress import Stages
 
 _PATIENCE = 0.5  # Seconds before a job counts as long.
 

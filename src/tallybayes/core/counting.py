@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
-from tallybayes.core.keys import Key, Levels, Numeric, Placed, Placer, Words
+from tallybayes.core.keys import Key, Numeric, Placed, Placer
 from tallybayes.core.tally import Table, Tally, check_class_count
 
 _FEW_CLASSES = 8  # Up to here, a matrix product sums by class faster than counting does.
@@ -98,19 +98,17 @@ def count(rows: Labelled, keys: Sequence[Key]) -> Tally:
 
 
 def _count_key(key: Key, placer: Placer, rows: Labelled) -> Table:
-    by_class = partial(count_slots, y=rows.y, classes=len(rows.classes), weights=rows.weights)
     if isinstance(key, Numeric):
         return _count_numbers(key, placer(key), rows)
-    if isinstance(key, Levels):
-        # Counting by label, and then moving the sums to their slots, spares a look-up for each row.
-        cells = rows.batch.levels(key.column)
-        key, slots = key.of_labels(cells)
-        sums = by_class(Placed(cells.codes), len(slots))
-        counts = np.zeros((key.size, len(rows.classes)))
-        np.add.at(counts, slots, sums)
-        return Table(key, counts)
-    key, placed = key.grow(rows.batch) if isinstance(key, Words) else (key, placer(key))
-    return Table(key, by_class(placed, key.size))
+    key, placed, slots = key.grown(placer)
+    sums = count_slots(
+        placed, key.size if slots is None else len(slots), rows.y, len(rows.classes), rows.weights
+    )
+    if slots is None:
+        return Table(key, sums)
+    counts = np.zeros((key.size, len(rows.classes)))
+    np.add.at(counts, slots, sums)
+    return Table(key, counts)
 
 
 def count_slots(placed: Placed, size: int, y: Ints, classes: int, weights: Floats | None) -> Floats:

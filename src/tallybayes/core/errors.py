@@ -1,7 +1,9 @@
 """The errors that a user can cause."""
 
+import math
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Real
 
 
 class TallybayesError(Exception):
@@ -46,3 +48,14 @@ def counted(count: float, noun: str, plural: str = "") -> str:
     """'1 row', '4,521 rows'."""
     figure = f"{count:,.0f}" if count == int(count) else f"{count:,.2f}"
     return f"{figure} {noun if count == 1 else plural or noun + 's'}"
+
+
+def check_number(what: str, value: object, low: float, high: float) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+        raise OptionError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}.")
+
+
+def require(holds: object, fault: str) -> None:
+    """For the parts of a model file. Its reader adds the file's name and the remedy."""
+    if not holds:
+        raise ValueError(fault)

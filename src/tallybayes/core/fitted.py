@@ -1,6 +1,7 @@
-"""A fitted model, as it is saved: the plan, the counts, and the terms made from them."""
+"""A fitted model, as it is saved. It is a value: what it predicts depends on nothing but its fields."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -8,49 +9,31 @@ import numpy as np
 from tallybayes.core.batch import Floats
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Label, LabelType, Plan, Record
+from tallybayes.core.priors import priors
+from tallybayes.core.reweighting import Reweighting
 from tallybayes.core.scoring import Scorer
-from tallybayes.core.tally import Tally, levels_of
+from tallybayes.core.state import State
+from tallybayes.core.tally import Table, Tally, levels_of
 from tallybayes.core.terms import Term
 
 
 class Outlook(Record, frozen=True):
-    """How well the model should do on new rows, judged from training rows that it was made to forget."""
+    """How well the model should do on new rows, judged from training rows that were left out."""
 
     accuracy: float
     log_loss: float
     auc: float | None
 
 
-class Tuned(Record, frozen=True, eq=False, omit_defaults=True):
-    """What the tuned method learned for one table."""
-
-    strength: float  # The m of the smoothing.
-    blur: float
-    weights: tuple[float, ...]  # One for each power of the term.
-    slopes: Floats | None = None  # By class, for each standard deviation of the number.
-
-
-class Tuning(Record, frozen=True, eq=False, omit_defaults=True):
-    tables: tuple[Tuned, ...]
-    biases: Floats  # By class, on top of the log prior.
-    rows: float  # The weight of the rows that the weights rest on.
-    overlapping: tuple[int, ...]  # The strongest tables of one column each,
-    overlap: Floats  # and the covariance of their evidence within classes.
-    unit_weights: Floats | None = None  # By class, the mean weight of one observation, if that is not 1.
-
-    @property
-    def units(self) -> Floats:
-        return np.ones(len(self.biases)) if self.unit_weights is None else self.unit_weights
-
-
-class Fitted(Record, frozen=True, eq=False, dict=True):
+class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     plan: Plan
     classes: Levels
     base: Floats
-    terms: tuple[Term, ...]  # One for each table of the tally.
-    tally: Tally
-    tuning: Tuning | None = None
+    terms: tuple[Term, ...]
+    tally: Tally  # The counts of each column alone, however the terms pool them or leave them out.
+    reweighting: Reweighting | None = None
     outlook: Outlook | None = None
+    state: State | None = None
 
     @cached_property
     def labels(self) -> list[Label]:
@@ -61,24 +44,45 @@ class Fitted(Record, frozen=True, eq=False, dict=True):
     def kinds(self) -> dict[str, str]:
         return self.plan.kinds
 
+    @property
+    def is_classic(self) -> bool:
+        """Whether the terms are the textbook's likelihoods."""
+        return self.plan.settings.method == "classic"
+
     @cached_property
     def totals(self) -> Floats:
         """The weight of each class."""
         return self.tally.onto([], self.classes).totals
 
     @cached_property
-    def counts(self) -> Tally:
-        """The tally in the slots of the terms and the order of the classes."""
-        return self.tally.onto([term.key for term in self.terms], self.classes)
+    def priors(self) -> Floats:
+        return priors(self.plan, self.classes, self.totals)
+
+    @cached_property
+    def counts(self) -> tuple[Table, ...]:
+        """For each term, the training rows in each of its slots."""
+        keys = [term.key for term in self.terms if term.counts is None]
+        pooled = iter(self.tally.about(keys).onto(keys, self.classes).tables)
+        return tuple(next(pooled) if one.counts is None else Table(one.key, one.counts) for one in self.terms)
+
+    @cached_property
+    def marginals(self) -> tuple[Table, ...]:
+        """The tally's tables, with one slot for all the spellings of a level, in the order of the classes."""
+        return self.tally.merged_spellings(self.classes, [term.key for term in self.terms]).tables
 
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.base, self.terms)
 
+    def scorer_without(self, unknown: Collection[str]) -> Scorer:
+        if self.reweighting:
+            return self.reweighting.scorer(self.base, self.terms, unknown)
+        return Scorer(self.base, [term for term in self.terms if set(term.key.columns).isdisjoint(unknown)])
+
     @cached_property
     def spreads(self) -> Floats:
         """How far each term moves the log odds of a typical row."""
-        pairs = zip(self.terms, self.counts.tables, strict=True)
+        pairs = zip(self.terms, self.counts, strict=True)
         return np.array([term.spread(table, self.totals) for term, table in pairs])
 
 

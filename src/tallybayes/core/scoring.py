@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Batch, Floats, UnusableCells
-from tallybayes.core.keys import OTHER, Bins, Join, Levels, Placed, Placer, Row, Words
+from tallybayes.core.batch import Batch, Floats, Ints, UnusableCells
+from tallybayes.core.keys import OTHER, ColumnKey, Levels, Placed, Placer, Row
 from tallybayes.core.terms import Term
 
 
@@ -85,43 +85,42 @@ def _unseen(key: Levels, batch: Batch, placed: Placed) -> dict[str, UnusableCell
 
 
 class _RowLookup:
-    """All plain tables stacked, so that one row costs one look-up and builds no batch."""
+    """All plain tables stacked, so that one row costs a few look-ups and builds no batch."""
 
     def __init__(self, terms: Sequence[Term], classes: int) -> None:
-        self._others: list[tuple[int, Term]] = []
-        strides: dict[Levels | Bins, list[tuple[int, int]]] = {}
-        tables = []
+        self._others = [(index, term) for index, term in enumerate(terms) if not term.key.is_discrete]
+        place_of: dict[ColumnKey, int] = {}
+        uses, offsets, tables = [], [np.zeros(0, np.intp)], [np.zeros((0, classes))]
+        self._divisors = np.ones(len(terms), np.intp)
         for index, term in enumerate(terms):
-            key = term.key
-            if isinstance(key, Join):
-                parts = list(zip(key.parts, key.strides, strict=True))
-            elif isinstance(key, Levels | Bins):
-                parts = [(key, 1)]
-            else:
-                parts = []
-                self._others.append((index, term))
-            for part, stride in parts:
-                strides.setdefault(part, []).append((index, stride))
-            tables.append(term.coefficients[0] if parts else np.zeros((1, classes)))
-        self._slots = [key.slot for key in strides]
-        self._table = np.concatenate([np.zeros((0, classes)), *tables])
-        self._starts = np.cumsum([0, *map(len, tables)])[:-1]
-        uses = [(part, *use) for part, found in enumerate(strides.values()) for use in found]
-        self._parts, self._terms, self._strides = np.array(uses, np.intp).reshape(-1, 3).T.copy()
+            tables.append(term.coefficients[0] if term.key.is_discrete else np.zeros((1, classes)))
+            if term.key.is_discrete:
+                by_part, self._divisors[index] = term.key.offsets()
+                uses += [(place_of.setdefault(part, len(place_of)), index) for part in term.key.singles]
+                offsets += by_part
+        self._slots = [part.slot for part in place_of]
+        self._parts, self._terms = np.array(uses, np.intp).reshape(-1, 2).T.copy()
+        self._table, self._table_starts = _stacked(tables)
+        self._offsets, self._offset_starts = _stacked(offsets)
 
     def contributions(self, row: Row) -> Floats:
         slots = np.array([slot(row) for slot in self._slots], np.intp)
-        lines = self._starts.copy()
-        np.add.at(lines, self._terms, slots[self._parts] * self._strides)
-        added = self._table.take(lines, axis=0)
+        sums = np.zeros(len(self._divisors), np.intp)
+        np.add.at(sums, self._terms, self._offsets[self._offset_starts + slots[self._parts]])
+        added: Floats = self._table.take(self._table_starts + sums // self._divisors, axis=0)
         for index, term in self._others:
             added[index] = term.scores(Placer(row_batch(term, row))(term.key), 1)[:, 0]
         return added
 
 
+def _stacked(arrays: Sequence[Floats]) -> tuple[Floats, Ints]:
+    """The arrays end to end, and where each starts. The first is empty, and only gives the shape."""
+    return np.concatenate(arrays), np.cumsum([len(array) for array in arrays])[:-1]
+
+
 def row_batch(term: Term, row: Row) -> Batch:
     """The cell that a term of words or of a polynomial reads, as a batch."""
     (column,) = term.key.columns
-    if isinstance(term.key, Words):
+    if term.key.singles[0].reads == "text":
         return Batch(1, {column: pl.Series([row[column]], dtype=pl.String)})
     return Batch(1, {column: np.array([row[column]], float)})

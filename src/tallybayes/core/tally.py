@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
+from typing import TypeGuard
 
 import msgspec
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from tallybayes.core.answers import MOST_ANSWERS
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.keys import OTHER, Key, Levels, Numeric, Vocabulary, Words
+from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Vocabulary, Words
 from tallybayes.core.plan import Record
 from tallybayes.core.spelling import bare_letters, group_spellings
 
@@ -54,15 +55,38 @@ class Tally(Record, frozen=True, eq=False):
     totals: Floats  # The weight of each class.
     tables: tuple[Table, ...]
 
-    def onto(self, keys: Sequence[Key], classes: Levels) -> "Tally":
-        """The same sums, by other keys for the same columns, and by other classes."""
-        pairs = zip(keys, self.tables, strict=False)
-        return _pool([self], ((key, [_slots_in(key, table.key)]) for key, table in pairs), classes)
+    def about(self, keys: Sequence[Key]) -> "Tally":
+        """With the table of each key's subject, in their order."""
+        table_of = {table.key.subject: table for table in self.tables}
+        return msgspec.structs.replace(self, tables=tuple(table_of[key.subject] for key in keys))
 
-    def merged_spellings(self, classes: Levels) -> "Tally":
-        """The same sums, with one slot for all the spellings of a level."""
+    def onto(self, keys: Sequence[Key], classes: Levels) -> "Tally":
+        """The same sums by other classes, and each table by a key that pools its slots."""
+        pairs = zip(keys, self.tables, strict=False)
+        return _pool([self], ((key, [key.slots_for(table.key)]) for key, table in pairs), classes)  # type: ignore[arg-type]
+
+    def merged_spellings(self, classes: Levels, known: Sequence[Key] = ()) -> "Tally":
+        """The same sums, with one slot for all the spellings of a level. `known` keys spare that work."""
+        merged = {key.subject: key for key in known if type(key) is Levels}
         by_class = self.onto([table.key for table in self.tables], classes)
-        return by_class.onto([_one_name_each(table) for table in by_class.tables], classes)
+        keys = [merged.get(one.key.subject) or _one_name_each(one) for one in by_class.tables]
+        return by_class.onto(keys, classes)
+
+
+class TallySum:
+    """Adds tallies as they come. Adding walks the whole vocabulary, so it waits until enough have come."""
+
+    def __init__(self) -> None:
+        self._tallies: list[Tally] = []
+
+    def add(self, tally: Tally) -> None:
+        self._tallies.append(tally)
+        first, *others = (sum(table.counts.size for table in one.tables) for one in self._tallies)
+        if len(others) >= 64 or sum(others) > max(first, 2_000_000):
+            self._tallies = [self.total()]
+
+    def total(self) -> Tally:
+        return add(self._tallies)
 
 
 def add(tallies: Sequence[Tally]) -> Tally:
@@ -94,7 +118,7 @@ def levels_of(
 
 def _one_name_each(table: Table) -> Key:
     key = table.key
-    if not isinstance(key, Levels):
+    if type(key) is not Levels:
         return key
     if len(key.names) > MOST_ANSWERS and len(set(map(bare_letters, key.names))) == len(key.names):
         return key
@@ -104,16 +128,20 @@ def _one_name_each(table: Table) -> Key:
     )
 
 
+def _grows(key: Key) -> TypeGuard[Levels | Words]:
+    return isinstance(key, Vocabulary) and not isinstance(key, Groups)
+
+
 def _union(keys: Sequence[Key]) -> tuple[Key, list[Ints]]:
     """The key with all their names, sorted, and where each key's slots are in it."""
     first = keys[0]
-    if not isinstance(first, Levels | Words):
+    if not _grows(first):
         return first, [np.arange(first.size)] * len(keys)
     lists = [key.names for key in keys if isinstance(key, Vocabulary)]
     names = list(chain.from_iterable(lists))
     if len(names) < _MANY_NAMES:
         union = first.named(sorted(set(names)))
-        return union, [_slots_in(union, key) for key in keys]
+        return union, [union.slots_for(key) for key in keys]  # type: ignore[arg-type]
     spelled = pl.Series(names, dtype=pl.String)
     ranks = spelled.rank("dense").to_numpy().astype(np.intp) - 1
     places = np.empty(ranks.max() + 1, np.intp)
@@ -123,16 +151,9 @@ def _union(keys: Sequence[Key]) -> tuple[Key, list[Ints]]:
     return union, [np.concatenate([np.arange(first.FIRST), part]) for part in parts]
 
 
-def _slots_in(key: Key, other: Key) -> Ints:
-    slots = np.arange(other.size)
-    if isinstance(key, Vocabulary) and isinstance(other, Vocabulary) and other.names != key.names:
-        slots[key.FIRST :] = key.slots_of(other.names)
-    return slots
-
-
 def _pruned(table: Table, most: int) -> Table:
     key = table.key
-    if not isinstance(key, Levels | Words):
+    if not _grows(key):
         return table
     totals = table.sizes[key.FIRST :]
     if len(totals) <= most and totals.all():

@@ -19,6 +19,8 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
     key: Key
     coefficients: Floats
     centres: Floats | None = None
+    # The training rows by slot and class, unless they follow from a table of the model's tally.
+    counts: Floats | None = None
 
     @cached_property
     def is_silent(self) -> bool:

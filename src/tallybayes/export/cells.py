@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from tallybayes.core.answers import MEANINGS
-from tallybayes.core.keys import BLANK, LARGEST, OTHER, Bins, Join, Levels, Numeric
+from tallybayes.core.keys import BLANK, LARGEST, OTHER
+from tallybayes.core.keys.descriptions import AllOf, Digits, Lookup, Ranges, Slotted, Variable
 from tallybayes.core.reading import Reading
 from tallybayes.core.spelling import fold, unaccented
 from tallybayes.export.reading import CellReader
@@ -22,25 +23,29 @@ class CellExpressions:
 
     def __init__(self, steps: Steps, readings: Mapping[str, Reading]) -> None:
         self._steps, self._dialect, self._readings = steps, steps.dialect, readings
-        self._slots: dict[Levels | Bins, str] = {}
+        self._slots: dict[Slotted, str] = {}
         self.reader = CellReader(steps, readings)
 
-    def slot(self, key: Levels | Bins | Join) -> str:
-        if isinstance(key, Join):
-            strides = zip(map(self.slot, key.parts), key.strides, strict=True)
-            return " + ".join(slot if stride == 1 else f"{slot} * {stride}" for slot, stride in strides)
+    def slot(self, key: Slotted) -> str:
         if key not in self._slots:
-            if isinstance(key, Levels):
-                hint, slot = "level", self._level(key)
-            else:
-                hint, slot = (
-                    f"{key.measure} bin",
-                    self._dialect.bin(self.reader.measured(key.column, key.measure), key.edges),
-                )
-            self._slots[key] = self._steps.add("slots", f"{key.column} {hint}", slot)
+            self._slots[key] = self._slot(key)
         return self._slots[key]
 
-    def variable(self, key: Numeric) -> str:
+    def _slot(self, key: Slotted) -> str:
+        match key:
+            case Lookup():
+                return self._steps.add("slots", f"{key.column} level", self._level(key))
+            case Ranges():
+                slot = self._dialect.bin(self.reader.measured(key.column, key.measure), key.edges)
+                return self._steps.add("slots", f"{key.column} {key.measure} bin", slot)
+            case Digits():
+                digits = [(self.slot(part), stride) for part, stride in key.parts]
+                return " + ".join(slot if stride == 1 else f"{slot} * {stride}" for slot, stride in digits)
+            case AllOf():
+                tests = [f"{self.slot(part)} IN ({', '.join(map(str, slots))})" for part, slots in key.parts]
+                return case([(" AND ".join(tests), "1")], "0")
+
+    def variable(self, key: Variable) -> str:
         """The x of a polynomial, or NULL for a blank."""
         value = self.reader.number(key.column)
         rules = {"<= 0": key.log, "< 0": not key.negative, f"<> FLOOR({value})": not key.fractional}
@@ -53,7 +58,7 @@ class CellExpressions:
             x = case([huge, (f"ABS({value}) < {number(1 / LARGEST)}", "0e0")], value)
         return self._steps.add("slots", f"{key.column} x", x)
 
-    def _level(self, key: Levels) -> str:
+    def _level(self, key: Lookup) -> str:
         dialect = self._dialect
         text = self._steps.add("cells", key.column, dialect.exact.format(self.reader.text(key.column)))
         slots = _slot_by_text(key) | dict.fromkeys(("", *self._readings[key.column].blanks), BLANK)
@@ -86,12 +91,12 @@ class CellExpressions:
         return case([(f"{text} < {string(slots[half][0])}", low)], high)
 
 
-def _slot_by_text(key: Levels) -> dict[str, int]:
+def _slot_by_text(key: Lookup) -> dict[str, int]:
     """The spellings of training, and the usual others. Engines fold letter case each in their own way."""
-    slots = dict(key.slot_by_spelling)
+    slots = dict(key.slots)
     others = [spell(float(one)) or "" for one in slots if _PLAIN_NUMBER.fullmatch(one)]
-    if len(key.names) <= _MOST_RESPELLED:
-        others += [spelling for name in key.names for spelling in _usual_spellings(name)]
+    if len(key.slots) <= _MOST_RESPELLED:
+        others += [spelling for name in key.slots for spelling in _usual_spellings(name)]
     return slots | {one: slot for one in others if (slot := key.slot_of(one)) != OTHER}
 
 

@@ -6,7 +6,8 @@ from tallybayes.analysis.predictions.batches import added_names
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Numeric, Words
+from tallybayes.core.keys import Numeric
+from tallybayes.core.keys.descriptions import Variable
 from tallybayes.core.plan import Label
 from tallybayes.core.terms import Term
 from tallybayes.export.cells import CellExpressions
@@ -37,7 +38,7 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
 
 
 def _refuse_words(fitted: Fitted) -> None:
-    if texts := dict.fromkeys(term.key.column for term in fitted.scorer.terms if isinstance(term.key, Words)):
+    if texts := dict.fromkeys(term.key.title for term in fitted.scorer.terms if not term.key.description()):
         raise TallybayesError(
             f"SQL cannot split the text of {listed(texts)} into words as the model does. "
             "Train with `ignore=` for each such column, or use predict."
@@ -74,13 +75,13 @@ def _scores(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list[str]:
 
 def _added(term: Term, index: int, dialect: Dialect, cells: CellExpressions) -> str:
     """What a term adds to the score of one class."""
-    key, coefficients = term.key, term.coefficients[:, :, index]
-    assert not isinstance(key, Words)
-    if not isinstance(key, Numeric):
+    key, coefficients = term.key.description(), term.coefficients[:, :, index]
+    assert key is not None
+    if not isinstance(key, Variable):
         return dialect.pick(cells.slot(key), coefficients[0].tolist())
     x = cells.variable(key)
     shifted = x if term.centres is None else f"({x} - {number(term.centres[index])})"
-    highest, *lower = coefficients[::-1, key.PRESENT]
+    highest, *lower = coefficients[::-1, Numeric.PRESENT]
     polynomial = number(highest)
     for coefficient in lower:
         polynomial = f"{polynomial} * {shifted}"

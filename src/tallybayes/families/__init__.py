@@ -1,6 +1,5 @@
 """One file for each kind of column."""
 
-from tallybayes.core.keys import Key
 from tallybayes.families.base import Family
 from tallybayes.families.binned import Binned
 from tallybayes.families.categorical import Categorical
@@ -23,7 +22,3 @@ FAMILIES: dict[str, Family] = {
     "text": Text(),
     "date": Date(),
 }
-
-
-def suits(kind: str, key: Key) -> bool:
-    return kind in FAMILIES and isinstance(key, FAMILIES[kind].keyed_by)

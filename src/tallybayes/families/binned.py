@@ -5,6 +5,7 @@ import numpy as np
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import LARGEST, Bins, Key
+from tallybayes.core.keys.bins import equal_cuts
 from tallybayes.core.measures import DAY, Measure, measured
 from tallybayes.core.plan import Method, Settings
 from tallybayes.families.categorical import Categorical
@@ -60,20 +61,3 @@ def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Flo
         return distinct, counts.astype(float)
     distinct, index = np.unique(values, return_inverse=True)
     return distinct, np.bincount(index, weights[present]).astype(float)
-
-
-def equal_cuts(weights: Floats, bins: int) -> Ints:
-    """After which items to cut an ordered list into about so many bins of equal weight.
-
-    An item that would fill a bin alone gets its own, and the others share the bins that remain.
-    """
-    if len(weights) <= bins:
-        return np.arange(len(weights) - 1)
-    share = weights.sum() / bins
-    for _ in range(4):
-        heavy = weights >= share
-        share = weights[~heavy].sum() / max(bins - heavy.sum(), 1) or share
-    heavy = weights >= share
-    capped = np.minimum(weights, share)
-    bin_of = ((np.cumsum(capped) - capped / 2) / share).astype(np.intp)
-    return np.flatnonzero((bin_of[1:] != bin_of[:-1]) | heavy[1:] | heavy[:-1])

@@ -5,11 +5,12 @@ import numpy as np
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import Bins, Key
+from tallybayes.core.keys.bins import equal_cuts
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, silent_term, table_term
 from tallybayes.families.base import Family, log
-from tallybayes.families.binned import distinct_values, equal_bins, equal_cuts
+from tallybayes.families.binned import distinct_values, equal_bins
 
 
 class Kernel(Family):

@@ -2,27 +2,30 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Key, Levels, Words, subject
-from tallybayes.core.tally import Tally, add
+from tallybayes.core.keys import Key, Words
+from tallybayes.core.tally import add
 from tallybayes.learn.assembly import classic_model
+from tallybayes.learn.classes import check_classes
 
 
 def merge(models: Sequence[Fitted], names: Sequence[str]) -> Fitted:
     """`names` says how to call each model in a message."""
     first = models[0]
     for model, name in zip(models, names, strict=True):
-        if model.tuning:
+        if model.state:
             raise TallybayesError(
                 f"Cannot merge {name}: a tuned model's bins and weights can only be learned from rows. "
                 "Add the other rows with `update`, or train the parts with `method='classic'`."
             )
         if fault := _difference(first, model):
             raise TallybayesError(f"Cannot merge {names[0]} and {name}: {fault}.")
-    return classic_model(first.plan, add([_in_order_of(first.tally, model.tally) for model in models]))
+    keys = [table.key for table in first.tally.tables]
+    total = classic_model(first.plan, add([model.tally.about(keys) for model in models]))
+    for model, name in zip(models[1:], names[1:], strict=True):
+        check_classes(first.classes, model.tally.classes, total.classes, name)
+    return total
 
 
 def _difference(one: Fitted, other: Fitted) -> str | None:
@@ -39,9 +42,9 @@ def _difference(one: Fitted, other: Fitted) -> str | None:
                 f"column {name!r} is {kinds.get(name, 'left out')} in one and "
                 f"{other_kinds.get(name, 'left out')} in the other. Train both with the same `kinds=`"
             )
-    keys = {subject(table.key): _without_names(table.key) for table in one.tally.tables}
+    keys = {table.key.subject: table.key for table in one.tally.tables}
     for table in other.tally.tables:
-        if keys.get(subject(table.key)) != _without_names(table.key):
+        if table.key.subject not in keys or not _alike(keys[table.key.subject], table.key):
             cause = (
                 "read as Turkish in only one" if isinstance(table.key, Words) else "cut into different bins"
             )
@@ -49,10 +52,5 @@ def _difference(one: Fitted, other: Fitted) -> str | None:
     return None
 
 
-def _without_names(key: Key) -> Key:
-    return key.named(()) if isinstance(key, Levels | Words) else key
-
-
-def _in_order_of(first: Tally, tally: Tally) -> Tally:
-    table_of = {subject(table.key): table for table in tally.tables}
-    return replace(tally, tables=tuple(table_of[subject(table.key)] for table in first.tables))
+def _alike(one: Key, other: Key) -> bool:
+    return one.can_pool(other) and other.can_pool(one)

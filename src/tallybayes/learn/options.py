@@ -1,12 +1,11 @@
 """What a user can say about training."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, get_args
 
-from tallybayes.core.errors import OptionError, listed
+from tallybayes.core.errors import OptionError, check_number, listed
 from tallybayes.core.plan import IGNORE, Method, Settings, TextModel
 from tallybayes.families import FAMILIES
 
@@ -73,8 +72,3 @@ class TrainOptions:
 def _check_choice(what: str, value: str | None, choices: Sequence[str]) -> None:
     if value is not None and value not in choices:
         raise OptionError(f"{what} must be one of {listed(choices, 20)}, not {value!r}.")
-
-
-def check_number(what: str, value: object, low: float, high: float) -> None:
-    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
-        raise OptionError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}.")

@@ -12,7 +12,7 @@ from tallybayes.core.counting import Labelled, count, labelled
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys import Key
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Tally, add
+from tallybayes.core.tally import Tally, TallySum
 from tallybayes.learn.sampling import StratifiedReservoir
 from tallybayes.sources import Progress
 
@@ -72,17 +72,10 @@ def _count_batch(batch: Batch, plan: Plan, keys: Sequence[Key], sample_size: int
 
 def _combine(parts: Iterable[Counted], sample_size: int) -> Counted:
     reservoir, skipped, unusable = StratifiedReservoir(sample_size), 0, dict[str, UnusableCells]()
-    tallies: list[Tally] = []
+    tallies = TallySum()
     for part in parts:
         reservoir.absorb(part.reservoir)
         skipped += part.skipped
         unusable = add_unusable(unusable, part.unusable)
-        tallies.append(part.tally)
-        # Adding walks the whole vocabulary, so it waits until the new tallies are as large as the sum so far.
-        if len(tallies) > 64 or sum(map(_cells, tallies[1:])) > max(_cells(tallies[0]), 2_000_000):
-            tallies = [add(tallies)]
-    return Counted(add(tallies), reservoir, skipped, unusable)
-
-
-def _cells(tally: Tally) -> int:
-    return sum(table.counts.size for table in tally.tables)
+        tallies.add(part.tally)
+    return Counted(tallies.total(), reservoir, skipped, unusable)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import BLANK, Bins, Key, Numeric, Words, subject
+from tallybayes.core.keys import BLANK, Bins, Key, Numeric, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Table, Tally
 from tallybayes.families import FAMILIES
@@ -22,9 +22,9 @@ _SURPRISE = 4  # Times the share that was foreseen.
 
 def binned(tally: Tally, keys: list[Key]) -> Tally:
     """A classic model's counts under the tuned method's keys."""
-    old = {subject(table.key): table for table in tally.tables}
+    old = {table.key.subject: table for table in tally.tables}
     return replace(
-        tally, tables=tuple(_poured(old.get(subject(key)), key, len(tally.classes)) for key in keys)
+        tally, tables=tuple(_poured(old.get(key.subject), key, len(tally.classes)) for key in keys)
     )
 
 
@@ -46,13 +46,13 @@ def refined(tally: Tally, plan: Plan, sampled: Labelled) -> Tally:
     """The tally with each bin that has grown too full cut where the new rows suggest."""
     families = {column.name: FAMILIES[column.kind] for column in plan.columns if column.reading}
     fresh = {
-        subject(key): key
+        key.subject: key
         for name, family in families.items()
         if family.tunable
         for key in family.keys(name, sampled, plan.settings)
     }
     return replace(
-        tally, tables=tuple(_cut(one, fresh.get(subject(one.key)), sampled) for one in tally.tables)
+        tally, tables=tuple(_cut(one, fresh.get(one.key.subject), sampled) for one in tally.tables)
     )
 
 
@@ -72,15 +72,15 @@ def _cut(table: Table, fresh: Key | None, sampled: Labelled) -> Table:
         return table
     edges = sorted({*old.edges, *(fresh.edges[cut - 1] for cut in cuts)})
     key = replace(old, edges=tuple(edges), whole=old.whole and fresh.whole)
-    parents = np.array([BLANK, 1, *np.searchsorted(old.edges, edges, "right") + 1])
+    parents = old.slots_for(key)
     shares = np.bincount(key.place(sampled.batch).slots, minlength=key.size) + 1e-9
     return Table(key, table.counts[parents] * (shares / np.bincount(parents, shares)[parents])[:, None])
 
 
 def overfull(tally: Tally, sampled: Labelled) -> list[int]:
-    """The tables with a large bin that the glimpse did not foresee.
+    """The tables with a large bin that the planning sample did not foresee.
 
-    A glimpse comes in stretches, and may miss a whole range of a sorted or seldom filled column.
+    That sample comes in stretches, and may miss a whole range of a sorted or seldom filled column.
     """
     tables = tally.tables if sampled.batch.size < tally.rows else ()
     return [index for index, table in enumerate(tables) if _is_overfull(table, sampled)]

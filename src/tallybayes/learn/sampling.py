@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.core.batch import Floats, stack
+from tallybayes.core.batch import Floats, Ints, stack
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import classes_of
 from tallybayes.core.keys import Levels
@@ -16,14 +16,23 @@ from tallybayes.core.plan import Plan
 @dataclass(frozen=True)
 class StratifiedSample:
     rows: Labelled
-    boosts: Floats  # By class: how many rows each stands for, next to the class that was sampled most fully.
+    sampling_weights: Floats  # By class: how many rows each stands for, next to the most fully sampled class.
     whole: bool
 
     @property
     def weights(self) -> Floats:
         """What each row stands for."""
-        weights: Floats = self.boosts[self.rows.y] * self.rows.each_weight
+        weights: Floats = self.sampling_weights[self.rows.y] * self.rows.each_weight
         return weights
+
+
+@dataclass(frozen=True)
+class HeldOutPredictions:
+    """Predictions for training rows, each made as if that row had not been there."""
+
+    scores: Floats  # [class, row]
+    y: Ints
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -70,9 +79,11 @@ class StratifiedReservoir:
         rows = by_classes(_stacked([draw.under(bars) for draw in self._draws]).rows, classes)
         size = len(classes.names)
         seen = np.bincount(classes.indexes_of(list(self._seen)), list(self._seen.values()), size)
-        boosts = seen / np.bincount(rows.y, minlength=size).clip(1)
+        sampling_weights = seen / np.bincount(rows.y, minlength=size).clip(1)
         return StratifiedSample(
-            rows, boosts / boosts[seen > 0].min(), whole=rows.batch.size == self._seen.total()
+            rows,
+            sampling_weights / sampling_weights[seen > 0].min(),
+            whole=rows.batch.size == self._seen.total(),
         )
 
 

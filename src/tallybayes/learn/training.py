@@ -9,31 +9,26 @@ import polars as pl
 from tallybayes.core.batch import Batch
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.fitted import Fitted, Tuning
+from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Join, Key, Levels
 from tallybayes.core.plan import Plan
+from tallybayes.core.progress import Stages, quietly
 from tallybayes.core.scoring import Scorer
+from tallybayes.core.state import Tuning
 from tallybayes.core.tally import Table, Tally, add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
-from tallybayes.learn import tuned
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
-from tallybayes.learn.panel import FEATURE_CELLS, MOST_SEATS
+from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.passes import Batches, Counted, count_all, planning_sample, recounted
 from tallybayes.learn.rebinning import overfull
-from tallybayes.learn.tuned import HeldOutPredictions, Learned
-from tallybayes.sources import Progress
+from tallybayes.learn.sampling import HeldOutPredictions
+from tallybayes.learn.tuned.fit import TunedFit, fit_tuned
+from tallybayes.learn.tuned.hyperparameters import HYPER
 
-MOST_SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 10_000_000
-_REHEARSAL_ROWS = 5_000
-
-Stages = Callable[[str], Progress | None]  # Told of each stage as it starts, and then of the share done.
-
-
-def quietly(stage: str) -> None:
-    return None
+_OUTLOOK_ROWS = 5_000  # Of a classic model.
 
 
 @dataclass(frozen=True)
@@ -51,10 +46,10 @@ def train(
     fewest_classes: int = 2,
     with_outlook: bool = False,
 ) -> Trained:
-    """A classic model needs no sample, so it can rehearse only if that is asked for here."""
+    """A classic model needs no sample, so it has held-out predictions only `with_outlook`."""
     sampled = planning_sample(batches, plan)
     keys = keys_for(plan, sampled)
-    size = sample_size(plan, sampled) or with_outlook * min(_REHEARSAL_ROWS, _rows_that_fit(sampled.batch))
+    size = sample_size(plan, sampled) or with_outlook * min(_OUTLOOK_ROWS, _rows_that_fit(sampled.batch))
     counted = count_all(batches, plan, keys, size, stages("Counting"))
     classes, counts = merged(plan, counted.tally)
     if len(classes.names) < fewest_classes:
@@ -69,7 +64,7 @@ def train(
         )
         classes, counts = merged(plan, counted.tally)
     learned = tune(batches, plan, counted, classes, counts, stages)
-    fitted = tuned_model(plan, classes, counted.tally, learned.witnesses, learned.tuning)
+    fitted = tuned_model(plan, classes, counted.tally, learned.features, learned.tuning)
     return Trained(fitted, counted, learned.held_out)
 
 
@@ -82,9 +77,11 @@ def sample_size(plan: Plan, sampled: Labelled) -> int:
     """As many rows as the weights can be fitted on in bounded memory."""
     if plan.settings.method == "classic":
         return 0
-    features = min(len(plan.inputs()), MOST_SEATS) + min(plan.settings.max_joins, 100) + 10
-    by_features = FEATURE_CELLS // (features * max(len(sampled.classes), 2))
-    return min(max(by_features, 3_000), _rows_that_fit(sampled.batch), MOST_SAMPLE_ROWS)
+    features = min(len(plan.inputs()), HYPER.most_features) + min(plan.settings.max_joins, 100) + 10
+    by_features = HYPER.design_cells // (features * max(len(sampled.classes), 2))
+    return min(
+        max(by_features, HYPER.fewest_sample_rows), _rows_that_fit(sampled.batch), HYPER.most_sample_rows
+    )
 
 
 def _rows_that_fit(batch: Batch) -> int:
@@ -102,13 +99,13 @@ def tune(
     counts: Tally,
     stages: Stages,
     earlier: Tuning | None = None,
-) -> Learned:
+) -> TunedFit:
     def recount(joins: Sequence[Join]) -> Sequence[Table]:
         tally = count_all(batches, plan, joins, progress=stages("Counting joined columns")).tally
         return tally.onto(joins, classes).tables
 
-    stages("Learning weights")
-    return tuned.learn(plan, counts, counted.reservoir.sample(classes), recount, earlier)
+    stages("Fitting")
+    return fit_tuned(plan, counts, counted.reservoir.sample(classes), recount, earlier)
 
 
 def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:
@@ -130,8 +127,7 @@ def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> HeldOutP
     """A classic model's predictions for folds of the sample, each from the counts of the other rows."""
     sample = counted.reservoir.sample(fitted.classes)
     rows = sample.rows
-    folds = np.empty(rows.batch.size, np.intp)
-    folds[np.argsort(rows.y, kind="stable")] = np.arange(rows.batch.size) % 5
+    folds = stratified_turns(rows.y, np.arange(rows.batch.size)) % 5
     if len(rows.classes) < 2 or np.bincount(rows.y, minlength=len(rows.classes)).min() < 2:
         return None
     scores, tested = [], []

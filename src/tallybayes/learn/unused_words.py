@@ -15,7 +15,7 @@ _TRACE = 1e-200  # A count that keeps a word in the vocabulary, and changes no s
 
 def with_unused_words(fitted: Fitted, source: Source) -> Fitted:
     """In the classic model every column of a sparse matrix is a word and is smoothed, even one of zeros."""
-    if not source.sparse_widths or fitted.tuning or fitted.plan.settings.too_few_rows:
+    if not source.sparse_widths or fitted.state or fitted.plan.settings.too_few_rows:
         return fitted
     tally = fitted.tally
     tables = tuple(

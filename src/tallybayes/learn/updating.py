@@ -1,30 +1,28 @@
-"""Adding rows to a model. Counts add exactly; a tuned model's weights, and at times its bins, then follow."""
-
-from collections.abc import Sequence
+"""Adding rows to a model. Counts add exactly; a tuned model's coefficients and bins then follow."""
 
 import numpy as np
 from msgspec.structs import replace
 
-from tallybayes.core.answers import are_answers
 from tallybayes.core.batch import Floats
-from tallybayes.core.errors import TallybayesError, listed
-from tallybayes.core.fitted import Fitted, Tuning
+from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.spelling import fold
+from tallybayes.core.progress import Stages, quietly
+from tallybayes.core.state import Tuning
 from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.passes import Batches, count_all, planning_sample
 from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
-from tallybayes.learn.training import Stages, Trained, keys_for, quietly, sample_size, tune
-from tallybayes.learn.witnesses import recalled
+from tallybayes.learn.training import Trained, keys_for, sample_size, tune
+from tallybayes.learn.tuned.features import saved_features
 
 
 @one_blas_thread()
 def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
-    plan, before = fitted.plan, fitted.tally
+    plan, state, before = fitted.plan, fitted.state, fitted.tally
+    before = replace(before, tables=before.tables + state.joins) if state else before
     sampled = planning_sample(batches, plan)
     enough = not too_few(sampled) and len(sampled.classes) > 1
     if plan.settings.too_few_rows and enough:
@@ -38,44 +36,17 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
     if plan.settings.method == "classic":
         return Trained(classic_model(plan, tally), counted, lambda: None)
     classes, counts = merged(plan, tally)
-    earlier = fitted.tuning and _by_classes(fitted.tuning, fitted.classes, classes)
+    earlier = _by_classes(state.tuning, fitted.classes, classes) if state else None
     if earlier and not enough:
-        witnesses = [recalled(table, plan, earlier, index) for index, table in enumerate(counts.tables)]
-        return Trained(tuned_model(plan, classes, tally, witnesses, earlier), counted, lambda: None)
+        features = saved_features(counts.tables, plan, earlier)
+        return Trained(tuned_model(plan, classes, tally, features, earlier), counted, lambda: None)
     learned = tune(batches, plan, counted, classes, counts, stages, earlier)
     tuning = learned.tuning
     if earlier:
         if tuning.rows < earlier.rows / 3:
             tuning = replace(tuning, overlapping=earlier.overlapping, overlap=earlier.overlap)
         tuning = replace(tuning, rows=earlier.rows + tuning.rows)
-    return Trained(tuned_model(plan, classes, tally, learned.witnesses, tuning), counted, lambda: None)
-
-
-def check_same_classes(known: Levels, spellings: Sequence[str], where: str) -> None:
-    """New classes are welcome, but a yes and a no beside two other classes are those two respelled.
-
-    Counting them together could rename the classes that users' programs ask for.
-    """
-    pair = {fold(spelling) for spelling in spellings}
-    numbered = all(name.isdigit() for name in (*known.names, *pair))
-    if (
-        len(known.names) == 2
-        and are_answers(pair)
-        and not numbered
-        and pair.isdisjoint(map(fold, known.slot_by_spelling))
-    ):
-        raise TallybayesError(
-            f"{where} has the classes {listed(spellings)}, and the model {listed(known.names)}. "
-            "Spell them alike."
-        )
-
-
-def check_names_stay(before: Levels, after: Levels, where: str) -> None:
-    """Programs ask for a class by its name, so another way to say it must not take its place."""
-    stay = set(map(fold, after.names))
-    if renamed := [name for name in before.names if fold(name) not in stay]:
-        others = [after.names[index] for index in after.indexes_of(renamed)]
-        raise TallybayesError(f"{where} has {listed(others)} for {listed(renamed)}. Spell the classes alike.")
+    return Trained(tuned_model(plan, classes, tally, learned.features, tuning), counted, lambda: None)
 
 
 def _grown_up(plan: Plan) -> Plan:
@@ -97,7 +68,9 @@ def _by_classes(tuning: Tuning, before: Levels, after: Levels) -> Tuning:
 
     if before.names == after.names:
         return tuning
-    tables = [one if one.slopes is None else replace(one, slopes=moved(one.slopes)) for one in tuning.tables]
+    features = [
+        one if one.slopes is None else replace(one, slopes=moved(one.slopes)) for one in tuning.features
+    ]
     units = np.full(len(after.names), tuning.units.mean())
     units[places] = tuning.units
-    return replace(tuning, tables=tuple(tables), biases=moved(tuning.biases), unit_weights=units)
+    return replace(tuning, features=tuple(features), biases=moved(tuning.biases), unit_weights=units)

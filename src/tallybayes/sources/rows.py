@@ -11,6 +11,7 @@ import polars as pl
 from tallybayes.core.batch import Batch, Cells, UnusableCells
 from tallybayes.core.dictionary import Dictionary
 from tallybayes.core.errors import CellError, TallybayesError
+from tallybayes.core.progress import Progress
 from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.convert import convert
 from tallybayes.sources.guessing.readings import own_reading
@@ -20,7 +21,6 @@ from tallybayes.sources.pool import in_order
 from tallybayes.sources.source import LINE, Cluster, Piece, Request, Source
 
 T = TypeVar("T")
-Progress = Callable[[float], None]
 # What a batch carries of its source: nothing, all cells, or for any piece that has them its lines.
 Raw = Literal["cells", "lines"] | None
 

@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from tallybayes.api.many_rows import open_for
-from tallybayes.api.model import Model
+from tallybayes.api.model import Model, load
 from tallybayes.api.options import read_options
 from tallybayes.api.previewing import rows_at, sheet_titles, spelled
-from tallybayes.api.training import load
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.files import user_path
-from tallybayes.core.model_file import is_model
 from tallybayes.sources import Source, open_source
 from tallybayes.sources.databases.url import database_at
 from tallybayes.sources.failures import read_errors
+from tallybayes.storage.model_file import is_model
 from tallybayes.web.choices import Options, ReadChoices
 from tallybayes.web.files import File
 

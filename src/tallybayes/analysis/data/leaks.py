@@ -12,8 +12,8 @@ from tallybayes.core.plan import Plan, Settings
 from tallybayes.core.reading import CellType
 from tallybayes.core.tally import Table
 from tallybayes.families.binned import equal_bins
-from tallybayes.learn.evidence import weigh
 from tallybayes.learn.sampling import by_own_classes
+from tallybayes.learn.tuned.smoothing import select_smoothing
 
 # Shares of the uncertainty about the class that one column removes.
 _NEARLY_ALL = 0.88
@@ -37,7 +37,8 @@ def giveaways(plan: Plan, sample: Labelled, columns: Iterable[str]) -> list[str]
     told = {name: 1 - _uncertainty(table.counts) / whole for name, table in tables.items()}
     for name, share in told.items():
         if share > _MOST / 3:
-            told[name] = weigh(tables[name]).gain / whole  # This leaves each row out, so an id tells nothing.
+            # This leaves each row out, so an id tells nothing.
+            told[name] = select_smoothing(tables[name]).gain / whole
     rest = [share for share in told.values() if share <= _MOST]
     bar = min(max(3 * max(rest, default=1), _MOST), _NEARLY_ALL)
     return [

@@ -5,11 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from tallybayes.analysis.labels import slot_label, title_of
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import BLANK, Bins, Join, Levels
-from tallybayes.families.binned import equal_cuts
+from tallybayes.core.keys.bins import equal_cuts
 
 FEWEST_ROWS = 5
 _MOST_DOWN, _MOST_ACROSS = 18, 12
@@ -31,7 +30,7 @@ class Crosstab:
 
 def crosstab_of(fitted: Fitted, index: int, positive: int | None) -> Crosstab:
     """The last part runs across, and combinations of the others run down."""
-    table = fitted.counts.tables[index]
+    table = fitted.counts[index]
     key = table.key
     assert isinstance(key, Join)
     counts, names = table.counts.reshape(*key.shape, -1), []
@@ -40,7 +39,12 @@ def crosstab_of(fitted: Fitted, index: int, positive: int | None) -> Crosstab:
         starts = _starts(part, sizes, _RANGES if len(key.parts) == 2 else _RANGES // 2)
         counts = np.add.reduceat(counts, starts, axis=axis)
         ranges = zip(starts, [*starts[1:], part.size], strict=True)
-        names.append([slot_label(part, start, end - 1) for start, end in ranges])
+        names.append(
+            [
+                part.label(start, end - 1) if isinstance(part, Bins) else part.label(start)
+                for start, end in ranges
+            ]
+        )
     lines = list(product(*names[:-1]))
     counts = counts.reshape(len(lines), len(names[-1]), -1)
     sizes = counts.sum(axis=2)
@@ -49,9 +53,9 @@ def crosstab_of(fitted: Fitted, index: int, positive: int | None) -> Crosstab:
     shown = np.ix_(down, across)
     shares = counts[shown][:, :, favoured] / np.where(sizes[shown] >= FEWEST_ROWS, sizes[shown], np.nan)
     return Crosstab(
-        title_of(key),
-        " × ".join(map(title_of, key.parts[:-1])),
-        title_of(key.parts[-1]),
+        key.title,
+        " and ".join(part.title for part in key.parts[:-1]),
+        key.parts[-1].title,
         [" & ".join(lines[at]) for at in down.tolist()],
         [names[-1][at] for at in across.tolist()],
         favoured,

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.model.tables import view_of
 from tallybayes.analysis.numbers import allowed, log_densities, scores_at, usual_values
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Bins, Join, Numeric, Words
+from tallybayes.core.keys import Bins, Numeric, Words
 from tallybayes.core.scoring import softmax
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
-from tallybayes.learn.witnesses import recalled
 
 _MOST_LINES = 12
 _MOST_BARS = 30
@@ -51,7 +49,7 @@ class Densities:
 
 def own_tables(fitted: Fitted) -> dict[str, int]:
     """For each column that is counted, the table that describes it best: its words, or its strongest."""
-    indexes = [index for index, term in enumerate(fitted.terms) if not isinstance(term.key, Join)]
+    indexes = [index for index, term in enumerate(fitted.terms) if not term.key.is_interaction]
     indexes.sort(
         key=lambda index: (isinstance(fitted.terms[index].key, Words), fitted.spreads[index], -index)
     )
@@ -60,7 +58,7 @@ def own_tables(fitted: Fitted) -> dict[str, int]:
 
 def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) -> Shares | Densities:
     """A model keeps no rows, so only with a sample of them does a number get a histogram."""
-    table = fitted.counts.tables[index]
+    table = fitted.counts[index]
     key, kind = table.key, fitted.kinds[table.key.columns[0]]
     has_formula = bool(FAMILIES[kind].formula)
     if sample and (isinstance(key, Numeric) or (isinstance(key, Bins) and key.measure == "value")):
@@ -69,7 +67,7 @@ def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) 
             return _histogram(fitted, index, sample)
     if isinstance(key, Numeric):
         x = usual_values(table, _CURVE_POINTS, 3)
-        return Densities(title_of(key), kind, x, _density(fitted, index, x))
+        return Densities(key.title, kind, x, _density(fitted, index, x))
     view = view_of(fitted, index, _MOST_LINES)
     counts = np.array([line.counts for line in view.lines]).reshape(len(view.lines), len(fitted.totals))
     labels = [line.labels[0] for line in view.lines]
@@ -95,7 +93,7 @@ def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
         probabilities = softmax((scores_at(_alone(fitted, index), values) + priors).T)
         curves = _binned(values, edges, list(probabilities * weights))
     outside = weights[(values < edges[0]) | (values > edges[-1])].sum() / weights.sum()
-    return Densities(title_of(key), kind, x, curves, edges, bars, float(outside), has_formula)
+    return Densities(key.title, kind, x, curves, edges, bars, float(outside), has_formula)
 
 
 def _edges(values: Floats) -> Floats:
@@ -119,10 +117,9 @@ def _binned(values: Floats, edges: Floats, by_class: Sequence[Floats]) -> Floats
 
 
 def _alone(fitted: Fitted, index: int) -> Term:
-    """The column's own estimate, before any weight is put on it."""
-    if fitted.tuning is None:
-        return fitted.terms[index]
-    return recalled(fitted.counts.tables[index], fitted.plan, fitted.tuning, index).alone()
+    """The textbook's estimate from the column's own counts."""
+    table = fitted.counts[index]
+    return FAMILIES[fitted.kinds[table.key.columns[0]]].estimate(table, fitted.plan.settings)
 
 
 def _density(fitted: Fitted, index: int, x: Floats) -> Floats:

@@ -7,12 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from tallybayes.analysis.labels import number
 from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.numbers import usual_values
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Numeric
+from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Numeric, number
 from tallybayes.core.measures import DAY
 from tallybayes.core.reading import CLOCK, CellType, Reading
 from tallybayes.core.tally import Table
@@ -45,7 +44,7 @@ def fields_of(
     fitted: Fitted, readings: Mapping[str, Reading], sample: Batch | None = None, whole: bool = False
 ) -> list[Field]:
     """A model keeps no extremes, so a sample of its rows gives better ranges. Of many, the strongest lead."""
-    tables = {table.key.columns[0]: table for table in fitted.counts.tables if _holds_values(table.key)}
+    tables = {table.key.columns[0]: table for table in fitted.marginals if _holds_values(table.key)}
     names = list(readings)
     if len(names) > _MOST_IN_TABLE_ORDER:
         shares = importances(fitted)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.labels import number, title_of
 from tallybayes.analysis.model.tables import strongest_tables, view_of
 from tallybayes.analysis.numbers import scores_at, usual_values
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Join, Numeric, Row, Words
+from tallybayes.core.keys import Numeric, Row, Words, number
 from tallybayes.core.scoring import Scorer, softmax
 
 FARTHEST = float(np.log(1000))  # A stronger pull, such as a value that rules a class out, stands here.
@@ -58,8 +57,8 @@ class Nomogram:
 def nomogram_of(fitted: Fitted, favoured: int, most_axes: int = 12) -> Nomogram:
     spoken = strongest_tables(fitted)
     ranked = sorted(spoken[:_CANDIDATES], key=lambda index: -_strength(fitted, index, favoured))
-    joins = [index for index in ranked[:most_axes] if isinstance(fitted.terms[index].key, Join)][:_MOST_JOINS]
-    singles = [index for index in ranked if not isinstance(fitted.terms[index].key, Join)]
+    joins = [index for index in ranked[:most_axes] if fitted.terms[index].key.is_interaction][:_MOST_JOINS]
+    singles = [index for index in ranked if not fitted.terms[index].key.is_interaction]
     shown = singles[: most_axes - len(joins)] + joins
     return Nomogram(
         favoured,
@@ -80,7 +79,7 @@ def log_odds_ratios(scores: Floats, base: Floats, favoured: int) -> Floats:
 
 def _strength(fitted: Fitted, index: int, favoured: int) -> float:
     """With many classes, a table may be strong and yet say nothing about this one."""
-    term, table = fitted.terms[index], fitted.counts.tables[index]
+    term, table = fitted.terms[index], fitted.counts[index]
     if len(fitted.base) == 2 or isinstance(term.key, Numeric):
         return float(fitted.spreads[index])
     pulls = log_odds_ratios(term.typical_scores(table), fitted.base, favoured)
@@ -89,7 +88,7 @@ def _strength(fitted: Fitted, index: int, favoured: int) -> float:
 
 
 def _axis(fitted: Fitted, index: int, favoured: int) -> Axis:
-    term, table = fitted.terms[index], fitted.counts.tables[index]
+    term, table = fitted.terms[index], fitted.counts[index]
     key = term.key
     if isinstance(key, Numeric):
         values = _rounded(usual_values(table, 9, 1.25), key.log)
@@ -104,7 +103,7 @@ def _axis(fitted: Fitted, index: int, favoured: int) -> Axis:
     pulls = log_odds_ratios(np.vstack([scores, unticked]), fitted.base, favoured).tolist()
     ticks = [Tick(*tick) for tick in zip(labels, pulls[: len(labels)], rows, strict=True)]
     low, high = min(pulls, default=0), max(pulls, default=0)
-    return Axis(title_of(key), key.columns, ticks, low, high, isinstance(key, Words))
+    return Axis(key.title, key.columns, ticks, low, high, isinstance(key, Words))
 
 
 def _rounded(values: Floats, positive: bool) -> Floats:

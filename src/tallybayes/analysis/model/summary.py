@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.labels import title_of
 from tallybayes.analysis.performance.metrics import plain
 from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook
-from tallybayes.core.keys import BLANK, Join, Levels, Numeric, Words
+from tallybayes.core.keys import BLANK, Numeric, Vocabulary
 from tallybayes.core.plan import IGNORE, Column, Label, Method
 from tallybayes.core.reading import Reading
 from tallybayes.core.tally import Table
-from tallybayes.learn.assembly import priors
 
 
 @dataclass(frozen=True)
@@ -40,25 +38,23 @@ class Summary:
 
 
 def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
-    plan, counts = fitted.plan, fitted.counts
-    first_tables = {
-        table.key.column: table for table in counts.tables[::-1] if not isinstance(table.key, Join)
-    }
+    plan = fitted.plan
+    first_tables = {table.key.columns[0]: table for table in fitted.marginals[::-1]}
     shares, constant = importances(fitted), constant_columns(fitted)
     ranked = [fitted.terms[index].key for index in np.argsort(-fitted.spreads, kind="stable")]
     return Summary(
-        rows=counts.rows,
+        rows=fitted.tally.rows,
         target=plan.target,
         classes=fitted.labels,
-        class_rows=[plain(total) for total in counts.totals],
-        priors=priors(plan, fitted.classes, counts.totals).tolist(),
+        class_rows=[plain(total) for total in fitted.totals],
+        priors=fitted.priors.tolist(),
         method=plan.settings.method,
-        smoothing=None if fitted.tuning else plan.settings.smoothing,
+        smoothing=plan.settings.smoothing if fitted.is_classic else None,
         columns=[
             _column(one, first_tables.get(one.name), shares.get(one.name, 0.0), one.name in constant)
             for one in plan.columns
         ],
-        joins=[title_of(key) for key in ranked if isinstance(key, Join)],
+        joins=[key.title for key in ranked if key.is_interaction],
         outlook=fitted.outlook,
         source=source,
     )
@@ -79,7 +75,7 @@ def constant_columns(fitted: Fitted) -> set[str]:
     silent = set(fitted.plan.inputs()) - set(fitted.scorer.columns)
     if not silent:
         return silent
-    return silent - {table.key.columns[0] for table in fitted.counts.tables if not _is_constant(table)}
+    return silent - {table.key.columns[0] for table in fitted.marginals if not _is_constant(table)}
 
 
 def needed_columns(fitted: Fitted) -> dict[str, Reading]:
@@ -98,8 +94,8 @@ def _column(column: Column, table: Table | None, importance: float, constant: bo
         )
         return ColumnSummary(column.name, IGNORE, reason, 0.0, blanks)
     reason = column.reason
-    if isinstance(table.key, Levels | Words):
-        reason += f", {counted(len(table.key.names), 'level' if isinstance(table.key, Levels) else 'word')}"
+    if isinstance(table.key, Vocabulary):
+        reason += f", {counted(len(table.key.names), table.key.NOUN)}"
     return ColumnSummary(column.name, column.kind, reason, importance, blanks)
 
 

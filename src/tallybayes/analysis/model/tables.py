@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.labels import part_labels, slot_label, title_of
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import BLANK, Bins, Join, Levels, Numeric, Words, single_keys
+from tallybayes.core.keys import BLANK, Bins, Join, Levels, Numeric, Words
+from tallybayes.core.keys.bins import equal_cuts
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
-from tallybayes.families.binned import equal_cuts
 
 
 @dataclass(frozen=True)
@@ -46,20 +45,18 @@ def views_of(fitted: Fitted, most_lines: int | None = 12, most_tables: int | Non
 
 
 def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
-    term, table, settings = fitted.terms[index], fitted.counts.tables[index], fitted.plan.settings
+    term, table, settings = fitted.terms[index], fitted.counts[index], fitted.plan.settings
     key = term.key
-    kind = "joined" if isinstance(key, Join) else fitted.kinds[key.column]
+    kind = "joined" if key.is_interaction else fitted.kinds[key.columns[0]]
     family = FAMILIES.get(kind)
-    fractions = family.fractions(table, settings) if family and not fitted.tuning else None
+    fractions = family.fractions(table, settings) if family and fitted.is_classic else None
     lines, hidden = _lines(term, table, fractions, most_lines)
     parameters = family.parameters(table, settings) if family else {}
     if isinstance(key, Numeric):
         parameters = {"values": table.counts[key.PRESENT]} | parameters
-    parts = tuple(map(title_of, single_keys(key)))
+    parts = tuple(part.title for part in key.singles)
     listed = {name: values.tolist() for name, values in parameters.items()}
-    return TableView(
-        title_of(key), key.columns, parts, kind, float(fitted.spreads[index]), lines, hidden, listed
-    )
+    return TableView(key.title, key.columns, parts, kind, float(fitted.spreads[index]), lines, hidden, listed)
 
 
 def _lines(
@@ -77,7 +74,7 @@ def _lines(
     shown = used if most is None or len(used) <= most else _most_telling(used, sizes, scores, key, most)
     lines = []
     for slot in shown.tolist():
-        labels = part_labels(key, slot) if isinstance(key, Join) else (slot_label(key, slot),)
+        labels = key.labels(slot) if isinstance(key, Join) else (key.label(slot),)
         pairs = (
             fractions
             and slot != BLANK
@@ -105,7 +102,7 @@ def _ranges(key: Bins, table: Table, scores: Floats, most: int) -> list[Line]:
     )
     return [
         Line(
-            (slot_label(key, start, end - 1),),
+            (key.label(start, end - 1),),
             table.counts[start:end].sum(axis=0).tolist(),
             np.average(scores[start:end], axis=0, weights=sizes[start:end]).tolist(),
             None,

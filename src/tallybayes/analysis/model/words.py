@@ -12,7 +12,7 @@ from tallybayes.core.keys import Words
 def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
     """Each word's share of how far the words move the odds: the root mean square over the training rows."""
     spreads = np.zeros(len(words))
-    for term, table in zip(fitted.terms, fitted.counts.tables, strict=True):
+    for term, table in zip(fitted.terms, fitted.counts, strict=True):
         if isinstance(term.key, Words):
             squares = term.squared_spreads(table, fitted.totals)
             squares[: Words.FIRST] = 0

@@ -7,12 +7,9 @@ import numpy as np
 
 from tallybayes.analysis.performance.outcomes import Outcomes
 from tallybayes.analysis.performance.rankings import Ranking
-from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats
-from tallybayes.core.fitted import Fitted, Outlook, classes_of, typed_labels
+from tallybayes.core.fitted import classes_of, typed_labels
 from tallybayes.core.plan import Label, Plan
-from tallybayes.core.scoring import softmax
-from tallybayes.learn.tuned import HeldOutPredictions
 
 
 @dataclass(frozen=True)
@@ -110,13 +107,6 @@ def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
         outcomes=outcomes,
         rankings=rankings,
     )
-
-
-def outlook_of(fitted: Fitted, held_out: HeldOutPredictions) -> Outlook:
-    outcomes = Outcomes(fitted.classes, Decision())
-    outcomes.add(softmax(held_out.scores), fitted.classes.names, held_out.y, held_out.weights)
-    metrics = metrics_of(outcomes, fitted.plan, [])
-    return Outlook(metrics.accuracy, metrics.log_loss, metrics.auc)
 
 
 def neglected_class(metrics: Metrics) -> ClassMetrics | None:

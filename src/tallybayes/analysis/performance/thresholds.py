@@ -7,8 +7,7 @@ import numpy as np
 from tallybayes.analysis.performance.metrics import Metrics, plain, ratio
 from tallybayes.analysis.performance.rankings import Ranking
 from tallybayes.core.batch import Floats, Ints
-from tallybayes.core.errors import OptionError
-from tallybayes.learn.options import check_number
+from tallybayes.core.errors import OptionError, check_number
 
 THRESHOLDS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
 TOP_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

@@ -10,7 +10,6 @@ from tallybayes.core.batch import Batch, Ints, UnusableCells, add_unusable
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Label
 from tallybayes.core.scoring import Scored, Scorer
-from tallybayes.learn.passes import Counted
 
 _PART_CELLS = 1_000_000
 _FEWEST_ROWS = 1_000
@@ -26,10 +25,6 @@ class DataIssues:
     @staticmethod
     def of_scoring(scored: Scored) -> "DataIssues":
         return DataIssues(unseen=scored.unseen, impossible=scored.impossible)
-
-    @staticmethod
-    def of_counting(counted: Counted) -> "DataIssues":
-        return DataIssues(unusable=counted.unusable, skipped=counted.skipped)
 
     def __add__(self, other: "DataIssues") -> "DataIssues":
         return DataIssues(

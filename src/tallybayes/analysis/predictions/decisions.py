@@ -8,10 +8,9 @@ import numpy as np
 
 from tallybayes.core.answers import is_yes_like
 from tallybayes.core.batch import Floats, Ints
-from tallybayes.core.errors import OptionError, TallybayesError, listed
+from tallybayes.core.errors import OptionError, TallybayesError, check_number, listed
 from tallybayes.core.keys import OTHER, Levels
 from tallybayes.core.spelling import fold
-from tallybayes.learn.options import check_number
 
 # By (actual, predicted), or by "actual:predicted".
 Costs: TypeAlias = Mapping[Any, float]

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.labels import number, slot_label, title_of
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Bins, Join, Levels, Numeric, Row, Words
+from tallybayes.core.keys import OTHER, Bins, Levels, Numeric, Row, Words, number
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.scoring import Scorer, row_batch
 from tallybayes.core.tally import Table
@@ -51,14 +50,14 @@ class Reasons:
 
 
 def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
-    table_of = {table.key: table for table in fitted.counts.tables}
+    table_of = {table.key: table for table in fitted.counts}
     added = scorer.row_contributions(row)
     # A row that every class rules out gets the prior, so nothing may be added to it.
     pairs = zip(scorer.terms, added, strict=True) if scorer.row_probabilities(added) is not None else ()
     found = [_Worker(fitted, term, table_of[term.key], row).contribution(scores) for term, scores in pairs]
     contributions = [one for one in found if one]
     base = dict(zip(fitted.labels, scorer.base.tolist(), strict=True))
-    if fitted.tuning:
+    if not fitted.is_classic:
         return Reasons("tuned", base, None, contributions, None, None)
     totals = fitted.totals
     fractions = {
@@ -79,11 +78,11 @@ class _Worker:
     def __init__(self, fitted: Fitted, term: Term, table: Table, row: Row) -> None:
         self.fitted, self.term, self.table, self.row = fitted, term, table, row
         self.family: Family | None = (
-            None if isinstance(term.key, Join) else FAMILIES[fitted.kinds[term.key.column]]
+            None if term.key.is_interaction else FAMILIES[fitted.kinds[term.key.columns[0]]]
         )
         settings = fitted.plan.settings
         self.all_fractions = (
-            self.family.fractions(table, settings) if self.family and not fitted.tuning else None
+            self.family.fractions(table, settings) if self.family and fitted.is_classic else None
         )
 
     def by_class(self, values: Floats) -> dict[Label, float]:
@@ -98,26 +97,20 @@ class _Worker:
     def contribution(self, scores: Floats) -> Contribution | None:
         """None where the term adds nothing."""
         key = self.term.key
-        if not scores.any() and (self.fitted.tuning or not self.is_counted()):
+        if not scores.any() and not (self.fitted.is_classic and self.is_counted()):
             return None
-        head = key.columns, title_of(key)
+        head = key.columns, key.title
         if isinstance(key, Words):
             return Contribution(
                 *head, str(self.row[key.column]), self.by_class(scores), words=self.words(key)
             )
-        if isinstance(key, Join):
-            slots = [part.slot(self.row) for part in key.parts]
-            value = " × ".join(map(slot_label, key.parts, slots))
-            counts = self.table.counts[np.dot(slots, key.strides)]
-            return Contribution(*head, value, self.by_class(scores), self.by_class(counts))
         if self.family and self.family.formula:
             return self.density(self.family, scores)
-        assert isinstance(key, Levels | Bins)
         slot = key.slot(self.row)
         counts = self.table.counts[slot]
         return Contribution(
             *head,
-            slot_label(key, slot),
+            key.label(slot),
             self.by_class(scores),
             self.by_class(counts),
             fractions=self.fractions(slot),
@@ -134,10 +127,10 @@ class _Worker:
         parameters = family.parameters(self.table, self.fitted.plan.settings)
         return Contribution(
             key.columns,
-            title_of(key),
+            key.title,
             number(cell[0]),
             self.by_class(scores),
-            likelihoods=None if self.fitted.tuning else self.by_class(scores + family.left_out(cell)),
+            likelihoods=self.by_class(scores + family.left_out(cell)) if self.fitted.is_classic else None,
             parameters={name: self.by_class(values) for name, values in parameters.items()},
             formula=family.formula,
         )
@@ -147,7 +140,7 @@ class _Worker:
         entries = self.term.entries(placed).T
         found = [
             Word(
-                slot_label(key, slot),
+                key.label(slot),
                 self.by_class(scores),
                 self.by_class(self.table.counts[slot]),
                 self.fractions(slot),

@@ -3,11 +3,10 @@
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.labels import BLANK_LABEL, slot_label, title_of
 from tallybayes.analysis.predictions.batches import parts_of
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Bins, Join, Levels, Placer, Words
+from tallybayes.core.keys import BLANK_LABEL, Placer, Words
 from tallybayes.core.terms import Term
 
 _LEANS_AT_ONCE = 4_000_000
@@ -45,7 +44,7 @@ def _reasons(fitted: Fitted, batch: Batch, probabilities: Floats, chosen: Ints, 
         ranks, users = np.nonzero(best == index)
         values, codes = _values(terms[index], placer, users, chosen, rivals)
         places[ranks, users] = sum(map(len, texts)) + codes
-        texts.append(f"{title_of(terms[index].key)}: " + values)
+        texts.append(f"{terms[index].key.title}: " + values)
     named = pl.concat(texts)
     factors = np.exp(strengths.clip(max=np.log(9999.0)).astype(float)).round(1)
     pairs = zip(places, factors, strict=True)
@@ -55,14 +54,14 @@ def _reasons(fitted: Fitted, batch: Batch, probabilities: Floats, chosen: Ints, 
 def _values(term: Term, placer: Placer, rows: Ints, chosen: Ints, rivals: Ints) -> tuple[pl.Series, Ints]:
     """What the term saw in these rows, as distinct texts and the index of each row's."""
     key = term.key
-    if isinstance(key, Join | Levels) or (isinstance(key, Bins) and key.measure != "value"):
+    if key.is_interaction or (key.is_discrete and key.singles[0].reads != "number"):
         slots, codes = np.unique(placer(key).slots[rows], return_inverse=True)
     elif isinstance(key, Words):
         slots, codes = np.unique(_strongest_words(term, placer, chosen, rivals)[rows], return_inverse=True)
     else:
-        values = pl.Series(placer.batch.numbers(key.column)[rows], nan_to_null=True).cast(pl.String)
+        values = pl.Series(placer.batch.numbers(key.columns[0])[rows], nan_to_null=True).cast(pl.String)
         return values.str.strip_suffix(".0").fill_null(BLANK_LABEL), np.arange(len(rows))
-    return pl.Series([slot_label(key, slot) for slot in slots.tolist()], dtype=pl.String), codes
+    return pl.Series([key.label(slot) for slot in slots.tolist()], dtype=pl.String), codes
 
 
 def _strongest_words(term: Term, placer: Placer, chosen: Ints, rivals: Ints) -> Ints:

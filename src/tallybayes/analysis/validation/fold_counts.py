@@ -13,7 +13,7 @@ from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import count, labelled
 from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Tally, add
+from tallybayes.core.tally import Tally, TallySum, add
 from tallybayes.learn.assembly import merged
 from tallybayes.sources import Progress
 
@@ -60,21 +60,12 @@ def count_folds(
         timeless = labelled(unused, plan.target, plan.weight).batch.size
         return _Parts(tallies, DataIssues(dict(batch.unusable), skipped=unused.size - timeless), timeless)
 
-    waiting: list[_Parts] = []
+    sums, issues, timeless = [TallySum() for _ in range(assignment.size)], DataIssues(), 0
     for counted in assignment.map(step, progress):
-        waiting.append(counted)
-        # Adding walks the whole vocabulary, so it is not done for every batch.
-        if len(waiting) > 8:
-            waiting = [_added(waiting)]
-    total = _added(waiting)
-    classes, _ = merged(plan, add([replace(tally, tables=()) for tally in total.tallies]))
-    totals = np.array([tally.onto([], classes).totals for tally in total.tallies])
-    return FoldCounts(**vars(total), classes=classes, totals=totals)
-
-
-def _added(parts: Sequence[_Parts]) -> _Parts:
-    return _Parts(
-        [add(tallies) for tallies in zip(*(part.tallies for part in parts), strict=True)],
-        sum((part.issues for part in parts), DataIssues()),
-        sum(part.timeless for part in parts),
-    )
+        for total, tally in zip(sums, counted.tallies, strict=True):
+            total.add(tally)
+        issues, timeless = issues + counted.issues, timeless + counted.timeless
+    tallies = [total.total() for total in sums]
+    classes, _ = merged(plan, add([replace(tally, tables=()) for tally in tallies]))
+    totals = np.array([tally.onto([], classes).totals for tally in tallies])
+    return FoldCounts(tallies, issues, timeless, classes, totals)

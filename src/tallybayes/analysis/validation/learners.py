@@ -12,9 +12,11 @@ from tallybayes.analysis.validation.folds import Fold
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
+from tallybayes.core.priors import priors
+from tallybayes.core.progress import Stages
 from tallybayes.core.tally import Tally
-from tallybayes.learn.assembly import classic_model, priors
-from tallybayes.learn.training import Stages, train
+from tallybayes.learn.assembly import classic_model
+from tallybayes.learn.training import train
 
 
 @dataclass(frozen=True)

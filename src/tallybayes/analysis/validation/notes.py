@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from tallybayes.analysis.notes import TOO_FEW_ROWS, weight_notes
+from tallybayes.analysis.notes import weight_notes
 from tallybayes.analysis.validation.fold_counts import FoldCounts
 from tallybayes.analysis.validation.folds import Fold
 from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.plan import Plan
+from tallybayes.learn.notes import TOO_FEW_ROWS
 
 
 def fold_notes(plan: Plan, scheme: Scheme, fold_counts: FoldCounts, folds: Sequence[Fold]) -> Iterator[str]:

@@ -9,10 +9,11 @@ from tallybayes.analysis.validation.learners import Learner, commonest_class, na
 from tallybayes.analysis.validation.splits import Scheme
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.plan import IGNORE, Plan
+from tallybayes.core.progress import Stages
 from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.planning import plan_for
-from tallybayes.learn.training import Stages, keys_for
+from tallybayes.learn.training import keys_for
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 
 _MOST_STREAMED_FOLDS = 100  # All their models are held until the last pass.

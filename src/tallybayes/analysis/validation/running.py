@@ -19,8 +19,8 @@ from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
+from tallybayes.core.progress import Stages
 from tallybayes.learn.sampling import by_classes
-from tallybayes.learn.training import Stages
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tallybayes.core.counting import Labelled, labelled
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.plan import Plan
 from tallybayes.core.spelling import fold
+from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.observations import Observations
 from tallybayes.learn.sampling import by_own_classes
 
@@ -110,13 +111,11 @@ class Splitter:
         return parts
 
     def _stratified(self, y: Ints, random: np.random.Generator, start: int) -> Ints:
-        """Like cards: shuffled, sorted by class, and dealt in turn."""
-        shuffled = random.permutation(len(y))
-        turns = np.empty(len(y), np.intp)
-        turns[shuffled[np.argsort(y.astype(np.int16).take(shuffled), kind="stable")]] = np.arange(len(y))
+        turns = stratified_turns(y, random.permutation(len(y)))
         if share := self._scheme.share:
-            return np.diff((np.arange(len(y) + 1) * share + 0.5).astype(np.intp))[turns]
-        return (turns + start) % self.size
+            return np.diff((np.arange(len(y) + 1) * share + 0.5).astype(np.intp)).take(turns)
+        parts: Ints = (turns + start) % self.size
+        return parts
 
     def _balanced(self, groups: Ints, y: Ints, random: np.random.Generator) -> Ints:
         """Each group goes to the emptiest part: the largest first, and those of one class in a row."""

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tallybayes.analysis.labels import number
 from tallybayes.analysis.model.distributions import Densities, Shares, commonest_classes
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import counted
+from tallybayes.core.keys import number
 from tallybayes.present.blocks import percent
 from tallybayes.present.charts.canvas import (
     BLUE,

@@ -9,13 +9,14 @@ import msgspec
 import numpy as np
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.errors import TallybayesError
+from tallybayes.core.errors import TallybayesError, require
 from tallybayes.core.files import replacing, system_fault, user_path
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.model_checks import Suits, check
+from tallybayes.storage import format1
+from tallybayes.storage.checks import check
 
 FORMAT = "tallybayes"
-VERSION = 1
+VERSION = 2
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".arff", ".jsonl", ".db", ".sqlite")
 
 
@@ -40,7 +41,7 @@ def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         file.write(encode(fitted))
 
 
-def read(path: str | os.PathLike[str], suits: Suits) -> Fitted:
+def read(path: str | os.PathLike[str]) -> Fitted:
     try:
         with user_path(path).open("rb") as file:
             # A large table given in place of a model is refused by its first bytes.
@@ -48,26 +49,25 @@ def read(path: str | os.PathLike[str], suits: Suits) -> Fitted:
             content = start + file.read() if b"{" in start[:100] else start
     except OSError as error:
         raise TallybayesError(f"Cannot read the model {path}: {system_fault(error)}") from error
-    return decode(content, str(path), suits)
+    return decode(content, str(path))
 
 
 def is_model(start: bytes) -> bool:
     """Going by a file's first bytes."""
-    return bool(re.match(rb'\s*\{\s*"format"\s*:\s*"%b"' % FORMAT.encode(), _as_utf8(start, "replace")))
+    text = start.decode(json.detect_encoding(start), "replace")
+    return bool(re.match(rf'\s*\{{\s*"format"\s*:\s*"{FORMAT}"', text))
 
 
-def decode(content: bytes, name: str, suits: Suits) -> Fitted:
+def decode(content: bytes, name: str) -> Fitted:
     not_a_model = TallybayesError(f"{name} is not a tallybayes model. Make one with `tallybayes train`.")
     remedy = "Restore it from a copy, or train again."
     try:
-        content = _as_utf8(content)
-        file = msgspec.json.decode(content, type=_File)
+        file = msgspec.json.decode(content.decode(json.detect_encoding(content)), type=_File)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        if "truncated" in str(error) or (
-            b'"format"' in content[:100] and not content.rstrip().endswith(b"}")
-        ):
+        claims_to_be = is_model(content[:4096])
+        if "truncated" in str(error) or (claims_to_be and not content.rstrip(b" \r\n\0").endswith(b"}")):
             raise TallybayesError(f"The model {name} is cut short. {remedy}") from error
-        if f'"{FORMAT}"'.encode() not in content[:100]:
+        if not claims_to_be:
             raise not_a_model from error
         raise TallybayesError(f"The model {name} is damaged: {error}. {remedy}") from error
     if file.format != FORMAT:
@@ -78,19 +78,18 @@ def decode(content: bytes, name: str, suits: Suits) -> Fitted:
             "Upgrade tallybayes."
         )
     try:
-        if file.version < 1:
-            raise ValueError("it names no format version")
-        fitted = msgspec.json.decode(file.model, type=Fitted, dec_hook=_as_array)
-        check(fitted, suits)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        require(file.version > 0, "it names no format version")
+        if file.version == 1:
+            old = msgspec.json.decode(file.model)
+            fitted = msgspec.convert(format1.migrated(old), Fitted, dec_hook=_as_array)
+            check(fitted)
+            fitted = format1.completed(fitted, old)
+        else:
+            fitted = msgspec.json.decode(file.model, type=Fitted, dec_hook=_as_array)
+        check(fitted)
+    except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise TallybayesError(f"The model {name} is damaged: {error}. {remedy}") from error
     return fitted
-
-
-def _as_utf8(content: bytes, errors: str = "strict") -> bytes:
-    """Notepad may add a byte order mark, and Windows PowerShell writes UTF-16."""
-    encoding = json.detect_encoding(content)
-    return content if encoding == "utf-8" else content.decode(encoding, errors).encode()
 
 
 def _as_lists(array: Floats) -> Any:

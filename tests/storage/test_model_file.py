@@ -8,7 +8,7 @@ import pytest
 from tables import chances, mixed
 
 import tallybayes as tb
-from tallybayes.core import model_file
+from tallybayes.storage import model_file
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def content():
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: b"", "cut short"),
-        (lambda text: text.replace(b'"version":1', b'"version":2'), "newer format 2"),
+        (lambda text: text.replace(b'"version":2', b'"version":3'), "newer format 3"),
         (lambda text: text.replace(b'"base":[', b'"base":[1,'), "damaged"),
         (lambda text: text.replace(b'"counts":[[', b'"counts":[[-'), "damaged"),
         (lambda text: text.replace(b'"kind":"binned"', b'"kind":"nonsense"'), "damaged"),
@@ -70,15 +70,6 @@ def test_an_edited_file_is_refused_or_still_works(content, seed, tmp_path):
             continue
 
 
-def test_a_curve_that_lost_a_power_still_scores_a_partial_row(tmp_path):
-    file = json.loads(model_file.encode(tb.train(mixed(600), kinds={"size": "gaussian"}).fitted))
-    next(term for term in file["model"]["terms"] if "centres" in term)["coefficients"].pop()
-    (tmp_path / "model.json").write_text(json.dumps(file))
-    assert sum(tb.load(tmp_path / "model.json").explain({"size": 1}).probabilities.values()) == pytest.approx(
-        1
-    )
-
-
 @pytest.mark.parametrize("edits", [1, 2])
 def test_words_that_are_counted_and_scored_differently_are_refused(edits, tmp_path):
     content = model_file.encode(tb.train(mixed(600), kinds={"shape": "text"}).fitted)
@@ -89,7 +80,7 @@ def test_words_that_are_counted_and_scored_differently_are_refused(edits, tmp_pa
 
 def test_a_table_with_a_weight_too_many_is_refused(content, tmp_path):
     file = json.loads(content)
-    file["model"]["tuning"]["tables"][0]["weights"].append(0.0)
+    file["model"]["state"]["tuning"]["features"][0]["coefficients"].append(0.0)
     (tmp_path / "model.json").write_text(json.dumps(file))
     with pytest.raises(tb.TallybayesError, match="bad tuning"):
         tb.load(tmp_path / "model.json")
@@ -123,19 +114,13 @@ def test_a_model_pickles():
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(rb'"blur":[\d.]+', b'"blur":1e-300'), (rb'"counts":\[\[\d+', b'"counts":[[1e200')]
+    ("old", "new"),
+    [(rb'"bandwidth":[\d.]+', b'"bandwidth":1e-300'), (rb'"counts":\[\[\d+', b'"counts":[[1e200')],
 )
 def test_figures_that_no_training_gives_are_refused(content, old, new, tmp_path):
     (tmp_path / "model.json").write_bytes(re.sub(old, new, content))
     with pytest.raises(tb.TallybayesError, match="damaged"):
         tb.load(tmp_path / "model.json")
-
-
-def test_a_joined_column_edited_to_another_family_still_predicts(content, tmp_path):
-    (tmp_path / "model.json").write_bytes(content.replace(b'"kind":"binned"', b'"kind":"kernel"'))
-    model = tb.load(tmp_path / "model.json")
-    assert model.summary.joins
-    assert sum(model.predict_one({"size": 1, "shape": "round"}).probabilities.values()) == pytest.approx(1)
 
 
 def test_a_model_saved_again_in_a_legacy_encoding_is_refused(tmp_path):

@@ -1,0 +1,29 @@
+"""The keyword options of the functions that train."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from tallybayes.api.options import READING, ReadKeywords, check_names
+from tallybayes.core.plan import Method, TextModel
+from tallybayes.learn.options import TrainOptions
+from tallybayes.sources import ReadOptions
+
+_TRAINING = tuple(field.name for field in fields(TrainOptions))
+
+
+class TrainKeywords(ReadKeywords, total=False):
+    method: Method | None
+    smoothing: float | None
+    kinds: Mapping[str, str] | None
+    ignore: str | Sequence[str] | None
+    weight: str | None
+    priors: Mapping[Any, float] | None
+    max_joins: int | None
+    text_model: TextModel | None
+
+
+def train_options(target: str | None, options: Mapping[str, Any]) -> tuple[TrainOptions, ReadOptions]:
+    check_names(options, READING + _TRAINING)
+    training = {name: value for name, value in options.items() if name in _TRAINING and value is not None}
+    return TrainOptions(target, **training), ReadOptions(**{name: options.get(name) for name in READING})

@@ -1,0 +1,171 @@
+"""What every key does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias
+
+import msgspec
+import numpy as np
+
+from tallybayes.core.batch import Batch, Cell, Floats, Ints
+from tallybayes.core.errors import require
+from tallybayes.core.keys.descriptions import Description
+from tallybayes.core.reading import CellType
+
+Row: TypeAlias = Mapping[str, Cell]
+
+BLANK = 0  # The first slot of every key of one column.
+OTHER = 1  # A level or word that the key does not list.
+BLANK_LABEL = "(blank)"
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where a key put the rows of a batch: one entry for each row, unless `rows` says whose each entry is."""
+
+    slots: Ints
+    x: Floats | None = None  # The variable of the slot's polynomial.
+    rows: Ints | None = None
+    amounts: Floats | None = None  # How many times each entry counts, if not once.
+
+
+class BaseKey(
+    msgspec.Struct,
+    frozen=True,
+    dict=True,
+    cache_hash=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    tag_field="key",
+    tag=str.lower,
+):
+    is_interaction: ClassVar[bool] = False  # Whether it combines the slots of other keys.
+    is_discrete: ClassVar[bool] = True  # Whether a row has one slot, which alone gives its score.
+
+    @property
+    def size(self) -> int:
+        """The number of slots."""
+        raise NotImplementedError
+
+    @property
+    def singles(self) -> tuple[Any, ...]:
+        """The keys of one column that it is made of."""
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(key.column for key in self.singles))
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What it is about, whatever its slots: two keys with one subject count the same thing."""
+        return tuple(word for key in self.singles for word in key.subject)
+
+    @property
+    def title(self) -> str:
+        return " and ".join(dict.fromkeys(key.title for key in self.singles))
+
+    @property
+    def powers(self) -> int:
+        """The most coefficients that a slot's polynomial may have."""
+        return 1
+
+    def label(self, slot: int) -> str:
+        raise NotImplementedError
+
+    def slot(self, row: Row) -> int:
+        """Of one row, for a discrete key."""
+        raise NotImplementedError
+
+    def placed_by(self, placer: "Placer") -> Placed:
+        raise NotImplementedError
+
+    def grown(self, placer: "Placer") -> tuple[Self, Placed, Ints | None]:
+        """For counting: the key with a slot for all that the batch holds, and the batch placed by it.
+
+        With a third value, the entries hold codes, and that array gives each code's slot.
+        """
+        return self, placer(self), None
+
+    def slots_for(self, finer: Any) -> Ints:
+        """For each slot of a key with the same subject, the slot here that holds its rows."""
+        return np.arange(finer.size)
+
+    def can_pool(self, finer: "BaseKey") -> bool:
+        """Whether each slot of that key lies within one slot here."""
+        return finer == self
+
+    def offsets(self) -> tuple[Sequence[Ints], int]:
+        """For each of `singles`, a number for each slot. Their sum // the divisor is a row's slot."""
+        return [np.arange(self.size)], 1
+
+    def description(self) -> Description | None:
+        """None where no export can follow the key."""
+        return None
+
+    def check(self, types: Mapping[str, CellType]) -> None:
+        """Raises a ValueError unless it is sound, and suits columns of these types."""
+        for key in self.singles:
+            key.check(types)
+
+
+class ColumnKey(BaseKey, frozen=True):
+    FIRST: ClassVar[int] = 1  # The first slot that stands for a value.
+
+    column: str
+
+    @property
+    def reads(self) -> CellType:
+        raise NotImplementedError
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether neighbouring slots hold like values."""
+        return False
+
+    @property
+    def singles(self) -> tuple[Self]:
+        return (self,)
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return self.column, "value"
+
+    @property
+    def title(self) -> str:
+        return self.column
+
+    def place(self, batch: Batch) -> Placed:
+        raise NotImplementedError
+
+    def placed_by(self, placer: "Placer") -> Placed:
+        return self.place(placer.batch)
+
+    def check(self, types: Mapping[str, CellType]) -> None:
+        require(types.get(self.column) == self.reads, f"the plan has no {self.reads} column {self.column!r}")
+
+
+class Placer:
+    """Places one batch with any keys. Interactions share their parts, which are placed only once."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self._parts: dict[ColumnKey, Ints] = {}
+
+    def __call__(self, key: BaseKey) -> Placed:
+        return key.placed_by(self)
+
+    def part(self, key: ColumnKey) -> Ints:
+        if key not in self._parts:
+            self._parts[key] = key.place(self.batch).slots.astype(np.min_scalar_type(key.size))
+        return self._parts[key]
+
+
+def number(value: float) -> str:
+    """An edge or a cell, without the noise of binary fractions."""
+    return f"{value:.12g}" if abs(value) > 1e-12 or not value else f"{value:.4g}"
+
+
+def any_of(labels: Sequence[str]) -> str:
+    """'a', 'a or b', 'a, b or c'."""
+    return " or ".join(filter(None, [", ".join(labels[:-1]), *labels[-1:]]))

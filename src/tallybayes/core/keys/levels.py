@@ -1,0 +1,214 @@
+"""Keys with a slot for each name, or for each group of names."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import compress, repeat
+from typing import ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from tallybayes.core.batch import Batch, Coded, Floats, Ints
+from tallybayes.core.errors import require
+from tallybayes.core.keys.base import (
+    BLANK,
+    BLANK_LABEL,
+    OTHER,
+    BaseKey,
+    ColumnKey,
+    Placed,
+    Placer,
+    Row,
+    any_of,
+)
+from tallybayes.core.keys.descriptions import Lookup
+from tallybayes.core.reading import CellType
+from tallybayes.core.spelling import Spellings
+
+OTHER_LABEL = "(other)"
+_MOST_LOOKALIKES = 2_000  # The commonest levels, among which like spellings are sought.
+
+
+class Vocabulary(ColumnKey, frozen=True):
+    """A key with a slot for each name, which grows as counting meets new names."""
+
+    FIRST: ClassVar[int] = 2
+    NOUN: ClassVar[str]
+
+    names: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return self.FIRST + len(self.names)
+
+    def named(self, names: Sequence[str]) -> Self:
+        return msgspec.structs.replace(self, names=tuple(names))
+
+    @cached_property
+    def slot_by_spelling(self) -> dict[str, int]:
+        return dict(zip(self.names, range(self.FIRST, self.size), strict=True))
+
+    def slots_of(self, spellings: Sequence[str | None]) -> Ints:
+        """By exact spelling."""
+        exact = map(self.slot_by_spelling.get, spellings, repeat(OTHER))  # type: ignore[arg-type]
+        return np.fromiter(exact, np.intp, len(spellings))
+
+    def of_labels(self, cells: Coded) -> tuple[Self, Ints]:
+        """The key of exactly these labels, and the slot of each."""
+        names = dict.fromkeys(cells.labels)
+        if len(names) == len(cells.labels) and None not in names:
+            return self.named(cells.labels), np.arange(len(names)) + self.FIRST  # type: ignore[arg-type]
+        key = self.named([label for label in names if label is not None])
+        return key, key.slots_of(cells.labels)
+
+    def slots_for(self, finer: "Vocabulary") -> Ints:
+        slots = np.arange(finer.size)
+        if finer.names != self.names or finer.size != self.size:
+            slots[self.FIRST :] = self.slots_of(finer.names)
+        return slots
+
+    def can_pool(self, finer: BaseKey) -> bool:
+        return isinstance(finer, Vocabulary) and finer.named(()) == self.named(())
+
+    def label(self, slot: int) -> str:
+        if slot < self.FIRST:
+            return BLANK_LABEL if slot == BLANK else OTHER_LABEL
+        return self.names[slot - self.FIRST]
+
+    def check(self, types: Mapping[str, CellType]) -> None:
+        super().check(types)
+        require(len(set(self.names)) == len(self.names), f"{self.column!r} lists a name twice")
+
+
+class Levels(Vocabulary, frozen=True):
+    """A slot for each level of a category."""
+
+    NOUN: ClassVar[str] = "level"
+
+    aliases: tuple[tuple[str, str], ...] = ()  # Other spellings seen in training, each with its level's name.
+
+    @property
+    def reads(self) -> CellType:
+        return "level"
+
+    def _slots_of_names(self) -> Sequence[int]:
+        return range(self.FIRST, self.size)
+
+    @cached_property
+    def slot_by_spelling(self) -> dict[str, int]:
+        slots = dict(zip(self.names, self._slots_of_names(), strict=True))
+        slots.update([(spelling, slots[name]) for spelling, name in self.aliases])
+        return slots
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.slot_by_spelling)
+
+    def slot_of(self, spelling: str | None) -> int:
+        return BLANK if spelling is None else self._spellings.find(spelling) or OTHER
+
+    def slots_of(self, spellings: Sequence[str | None]) -> Ints:
+        slots = super().slots_of(spellings)
+        for index in np.flatnonzero(slots == OTHER).tolist():
+            slots[index] = self.slot_of(spellings[index])
+        return slots
+
+    def indexes_of(self, spellings: Sequence[str | None]) -> Ints:
+        """The place of each among the names, which is negative for one that is not there."""
+        return self.slots_of(spellings) - self.FIRST
+
+    def slot(self, row: Row) -> int:
+        return self.slot_of(row[self.column])  # type: ignore[arg-type]
+
+    def place(self, batch: Batch) -> Placed:
+        cells = batch.levels(self.column)
+        return Placed(self.slots_of(cells.labels).take(cells.codes))
+
+    def grown(self, placer: Placer) -> tuple[Self, Placed, Ints]:
+        # Counting by label, and then moving the sums to their slots, spares a look-up for each row.
+        cells = placer.batch.levels(self.column)
+        key, slots = self.of_labels(cells)
+        return key, Placed(cells.codes), slots
+
+    def can_pool(self, finer: BaseKey) -> bool:
+        return type(finer) is Levels and finer.column == self.column
+
+    def coarsened(self, sizes: Floats, bins: int, levels: int) -> "Levels":
+        """The key of about so many `levels`, the commonest by the `sizes` of the slots."""
+        commonest = np.argsort(-sizes[self.FIRST :], kind="stable")[:_MOST_LOOKALIKES]
+        ranked = [self.names[index] for index in commonest]
+        # A level that would pass for one of the commonest, as çam would for cam, needs a slot of its own.
+        kept = Levels(self.column, tuple(ranked[:levels])).indexes_of(ranked) >= 0
+        names = tuple(sorted(compress(ranked, kept)))
+        return Levels(self.column, names, tuple(alias for alias in self.aliases if alias[1] in names))
+
+    def members(self, slot: int) -> list[str]:
+        """The labels of what a slot holds."""
+        return [super().label(slot)]
+
+    def phrase(self, slots: Collection[int]) -> str:
+        """That a row is in one of these slots, said by them or by the others, whichever are fewer."""
+        inside, outside = (
+            [
+                name
+                for slot in range(self.FIRST, self.size)
+                if (slot in slots) == side
+                for name in self.members(slot)
+            ]
+            for side in (True, False)
+        )
+        blank = [BLANK_LABEL] * (BLANK in slots)
+        if inside + blank and OTHER not in slots and len(inside) <= len(outside) + 1:
+            return f"{self.column} is {any_of(inside + blank)}"
+        return f"{self.column} is not {any_of(outside or [BLANK_LABEL])}"
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.column, self.slot_by_spelling, self.slot_of)
+
+    def description(self) -> Lookup:
+        return self._lookup
+
+    def check(self, types: Mapping[str, CellType]) -> None:
+        super().check(types)
+        names = set(self.names)
+        known = all(name in names and other not in names for other, name in self.aliases)
+        require(known, f"{self.column!r} has a spelling of no level")
+
+
+class Groups(Levels, frozen=True):
+    """A slot for each group of levels that behave alike."""
+
+    groups: tuple[int, ...] = ()  # For each name, the number of its group, from 0 without gaps.
+
+    @cached_property
+    def size(self) -> int:
+        return self.FIRST + len(set(self.groups))
+
+    def _slots_of_names(self) -> Sequence[int]:
+        return [self.FIRST + group for group in self.groups]
+
+    def slots_for(self, finer: Vocabulary) -> Ints:
+        return np.concatenate([np.arange(self.FIRST), self.slots_of(finer.names)])
+
+    def grown(self, placer: Placer) -> tuple[Self, Placed, Ints]:
+        cells = placer.batch.levels(self.column)
+        return self, Placed(cells.codes), self.slots_of(cells.labels)
+
+    @cached_property
+    def _members(self) -> list[list[str]]:
+        members = [[BLANK_LABEL], [OTHER_LABEL], *([] for _ in range(self.FIRST, self.size))]
+        for name, slot in zip(self.names, self._slots_of_names(), strict=True):
+            members[slot].append(name)
+        return members
+
+    def members(self, slot: int) -> list[str]:
+        return self._members[slot]
+
+    def label(self, slot: int) -> str:
+        return ", ".join(self._members[slot])
+
+    def check(self, types: Mapping[str, CellType]) -> None:
+        super().check(types)
+        numbered = set(self.groups) == set(range(self.size - self.FIRST))
+        require(numbered and len(self.groups) == len(self.names), f"{self.column!r} has bad groups")

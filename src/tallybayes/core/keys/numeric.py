@@ -1,0 +1,61 @@
+"""The key of a number that a formula scores."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.errors import CellError
+from tallybayes.core.keys.base import ColumnKey, Placed
+from tallybayes.core.keys.descriptions import Variable
+from tallybayes.core.reading import CellType
+
+LARGEST = 1e100  # Numbers are held within this, so that their squares stay finite.
+
+
+class Numeric(ColumnKey, frozen=True):
+    """One slot for all numbers, whose polynomial does the rest. The fields say which numbers may occur."""
+
+    PRESENT: ClassVar[int] = 1
+    is_discrete: ClassVar[bool] = False
+    log: bool = False  # x is the logarithm of the number, which must be above 0.
+    negative: bool = True
+    fractional: bool = True
+
+    @property
+    def size(self) -> int:
+        return 2
+
+    @property
+    def reads(self) -> CellType:
+        return "number"
+
+    @property
+    def powers(self) -> int:
+        return 3
+
+    def description(self) -> Variable:
+        return Variable(self.column, self.log, self.negative, self.fractional)
+
+    def place(self, batch: Batch) -> Placed:
+        values = batch.numbers(self.column)
+        if self.log:
+            self._refuse(values, values <= 0, "is not above 0")
+            values = np.log(values)
+        if not self.negative:
+            self._refuse(values, values < 0, "is negative")
+        if not self.fractional:
+            self._refuse(values, values % 1 > 0, "is not a whole number")
+        # One quick pass shows whether any value is blank or huge.
+        if np.vdot(values, values) <= LARGEST**2:
+            return Placed(np.ones(len(values), np.uint8), values)
+        present = ~np.isnan(values)
+        return Placed(present.view(np.uint8), np.where(present, values, 0).clip(-LARGEST, LARGEST))
+
+    def _refuse(self, values: Floats, wrong: np.ndarray, fault: str) -> None:
+        if wrong.any():
+            index = int(wrong.argmax())
+            remedy = f"Mend the cell, or train with `kinds={ {self.column: 'gaussian'} }`"
+            raise CellError(
+                self.column, index, f"{values[index]:g} {fault}, which its kind forbids. {remedy}"
+            )

@@ -1,0 +1,72 @@
+"""The key of a rule: a few conditions that all hold, or do not."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from tallybayes.core.batch import Flags, Ints
+from tallybayes.core.keys.base import BaseKey, Placed, Placer, Row
+from tallybayes.core.keys.descriptions import AllOf
+from tallybayes.core.keys.join import Part
+
+
+class Condition(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    """That a row is in one of these slots of a key."""
+
+    key: Part
+    slots: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if not self.slots or not all(0 <= slot < self.key.size for slot in self.slots):
+            raise ValueError("a condition names no slot of its key")
+
+    @cached_property
+    def holds(self) -> Flags:
+        """By slot."""
+        return np.isin(np.arange(self.key.size), self.slots)
+
+
+class Rule(BaseKey, frozen=True):
+    """Slot MET for a row that meets every condition, and slot 0, which scores nothing, for any other."""
+
+    MET: ClassVar[int] = 1
+    is_interaction: ClassVar[bool] = True
+
+    conditions: tuple[Condition, ...]
+
+    def __post_init__(self) -> None:
+        if not self.conditions:
+            raise ValueError("a rule has a condition")
+
+    @property
+    def singles(self) -> tuple[Part, ...]:
+        return tuple(condition.key for condition in self.conditions)
+
+    @property
+    def size(self) -> int:
+        return 2
+
+    def combine(self, slots: Sequence[Ints]) -> Ints:
+        """The slots of rows, given their slots in each condition's key."""
+        met = np.ones(len(slots[0]), bool)
+        for condition, part in zip(self.conditions, slots, strict=True):
+            met &= condition.holds.take(part)
+        return met.view(np.uint8)
+
+    def placed_by(self, placer: Placer) -> Placed:
+        return Placed(self.combine([placer.part(part) for part in self.singles]))
+
+    def slot(self, row: Row) -> int:
+        return int(all(one.key.slot(row) in one.slots for one in self.conditions))
+
+    def offsets(self) -> tuple[list[Ints], int]:
+        return [one.holds.astype(np.intp) for one in self.conditions], len(self.conditions)
+
+    def label(self, slot: int) -> str:
+        return " and ".join(one.key.phrase(one.slots) for one in self.conditions) if slot else "otherwise"
+
+    def description(self) -> AllOf:
+        return AllOf(tuple((one.key.description(), one.slots) for one in self.conditions))

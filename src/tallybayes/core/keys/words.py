@@ -1,0 +1,65 @@
+"""The key of a text."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Ints
+from tallybayes.core.errors import CellError
+from tallybayes.core.keys.base import BLANK, Placed, Placer
+from tallybayes.core.keys.levels import Vocabulary
+from tallybayes.core.reading import CellType
+from tallybayes.core.tokens import Tokens, tokenise
+
+
+class Words(Vocabulary, frozen=True):
+    """A slot for each word of a text. A cell has an entry for each word, and one in BLANK or WRITTEN."""
+
+    WRITTEN: ClassVar[int] = 2
+    FIRST: ClassVar[int] = 3
+    NOUN: ClassVar[str] = "word"
+    is_discrete: ClassVar[bool] = False
+    turkish: bool = False
+    marks: bool = False
+    once: bool = False  # A word counts once in a cell, and x is 1/√(the cell's distinct words).
+
+    @property
+    def reads(self) -> CellType:
+        return "text"
+
+    @property
+    def powers(self) -> int:
+        return 1 + self.once
+
+    def tokens(self, batch: Batch) -> Tokens:
+        return tokenise(batch.texts(self.column), self.turkish, self.marks)
+
+    def place(self, batch: Batch) -> Placed:
+        tokens = self.tokens(batch)
+        return self._place(batch, tokens, self.slots_of(tokens.words.labels))
+
+    def grown(self, placer: Placer) -> tuple[Self, Placed, None]:
+        tokens = self.tokens(placer.batch)
+        key, slots = self.of_labels(tokens.words)
+        return key, self._place(placer.batch, tokens, slots), None
+
+    def _place(self, batch: Batch, tokens: Tokens, slots: Ints) -> Placed:
+        rows, codes, amounts, x = tokens.rows, tokens.words.codes, tokens.amounts, None
+        if amounts is not None and not (valid := np.isfinite(amounts) & (amounts >= 0)).all():
+            raise CellError(
+                self.column, int(rows[valid.argmin()]), "a word count is negative or not a number"
+            )
+        if self.once:
+            width = len(tokens.words.labels)
+            pairs = np.sort((rows * width + codes)[slice(None) if amounts is None else amounts > 0])
+            rows, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], max(width, 1))
+            amounts = None
+            shares = 1 / np.sqrt(np.bincount(rows, minlength=batch.size).clip(1))
+            x = np.concatenate([shares, shares[rows]])
+        cells = np.where(batch.texts(self.column).is_null().to_numpy(), BLANK, self.WRITTEN)
+        return Placed(
+            np.concatenate([cells, slots.take(codes)]),
+            x,
+            np.concatenate([np.arange(batch.size), rows]),
+            None if amounts is None else np.concatenate([np.ones(batch.size), amounts]),
+        )

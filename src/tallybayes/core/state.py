@@ -1,0 +1,34 @@
+"""What the tuned method keeps for `update` alone. Nothing that scores, prints or exports reads it."""
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.plan import Record
+from tallybayes.core.tally import Table
+
+
+class FeatureFit(Record, frozen=True, eq=False, omit_defaults=True):
+    """What was learned for one table."""
+
+    prior_strength: float
+    bandwidth: float
+    coefficients: tuple[float, ...]  # One for each power of the term.
+    slopes: Floats | None = None  # By class, for each standard deviation of the number.
+
+
+class Tuning(Record, frozen=True, eq=False, omit_defaults=True):
+    features: tuple[FeatureFit, ...]  # For each table of the model's tally, and then for each join.
+    biases: Floats  # By class, on top of the log prior.
+    rows: float  # The weight of the rows that the coefficients rest on.
+    overlapping: tuple[int, ...]
+    overlap: Floats
+    unit_weights: Floats | None = None  # By class, the mean weight of one observation, if that is not 1.
+
+    @property
+    def units(self) -> Floats:
+        return np.ones(len(self.biases)) if self.unit_weights is None else self.unit_weights
+
+
+class State(Record, frozen=True, eq=False):
+    tuning: Tuning
+    joins: tuple[Table, ...]  # Counted by the classes of the model's tally.

@@ -1,0 +1,55 @@
+"""Sentences about what training merged or assumed."""
+
+from collections.abc import Iterator
+
+from tallybayes.core.errors import counted, listed
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import OTHER, Levels, Vocabulary
+from tallybayes.core.plan import Plan
+from tallybayes.learn.observations import HEAVY_WEIGHT
+from tallybayes.learn.planning import FEWEST_TUNED_ROWS
+
+TOO_FEW_ROWS = f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
+
+
+def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
+    if named is None:
+        yield f"No target was named, so it is the last column, {plan.target!r}."
+
+
+def model_notes(fitted: Fitted) -> Iterator[str]:
+    totals = fitted.totals
+    if fitted.plan.weight and not fitted.state and totals.sum() < fitted.tally.rows / 2:
+        yield "A weight counts as that many rows. If these are shares, divide them by their mean."
+    if fitted.plan.settings.too_few_rows:
+        grown = f"The model began on few rows, and stays classic until an update brings {FEWEST_TUNED_ROWS}."
+        yield TOO_FEW_ROWS if min(totals.sum(), fitted.tally.rows) < FEWEST_TUNED_ROWS else grown
+    if lone := [name for name, total in zip(fitted.classes.names, totals, strict=True) if total == 1]:
+        subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} have"
+        yield f"{subject} only one row, which is too little to learn much from."
+    if fitted.state and (fitted.state.tuning.units == 1).all():
+        if totals.sum() > HEAVY_WEIGHT * fitted.tally.rows:
+            yield "A weight counts as that many rows. If these are survey weights, divide them by their mean."
+    elif fitted.state and not fitted.plan.weight:
+        yield "Many rows are copies of others. They count in the tables, but not as evidence for each other."
+    yield from _merged(fitted.classes)
+    for table in fitted.marginals:
+        if isinstance(table.key, Levels):
+            yield from _merged(table.key)
+        if isinstance(table.key, Vocabulary) and (dropped := table.counts[OTHER].sum()):
+            yield (
+                f"Column {table.key.column!r} has too many different values to keep. "
+                f"The rarest, which occur {counted(dropped, 'time')} in all, are treated as unseen."
+            )
+
+
+def new_class_notes(before: Fitted, after: Fitted) -> Iterator[str]:
+    if new := [name for name in after.classes.names if before.classes.slot_of(name) == OTHER]:
+        yield f"The update brings {counted(len(new), 'new class', 'new classes')}: {listed(new)}."
+
+
+def _merged(key: Levels) -> Iterator[str]:
+    if key.aliases:
+        pairs = "; ".join(f"{other!r} as {name!r}" for other, name in key.aliases[:3])
+        more = f"; and {len(key.aliases) - 3:,} more" if len(key.aliases) > 3 else ""
+        yield f"In column {key.column!r}, other spellings were read as the commonest: {pairs}{more}."

@@ -1,0 +1,1 @@
+"""The tuned method, one stage to a file. `fit` runs them in order."""

@@ -1,0 +1,27 @@
+"""Approximate leave-one-out: one Newton step away from the fit for each row (Rad and Maleki, 2020)."""
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.learn.tuned.logistic import Problem, Solution
+
+
+def approximate_loo(problem: Problem, solution: Solution, rows: Ints) -> Floats:
+    """Log scores of some rows as [class, row], had the coefficients too been fitted without each."""
+    sample, coefficients, hessian = problem.sample, solution.coefficients, solution.hessian
+    probabilities = solution.probabilities[:, rows].astype(float)
+    residuals = probabilities.copy()
+    residuals[sample.y[rows], np.arange(len(rows))] -= 1
+    residuals *= sample.sampling_weights[rows] * (1 if sample.own is None else sample.own[rows])
+    numbers = problem.numbers[:, rows]
+    reach = np.array([(inverse @ numbers * numbers).sum(axis=0) for inverse in hessian.slope_inverses])
+    leverages = reach * probabilities * (1 - probabilities)
+    scores: Floats = np.log(probabilities) + reach * residuals / (1 - leverages).clip(0.2)
+    used = np.flatnonzero(coefficients.features > 0)
+    features = problem.features.take(rows, axis=2)[used]
+    penalised = hessian.features[np.ix_(used, used)] + np.diag(
+        coefficients.l2_penalties[problem.groups[used]]
+    )
+    moves = np.linalg.inv(penalised) @ np.einsum("fcr,cr->fr", features, residuals.astype(np.float32))
+    scores += np.einsum("fcr,fr->cr", features, moves.astype(np.float32))
+    return scores

@@ -1,0 +1,148 @@
+"""A table as a feature of the logistic fit, and as a term once it has its coefficient."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.keys import Bins, Key, Words
+from tallybayes.core.plan import Plan
+from tallybayes.core.scoring import softmax
+from tallybayes.core.state import FeatureFit, Tuning
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term, table_term
+from tallybayes.families import FAMILIES
+from tallybayes.learn.tuned.leave_one_out import loo_features
+from tallybayes.learn.tuned.sample import TuningSample
+from tallybayes.learn.tuned.smoothing import SmoothedTable, select_smoothing, smoothed
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A table with its smoothed scores or, where the user named a family, that family's estimate."""
+
+    table: Table
+    estimate: SmoothedTable | Term
+
+    @property
+    def key(self) -> Key:
+        return self.table.key
+
+    @property
+    def powers(self) -> int:
+        """A text has two features: the sum over its words, and that sum over the root of their number."""
+        return 2 if isinstance(self.key, Words) else 1
+
+    @property
+    def gain(self) -> float:
+        """How much the table tells alone. A text, or a family that the user named, is always kept."""
+        return self.estimate.gain if isinstance(self.estimate, SmoothedTable) and self.powers == 1 else np.inf
+
+    def stands_out(self, among: int) -> bool:
+        """Whether it tells more than the luckiest of so many tables of noise would."""
+        return self.gain > math.log(among)
+
+    @property
+    def rank(self) -> tuple[float, tuple[str, ...]]:
+        """For sorting, the best first, in an order that owes nothing to the order of the columns."""
+        return -round(self.gain, 6), self.key.subject
+
+    @property
+    def is_calibrated_alone(self) -> bool:
+        """A text's words and length are so only together."""
+        return not self.key.is_interaction and self.powers == 1 and self.key.subject[1] != "length"
+
+    @cached_property
+    def is_constant(self) -> bool:
+        if isinstance(self.estimate, Term):
+            return self.estimate.is_silent
+        return len(np.flatnonzero(self.table.sizes)) < 2
+
+    @cached_property
+    def standardised(self) -> Floats | None:
+        """For ordered bins, each slot's number in standard deviations. A blank stands at the mean."""
+        sizes = self.table.sizes[1:]
+        if not isinstance(self.key, Bins) or isinstance(self.estimate, Term) or np.count_nonzero(sizes) < 3:
+            return None
+        shares = sizes / sizes.sum()
+        low, high = self.key.centres[np.searchsorted(np.cumsum(shares), [0.01, 0.99])]
+        values = self.key.centres.clip(low, high) if high > low else self.key.centres
+        values = (values - values[0]) / (values[-1] - values[0] or 1)
+        values = values - shares @ values
+        # Rounding keeps the last digits, which change with the units, out of all that follows.
+        return np.concatenate([[0], (values / (np.sqrt(shares @ values**2) or 1) * 256).round() / 256])
+
+    def fill(self, sample: TuningSample, out: Floats) -> None:
+        """Fills `out[power, class, row]`. A family's few parameters need no leaving out."""
+        if isinstance(self.estimate, SmoothedTable):
+            loo_features(sample, self.estimate, out)
+        else:
+            scores = self.estimate.scores(sample.placed(self.key), sample.size)
+            out[0] = (scores - scores.max(axis=0)).clip(-50)
+
+    def record(self, coefficients: Floats, slopes: Floats | None) -> FeatureFit:
+        one = self.estimate
+        strength, bandwidth = (
+            (one.prior_strength, one.bandwidth) if isinstance(one, SmoothedTable) else (1, 0)
+        )
+        return FeatureFit(strength, bandwidth, tuple(coefficients.tolist()), slopes)
+
+    def term(self, fit: FeatureFit, shares: Floats) -> tuple[Term, Floats]:
+        """The term with its coefficient, and what it moves from its own scores to the base."""
+        moved: Floats = np.zeros(len(shares))
+        if isinstance(one := self.estimate, Term):
+            return Term(self.key, one.coefficients * fit.coefficients[0], one.centres), moved
+        scores = np.multiply.outer(fit.coefficients, one.scores * (not self.is_constant))
+        if fit.slopes is not None and self.standardised is not None:
+            scores[0], moved = self._as_ratios(scores[0] + np.outer(self.standardised, fit.slopes), shares)
+        counts = self.table.counts if self.key.is_interaction else None
+        # Six places change no probability that anyone reads, and halve the model file.
+        return Term(self.key, scores.round(6) + 0.0, counts=counts), moved
+
+    def _as_ratios(self, scores: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """Scores shifted to be log likelihood ratios, so that a cell which adds nothing is neutral."""
+        sizes = self.table.sizes
+        moved = np.zeros(len(shares))
+        for _ in range(4):
+            probabilities = softmax((scores - moved + np.log(shares)).T)
+            moved += np.log((probabilities @ sizes / sizes.sum()).clip(1e-300) / shares)
+        scores = scores - moved
+        scores -= np.logaddexp.reduce(scores + np.log(shares), axis=1, keepdims=True)
+        if not sizes[0]:
+            scores[0] = 0
+        return scores, moved
+
+    def alone(self) -> Term:
+        """The term as it would be were this the only column."""
+        one = self.estimate
+        return table_term(self.key, one.scores) if isinstance(one, SmoothedTable) else one
+
+
+def select_features(tables: Sequence[Table], plan: Plan, units: Floats, comparisons: int) -> list[Feature]:
+    """With the smoothing that suits each table."""
+    return [
+        _by_family(table, plan) or Feature(table, select_smoothing(_in_units(table, units), comparisons))
+        for table in tables
+    ]
+
+
+def saved_features(tables: Sequence[Table], plan: Plan, tuning: Tuning) -> list[Feature]:
+    """With the smoothing that was chosen before."""
+    return [
+        _by_family(table, plan)
+        or Feature(table, smoothed(_in_units(table, tuning.units), fit.prior_strength, fit.bandwidth))
+        for table, fit in zip(tables, tuning.features, strict=True)
+    ]
+
+
+def _in_units(table: Table, units: Floats) -> Table:
+    return table if (units == 1).all() else Table(table.key, table.counts / units)
+
+
+def _by_family(table: Table, plan: Plan) -> Feature | None:
+    family = FAMILIES[plan.kinds[table.key.columns[0]]]
+    is_smoothed = family.tunable or table.key.is_interaction
+    return None if is_smoothed else Feature(table, family.estimate(table, plan.settings))

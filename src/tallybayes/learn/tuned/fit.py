@@ -1,0 +1,99 @@
+"""The stages in order: smooth each table, fit its leave-one-out feature, then add interactions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.counting import count_slots
+from tallybayes.core.keys import Join
+from tallybayes.core.plan import Plan
+from tallybayes.core.state import Tuning
+from tallybayes.core.tally import Table, Tally
+from tallybayes.core.threads import one_blas_thread
+from tallybayes.learn.sampling import HeldOutPredictions, StratifiedSample
+from tallybayes.learn.tuned.approximate_loo import approximate_loo
+from tallybayes.learn.tuned.design import DesignMatrix
+from tallybayes.learn.tuned.duplicates import DuplicateColumns
+from tallybayes.learn.tuned.features import Feature, select_features
+from tallybayes.learn.tuned.hyperparameters import HYPER
+from tallybayes.learn.tuned.interactions import InteractionSearch
+from tallybayes.learn.tuned.sample import TuningSample
+from tallybayes.learn.tuned.smoothing import SmoothedTable
+
+Recount = Callable[[Sequence[Join]], Sequence[Table]]
+
+
+@dataclass(frozen=True)
+class TunedFit:
+    features: list[Feature]  # Of the tables that were given, then of the new joins.
+    tuning: Tuning
+    design: DesignMatrix
+
+    @one_blas_thread()
+    def held_out(self) -> HeldOutPredictions:
+        sample = self.design.sample
+        # Rare classes are drawn more often, and weighted back.
+        sizes = sample.loss_weights / np.sqrt(sample.shares[sample.y])
+        about = max(min(5_000, 30_000 // sample.classes), 500)
+        drawn, inclusion = sample.poisson_sample(sizes / sizes.mean(), about)
+        scores = approximate_loo(self.design.problem, self.design.solution, drawn)
+        return HeldOutPredictions(scores, sample.y[drawn], sample.loss_weights[drawn] / inclusion)
+
+
+def fit_tuned(
+    plan: Plan, counts: Tally, drawn: StratifiedSample, recount: Recount, earlier: Tuning | None = None
+) -> TunedFit:
+    """`counts` holds all rows, of which some were `drawn`. `recount` counts joins over all of them."""
+    keys = [table.key for table in counts.tables]
+    sample = TuningSample(drawn.rows, keys, drawn.sampling_weights, earlier.units if earlier else None)
+    features = select_features(counts.tables, plan, sample.units, comparisons=len(keys))
+    existing = _joins(features)
+    duplicates = DuplicateColumns(sample, features, look=earlier is None)
+    design = DesignMatrix(sample, duplicates.distinct, earlier, room=plan.settings.max_joins - len(existing))
+    _add_joins(design, InteractionSearch(sample, _joinable(duplicates.distinct), existing), plan)
+    if design.added and not drawn.whole:
+        recounted = select_features(recount(_joins(design.added)), plan, sample.units, comparisons=1)
+        design.refit(np.zeros(len(recounted), bool), recounted, design.added_coefficients)
+    biases = design.solution.coefficients.slopes[:, 0]
+    unit_weights = None if (sample.units == 1).all() else sample.units
+    tuning = Tuning(design.fits(), biases, float(sample.weights.sum()), *design.overlap(), unit_weights)
+    return TunedFit(features + design.added, duplicates.shared_out(tuning), design)
+
+
+def _joins(features: Sequence[Feature]) -> list[Join]:
+    return [feature.key for feature in features if isinstance(feature.key, Join)]
+
+
+def _joinable(features: Sequence[Feature]) -> list[Table]:
+    smoothed = [one for one in features if isinstance(one.estimate, SmoothedTable) and not one.is_constant]
+    ranked = [one for one in smoothed if one.key.is_discrete and not one.key.is_interaction]
+    ranked.sort(key=lambda one: one.rank)
+    if len(ranked) > HYPER.most_features:
+        # Joins of the luckiest tables of noise would only repeat their luck, so the weak ones go by name.
+        ranked.sort(key=lambda one: () if one.stands_out(among=len(features)) else one.key.subject)
+    return [feature.table for feature in ranked[: HYPER.most_features]]
+
+
+def _add_joins(design: DesignMatrix, search: InteractionSearch, plan: Plan) -> None:
+    """Forward selection in rounds, each of which first drops the joins that have come to earn nothing."""
+    sample = design.sample
+    solved = HYPER.solved_loss * sample.loss_weights.sum() * (1 - sample.shares.max())
+    weights = sample.weights * sample.units[sample.y]
+    for _ in range(HYPER.rounds):
+        gains = design.added_gains()
+        kept = gains > HYPER.least_gain
+        room = min(design.room - int(kept.sum()), HYPER.joins_a_round)
+        if room <= 0 or design.solution.loss < solved:
+            break
+        parents = _joins([design.added[index] for index in np.argsort(-gains, kind="stable")[: kept.sum()]])
+        tables = [
+            Table(join, count_slots(sample.placed(join), join.size, sample.y, sample.classes, weights))
+            for join in search.propose(design.solution.probabilities, parents, room)
+        ]
+        if not tables:
+            break
+        design.refit(kept, select_features(tables, plan, sample.units, comparisons=1))
+    kept = design.added_gains() > HYPER.least_gain
+    if not kept.all():
+        design.refit(kept, [])

@@ -1,0 +1,64 @@
+"""Every constant that steers the tuned method, with its reason. None is read once a model is trained."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    # Smoothing
+    # The m of the m-estimate, from nearly raw rates to nearly none. Leave-one-out likelihood picks one.
+    prior_strengths: tuple[float, ...] = (0.25, 1, 4, 16, 64, 256, 1024, 4096)
+    join_prior_strengths: tuple[float, ...] = (1, 4, 16, 64, 256)
+    # The place in those lists to stay at without good cause, since light smoothing wins by luck too often.
+    usual_prior_strength: int = 3
+    # Kernel widths in shares of the rows, which suits any skew. A join's are in bins, of which it has few.
+    bandwidths: tuple[float, ...] = (0, 0.01, 0.02, 0.04, 0.08, 0.16)
+    join_bandwidths: tuple[float, ...] = (0, 0.5, 1)
+    # For each class. Words are judged in sums, for which the best smoothing of one word alone is too heavy.
+    word_prior_strength: float = 0.125
+    # A join shrinks toward its parents, which are smoothed lightly because they have many more rows a slot.
+    parent_prior_strength: float = 2
+    parent_bandwidth: float = 0.5
+    # Related columns repeat part of each other's evidence, so a join expects less than its parents' product.
+    parent_power: float = 0.7
+
+    # The tuning sample and the design matrix
+    most_sample_rows: int = 100_000  # More rows lower the log loss by under 0.1%.
+    fewest_sample_rows: int = 3_000  # However wide the table: fewer cannot fit a hundred coefficients.
+    design_cells: int = 64_000_000  # Features × classes × rows, in float32: 256 MB.
+    # Past this many tables, only those that stand out from noise get a coefficient of their own.
+    most_features: int = 100
+    most_proven_features: int = 300  # Newton's step is cubic in these.
+
+    # The logistic fit
+    # For single tables, joins and slopes: where the evidence rule starts, and what it is shrunk toward.
+    l2_penalties: tuple[float, float, float] = (8, 20, 6)
+    bias_penalty: float = 0.01  # Only keeps the bias of an absent class finite.
+    most_steps: int = 30  # A bound on time. Most fits stop within ten.
+    hessian_steps: tuple[int, ...] = (0, 2, 5, 10, 18)  # The Hessian changes less as the fit settles.
+    tolerance: float = 3e-4  # A relative fall in the loss that no held-out figure shows.
+    # Coefficients suit the tables that they were fitted on, and tables sharpen as they fill. So in an update,
+    # earlier coefficients count for no more than this many rows, or twice the update's.
+    memory_rows: int = 5_000
+
+    # Interactions
+    rounds: int = 4  # Each may add a column to a join, and later ones find next to nothing.
+    joins_a_round: int = 30  # More would mostly repeat one another.
+    most_parts: int = 4  # A larger grid has too few rows a slot, and cannot be read.
+    most_extended: int = 20  # The joins to which a round tries to add a column. A bound on time.
+    most_levels: int = 32  # Of one part. Rarer levels would have too few rows a slot.
+    most_bins: int = 16  # Of one part, likewise.
+    most_search_bins: int = 6  # The test has more power on a coarser grid than the join itself uses.
+    rows_a_slot: int = 4  # On average, which sets the number of bins in a small table.
+    most_slots: int = 8192  # Of one join, and
+    most_cells: int = 60_000  # its slots times the classes: bounds on the model's size.
+    false_discovery_rate: float = 0.25  # Lenient, since the fit then drops the joins that earn nothing.
+    # The share of a residual's variance that is taken from the model. By their own squares alone, residuals
+    # look too steady where a rare class happens to have no row.
+    model_variance_share: float = 0.25
+    search_work: int = 20_000_000  # Residuals times pairs of columns, in one round. A bound on time.
+    least_gain: float = 0.05  # In log likelihood. A join that adds less only makes the model longer.
+    solved_loss: float = 1e-3  # The log loss under which that holds for any join.
+
+
+HYPER = Hyperparameters()

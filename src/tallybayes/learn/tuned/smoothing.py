@@ -1,0 +1,167 @@
+"""Smoothing: a table's counts as log ratios for each class, by an m-estimate with a kernel over bins.
+
+A slot's score for a class is log((S + m·p) / (N + m) / p). S is the slot's count for the class, with those of
+neighbouring bins under a Gaussian kernel; N is the sum of S over classes; p is the prior, the share that the
+class would have if the slot said nothing new; and m is the prior's strength (Cestnik, 1990).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.keys import ColumnKey, Join, Key, Words
+from tallybayes.core.tally import Table, row_sums
+from tallybayes.learn.tuned.hyperparameters import HYPER
+
+_LEFT_OUT = np.array([[0.0], [1.0]])
+
+
+@dataclass(frozen=True)
+class Prior:
+    """p by slot and class, as it is and with one row of that slot and class left out."""
+
+    shares: Floats
+    loo_shares: Floats
+
+
+@dataclass(frozen=True)
+class SmoothedTable:
+    table: Table
+    kernel_counts: Floats  # S. A row counts fully in its own slot, and partly in those beside it.
+    prior: Prior
+    prior_strength: float
+    bandwidth: float
+    gain: float = 0.0  # Leave-one-out log likelihood, over that of the class shares alone.
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return row_sums(self.kernel_counts) + self.prior_strength
+
+    @cached_property
+    def scores(self) -> Floats:
+        """[slot, class]. An empty slot says nothing, and nothing is said of a class with no rows here."""
+        scores: Floats = self.kernel_counts / self.prior.shares
+        scores += self.prior_strength
+        scores /= self._sizes[:, None]
+        np.log(scores, out=scores)
+        scores[:, _class_sums(self.kernel_counts) == 0] = 0
+        return scores
+
+    def loo_scores(self, slots: Ints, classes: Ints, own: Floats | float) -> Floats:
+        """The score of each slot for each class, had a row of weight `own` there not been counted.
+
+        N stays as it is: it is the same for all classes, so it changes no probability.
+        """
+        seen = np.maximum(self.kernel_counts[slots, classes] - own, 0)
+        shares = self.prior.shares[slots, classes]
+        shares = shares * (self.prior.loo_shares[slots, classes] / shares) ** own
+        scores: Floats = np.log((seen / shares + self.prior_strength) / self._sizes[slots])
+        return scores
+
+
+def select_smoothing(table: Table, comparisons: int = 1) -> SmoothedTable:
+    """The table with the prior strength and bandwidth of the best leave-one-out likelihood.
+
+    Among many tables and settings some look good by luck, and so would their rows when left out. So each step
+    away from the usual, heavy smoothing has a cost, which grows with the number of tables that are compared.
+    """
+    key, counts = table.key, table.counts
+    if isinstance(key, Words):
+        return smoothed(table, HYPER.word_prior_strength * counts.shape[1], 0.0)
+    strengths = np.array(HYPER.join_prior_strengths if key.is_interaction else HYPER.prior_strengths, float)
+    bandwidths = HYPER.join_bandwidths if key.is_interaction else HYPER.bandwidths
+    bandwidths = bandwidths if any(part.is_ordered for part in key.singles) else (0,)
+    prior = _prior(key, counts)
+    slots, classes = np.divmod(np.flatnonzero(counts), counts.shape[1])
+    weights, shares = counts[slots, classes], prior.loo_shares[slots, classes]
+    own_pseudocounts = strengths[:, None] * shares
+    all_pseudocounts = strengths[:, None] * (1 - prior.shares[slots, classes] + shares)
+    versions = [_kernel_counts(key, counts, bandwidth) for bandwidth in bandwidths]
+    likelihoods = np.empty((len(bandwidths), len(strengths)))
+    for line, version in zip(likelihoods, versions, strict=True):
+        probabilities = np.maximum(version[slots, classes] - 1, 0) + own_pseudocounts
+        probabilities /= np.maximum(row_sums(version)[slots] - 1, 0) + all_pseudocounts
+        line[:] = np.log(probabilities, out=probabilities) @ weights
+    from_usual = abs(np.arange(len(strengths)) - HYPER.usual_prior_strength)
+    steps = np.add.outer(np.arange(len(bandwidths))[::-1], from_usual)
+    merits = likelihoods - np.where(steps, steps + np.log(comparisons), 0)
+    # Rounding settles ties the same way whatever the order of the sums.
+    width, strength = divmod(int(merits.round(6).argmax()), len(strengths))
+    plain = _class_shares(counts)
+    gain = likelihoods[width, strength] - np.log(plain[1] / (1 - plain[0] + plain[1])) @ _class_sums(counts)
+    chosen = float(strengths[strength]), float(bandwidths[width])
+    return SmoothedTable(table, versions[width], prior, *chosen, float(gain))
+
+
+def smoothed(table: Table, prior_strength: float, bandwidth: float) -> SmoothedTable:
+    """The table with a smoothing that is already chosen."""
+    key, counts = table.key, table.counts
+    if isinstance(key, Words):
+        counts = counts.copy()
+        counts[: key.FIRST] = 0
+    kernel_counts = _kernel_counts(key, counts, bandwidth)
+    return SmoothedTable(table, kernel_counts, _prior(key, counts), prior_strength, bandwidth)
+
+
+def _class_sums(counts: Floats) -> Floats:
+    sums: Floats = np.ones(len(counts)) @ counts
+    return sums
+
+
+def _class_shares(counts: Floats) -> Floats:
+    """[rows left out: 0 or 1, class]"""
+    totals = _class_sums(counts)
+    shares: Floats = np.maximum(totals - _LEFT_OUT, 0) / (totals.sum() or 1) + 1e-9
+    return shares
+
+
+def _prior(key: Key, counts: Floats) -> Prior:
+    """The class shares, for a join as moved by its two parents: all but its last part, and that part."""
+    shares = _class_shares(counts)[:, None]
+    if not isinstance(key, Join):
+        return Prior(*np.broadcast_to(shares, (2, *counts.shape)))
+    grid = counts.reshape(-1, key.shape[-1], counts.shape[1])
+    parents = (np.ones(grid.shape[1]) @ grid, key.parts[:-1]), (grid.sum(axis=0), key.parts[-1:])
+    lifts, strength = [], HYPER.parent_prior_strength
+    for sums, parts in parents:
+        parent = _along_parts(sums, parts, HYPER.parent_bandwidth)
+        seen = np.maximum(parent - _LEFT_OUT[:, None], 0) / shares + strength
+        lifts.append((seen / (row_sums(parent)[:, None] + strength)) ** HYPER.parent_power)
+    both = ((lifts[0] * shares)[:, :, None] * lifts[1][:, None]).reshape(2, *counts.shape)
+    both /= row_sums(both[0])[:, None]
+    return Prior(*both)
+
+
+def _kernel_counts(key: Key, counts: Floats, bandwidth: float) -> Floats:
+    if not bandwidth:
+        return counts
+    if key.is_interaction:
+        return _along_parts(counts, key.singles, bandwidth)
+    sizes = row_sums(counts[1:])
+    spread: Floats = _kernel((np.cumsum(sizes) - sizes / 2) / (sizes.sum() or 1), bandwidth) @ counts
+    return spread
+
+
+def _along_parts(counts: Floats, parts: Sequence[ColumnKey], bandwidth: float) -> Floats:
+    """Counts over a grid of parts, under a kernel along each ordered one."""
+    shape, before = counts.shape, 1
+    for part in parts:
+        if part.is_ordered:
+            counts = _step_kernel(part.size, bandwidth) @ counts.reshape(before, part.size, -1)
+        before *= part.size
+    return counts.reshape(shape)
+
+
+def _kernel(places: Floats, bandwidth: float) -> Floats:
+    """A bell curve of height 1 over the bins. The blank slot, which comes first, stays to itself."""
+    kernel = np.eye(len(places) + 1)
+    kernel[1:, 1:] = np.exp(np.maximum(-0.5 * ((places[:, None] - places) / bandwidth) ** 2, -50))
+    return kernel
+
+
+@lru_cache(maxsize=256)
+def _step_kernel(size: int, bandwidth: float) -> Floats:
+    return _kernel(np.arange(size - 1.0), bandwidth)

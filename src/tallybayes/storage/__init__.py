@@ -1,0 +1,1 @@
+"""The model file: its format, its checks and its migrations."""

@@ -1,0 +1,76 @@
+"""The migration of format 1 files. No other code knows that format."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.reweighting import Reweighting
+from tallybayes.families import FAMILIES
+
+_FADE = 0.15
+
+
+def migrated(model: dict[str, Any]) -> dict[str, Any]:
+    """The JSON of the model in the current format, but for what `completed` adds once that is checked."""
+    tables = model["tally"]["tables"]
+    for one in (*model["terms"], *tables):
+        if one["key"]["key"] == "presence":
+            one["key"]["key"] = "numeric"
+    joins = [table for table in tables if table["key"]["key"] == "join"]
+    model["tally"]["tables"] = tables[: len(tables) - len(joins)]
+    for term in model["terms"]:
+        if term["key"]["key"] == "join":
+            term["counts"] = np.zeros_like(term["coefficients"][0], int).tolist()
+    migrated = {name: value for name, value in model.items() if name != "tuning"}
+    if tuning := model.get("tuning"):
+        features = [
+            {"prior_strength": one["strength"], "bandwidth": one["blur"], "coefficients": one["weights"]}
+            | {"slopes": one.get("slopes")}
+            for one in tuning["tables"]
+        ]
+        kept = {
+            name: tuning.get(name) for name in ("biases", "rows", "unit_weights", "overlapping", "overlap")
+        }
+        migrated["state"] = {"tuning": {"features": features, **kept}, "joins": joins}
+    return migrated
+
+
+def completed(fitted: Fitted, model: dict[str, Any]) -> Fitted:
+    """With what format 1 left to be worked out at each use: the joins' counts, and how partial rows score."""
+    if fitted.state is None:
+        return fitted
+    tuning, joins = fitted.state.tuning, fitted.state.joins
+    pooled = replace(fitted.tally, tables=joins).onto([table.key for table in joins], fitted.classes).tables
+    singles = len(fitted.terms) - len(joins)
+    counted = (
+        replace(term, counts=one.counts) for term, one in zip(fitted.terms[singles:], pooled, strict=True)
+    )
+    fitted = replace(fitted, terms=(*fitted.terms[:singles], *counted))
+    indexes, alone = tuple(model["tuning"]["overlapping"]), []
+    for index in indexes:
+        term, fit, table = fitted.terms[index], tuning.features[index], fitted.counts[index]
+        if (family := FAMILIES[fitted.kinds[term.key.columns[0]]]).tunable:
+            alone.append(_smoothed(table.counts / tuning.units, fit.prior_strength, fit.bandwidth)[None])
+        else:
+            alone.append(family.estimate(table, fitted.plan.settings).coefficients)
+    with np.errstate(divide="ignore"):
+        start = np.log(fitted.priors)
+    overlap = np.array(model["tuning"]["overlap"], float)
+    return replace(
+        fitted, reweighting=Reweighting(_FADE, start, fitted.spreads, indexes, tuple(alone), overlap)
+    )
+
+
+def _smoothed(counts: Floats, strength: float, blur: float) -> Floats:
+    """Format 1's smoothing. It stands apart from the learner's, which is free to change."""
+    shares = counts.sum(axis=0) / (counts.sum() or 1) + 1e-9
+    if blur:
+        sizes = counts[1:].sum(axis=1)
+        ranks = (np.cumsum(sizes) - sizes / 2) / (sizes.sum() or 1)
+        kernel = np.exp(np.maximum(-0.5 * ((ranks[:, None] - ranks) / blur) ** 2, -50))
+        counts = np.vstack([counts[:1], kernel @ counts[1:]])
+    scores = np.log((counts / shares + strength) / (counts.sum(axis=1, keepdims=True) + strength))
+    return np.where(counts.any(axis=0), scores, 0)
