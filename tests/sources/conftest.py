@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from tallybayes.core.batch import Coded, stack
-from tallybayes.sources import ReadOptions, Rows, guess_reading, limits, open_source
+from tallybayes.sources import Expected, ReadOptions, Rows, guess_reading, limits, open_source
 
 
 class Read:
     """A source read in full, as training reads it or, given `readings`, as prediction does."""
 
     def __init__(self, data, readings=None, **options):
-        self.source = open_source(data, ReadOptions(**options), list(readings or ()))
+        inputs = {name: lambda word, one=one: one.type == "text" for name, one in (readings or {}).items()}
+        self.source = open_source(data, ReadOptions(**options), Expected(list(inputs), inputs))
         self.readings = readings or {
             name: guess_reading(self.source, name)[0] for name in self.source.columns
         }

@@ -1,9 +1,11 @@
 import gc
 import gzip
+import io
 import random
 import subprocess
 import sys
 import tempfile
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,15 @@ import xlsxwriter
 
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.reading import Reading
-from tallybayes.sources import ReadOptions, Rows, limits, match_column, open_source
+from tallybayes.sources import ReadOptions, Rows, limits, match_column, open_source, sheet_titles
 from tallybayes.sources.memory.frames import FrameSource
+
+
+def zipped(*names):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(name, "<a/>")
+    return content.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -27,9 +36,15 @@ from tallybayes.sources.memory.frames import FrameSource
         (b"\xd0\xcf\x11\xe0 and no more", "t.xls", "as a workbook"),
         (gzip.compress(b"x,y\n1,a\n" * 99)[:-12], "t.csv.gz", "as a packed file"),
         (b"<html><table>", "t.xls", "web page"),
-        (b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(5000), "t.png", "not a table"),
+        (b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(5000), "t.csv", r"a picture \(image/png"),
+        (zipped("[Content_Types].xml", "word/document.xml"), "t.docx", "a Word document"),
+        (b"\xd0\xcf\x11\xe0 and no more", "t.doc", "a Word document"),
+        (b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n", "t.pdf", "a PDF"),
+        (gzip.compress(b"X\n\0\0\0\3" + random.Random(0).randbytes(500)), "t.rds", r"a \.rds file"),
+        (b"-1 1:0.26 2:-1.3\n+1 2:1.5 7:1\n", "t.txt", "LIBSVM"),
+        (b"<stata_dta><header>", "t.dta", "as Stata data"),
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_a_broken_file_gets_a_short_error(content, name, message, read, saved):
     with pytest.raises(TallybayesError, match=message) as caught:
@@ -103,7 +118,7 @@ assert open_source(frame).sample.cells.rows() == [("a", 1, "a"), (None, None, "b
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_sheets(read, tmp_path):
+def test_sheets(read, saved, tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
         for title, rows in {
             "New": [["z", "y"], [1, "a"]],
@@ -111,8 +126,10 @@ def test_sheets(read, tmp_path):
         }.items():
             sheet = book.add_worksheet(title)
             for index, row in enumerate(rows):
-                sheet.write_row(index, 0, row)
+                sheet.write_row(index + 2, 0, row)
     largest = read(path)
+    assert (sheet_titles(path), sheet_titles(saved("x\n1\n"))) == (["New", "Old"], [])
+    assert largest.source.line_numbers([0, 1]) == [4, 5]
     assert (largest.cells["x"], largest.source.label_type("y")) == ([1.234, 1.5], "integer")
     assert "`sheet=`: 'New'" in largest.notes
     assert read(path, sheet="new").cells == read(path, sheet="1").cells == {"z": [1], "y": ["a"]}

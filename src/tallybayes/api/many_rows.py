@@ -1,6 +1,7 @@
 """Predicting and testing a source of any size, batch by batch."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,8 +19,9 @@ from tallybayes.api.results import TestResult
 from tallybayes.core.batch import Batch
 from tallybayes.core.errors import OptionError, TallybayesError, listed
 from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import OTHER, Levels
 from tallybayes.core.progress import Stages
-from tallybayes.sources import ReadOptions, Rows, Source, match_column, open_source
+from tallybayes.sources import Expected, ReadOptions, Rows, Source, match_column, open_source
 from tallybayes.sources.rows import Raw
 
 _MANY_CLASSES = 30
@@ -28,7 +30,14 @@ _OUTPUT_CELLS = 2_000_000
 
 def open_for(fitted: Fitted, data: object, options: ReadOptions) -> Source:
     """The data, with the model's column names to settle what its layout leaves open."""
-    return open_source(data, options, expected=[*fitted.kinds, fitted.plan.target])
+    inputs = {name: partial(_reads_word, fitted, name) for name in fitted.plan.inputs()}
+    return open_source(data, options, Expected([*fitted.kinds, fitted.plan.target], inputs))
+
+
+def _reads_word(fitted: Fitted, column: str, word: str) -> bool:
+    keys = (term.key for term in fitted.terms if term.key.columns == (column,))
+    known = any(isinstance(key, Levels) and key.slot_of(word) != OTHER for key in keys)
+    return known or fitted.plan.inputs()[column].type == "text"
 
 
 class BatchPredictor:

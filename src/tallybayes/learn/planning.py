@@ -41,7 +41,8 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight)
     rows = Rows(source, plan.readings())
     sample = planning_sample(rows, plan)
-    _check_target(source, target, sample)
+    if columns:
+        _check_target(source, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
     if not source.is_bare and sample.batch.size:

@@ -3,16 +3,17 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from tallybayes.core.errors import OptionError, TallybayesError, suggestion
 from tallybayes.core.files import user_path
 from tallybayes.sources.databases.url import database_at
+from tallybayes.sources.expected import Expected
 from tallybayes.sources.failures import read_errors
 from tallybayes.sources.files.many import ManyFiles
 from tallybayes.sources.files.parquet import ParquetSource
+from tallybayes.sources.files.statistical import statistical_source
 from tallybayes.sources.files.stored import store, table_suffix
 from tallybayes.sources.files.workbook import WORKBOOK_STARTS, WORKBOOK_SUFFIXES, WorkbookSource
 from tallybayes.sources.memory.objects import object_source
@@ -24,27 +25,24 @@ from tallybayes.sources.text.file import TextFile
 from tallybayes.sources.text.folder import TextFolder, is_text_file
 from tallybayes.sources.text.json_rows import is_json, json_source
 
-_NO_OPTIONS = ReadOptions()
-_TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".parquet",
-    ".pq",
-    ".arff",
-    ".jsonl",
-    ".ndjson",
-    *WORKBOOK_SUFFIXES,
-)
+_NO_OPTIONS, _NOTHING = ReadOptions(), Expected()
+_TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".parquet", ".pq", ".arff", ".jsonl", ".ndjson"}
+_TABLE_SUFFIXES |= {".sav", ".dta", ".sas7bdat", ".xpt", *WORKBOOK_SUFFIXES}
+# Text that would pass for a table.
+_UNREAD_TEXT = {
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": "a web page or XML. Save it as CSV or .xlsx",
+    rb"%PDF-": "a PDF document. Save its table as CSV or .xlsx",
+    rb"\{\\rtf": "an RTF document. Save its table as CSV or .xlsx",
+    rb"(#.*\n)*[-+\d.,]+( +(\d+|qid):[-+\d.eE]+){2,} *(#.*)?\r?\n": (
+        "in LIBSVM format. Give what scikit-learn's load_svmlight_file loads to tallybayes.sklearn"
+    ),
+}
 # In a folder these are often notes, so they count only where there is nothing better.
 _POSSIBLE_SUFFIXES = (".json", ".data", ".dat", ".txt", "")
 
 
-def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Sequence[str] = ()) -> Source:
-    """A file, glob, folder, "-", database URL or Python table as a source.
-
-    `expected` names the columns that a model was trained on. They settle header, sheet and separator.
-    """
+def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Expected = _NOTHING) -> Source:
+    """A file, glob, folder, "-", database URL or Python table as a source."""
     if isinstance(data, Source):
         return data
     given = os.fsdecode(data) if isinstance(data, str | os.PathLike) else None
@@ -72,9 +70,7 @@ def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Sequ
     return ManyFiles(given, files, options, expected, partial(_open_file, in_full=True))
 
 
-def _open_file(
-    path: Path | None, options: ReadOptions, expected: Sequence[str], in_full: bool = False
-) -> Source:
+def _open_file(path: Path | None, options: ReadOptions, expected: Expected, in_full: bool = False) -> Source:
     """The format is told by content, since names often mislead and standard input has none."""
     stored = store(path, "standard input" if path is None else str(path) if in_full else path.name)
     start = stored.read(0, 4)
@@ -82,15 +78,16 @@ def _open_file(
         return ParquetSource(stored, options)
     if start in WORKBOOK_STARTS:
         return WorkbookSource(stored, options, expected)
+    if source := statistical_source(stored, options):
+        return source
     file = TextFile(stored, options.encoding)
+    for start, form in _UNREAD_TEXT.items():
+        if re.match(start, file.opening):
+            raise TallybayesError(f"{file.name} is not a table that can be read: it is {form}.")
     if is_arff(file):
         return ArffSource(file, options)
     if is_json(file):
         return json_source(file, options)
-    if re.match(rb"(?i)\s*(<(\?xml|!doctype|html|table)|%PDF-)", file.opening):
-        raise TallybayesError(
-            f"{file.name} is a web page or a document, not a table. Save it as CSV or .xlsx."
-        )
     return DelimitedSource(file, options, expected)
 
 

@@ -61,6 +61,7 @@ class Source(ABC):
     typed = True  # Whether a column's data type is the user's, and not an accident of the format.
     separator: str | None = None
     weight_column: str | None = None  # Holds row weights that the format itself marks as such.
+    is_delimited = False  # Whether its cells come from delimited text.
     offers_lines = False  # Whether its lines can be written back as they are, with more cells after them.
     is_bare = False  # Whether it is an estimator's matrix, whose columns are neither ids nor in units.
 
@@ -88,6 +89,10 @@ class Source(ABC):
     @abstractmethod
     def pieces(self, request: Request) -> Iterator[Piece]:
         """All the rows, in order."""
+
+    def line_numbers(self, positions: Sequence[int]) -> list[int] | None:
+        """Where these rows, counted from 0, are in an editor or a spreadsheet program. It may take a pass."""
+        return None
 
     @cached_property
     def sample(self) -> Sample:

@@ -1,5 +1,6 @@
 import pytest
 
+import tallybayes as tb
 from tallybayes.core.reading import Reading
 
 BODY = "1,red,a\n2,blue,b\n3,red,a\n4,blue,b\n"
@@ -75,3 +76,94 @@ def test_the_header_can_be_set_by_hand(read, saved):
 )
 def test_a_models_columns_settle_a_tiny_file(text, readings, cells, read, saved):
     assert read(saved(text), readings).cells == cells
+
+
+def sales(rows):
+    """The lines of a table, and the sum of its amounts."""
+    amounts = [37 * row % 101 + 1.25 for row in range(rows)]
+    lines = [f"{('Van', 'Muş', 'Rize')[row % 3]};{one};{'EH'[row % 2]}" for row, one in enumerate(amounts)]
+    return "\n".join(["il;tutar;sonuç", *lines, ""]).replace(".", ","), f"{sum(amounts)}".replace(".", ",")
+
+
+@pytest.mark.parametrize("rows", [60, 9_000])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Toplam Tutar;{};60",
+        "Hepsi;{};60",
+        ";{};",
+        "Ortalama;51,3;",
+        "Toplam (60 kayıt);{};\n;;\nHazırlayan;Muhasebe;\nTarih;01.02.2025;",
+    ],
+)
+def test_a_total_is_known_by_two_signs(ending, rows, read, saved):
+    text, total = sales(rows)
+    assert read(saved(text + ending.format(total))).cells == read(saved(text)).cells
+
+
+@pytest.mark.parametrize("ending", ["Bolu;9999999;X", "Van;{};", "Toplam Sitesi;5;X", ";7;", ";;\nBolu;7;X"])
+def test_one_sign_makes_no_total(ending, read, saved):
+    text, total = sales(60)
+    assert len(read(saved(text + ending.format(total))).cells["il"]) == 61
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "30,Good\n40,Poor\n35,Average",
+        "10,Good\n20,Poor\n30,Good\n60,Total",
+        "10,Good\n20,Poor\n30,Good\n60,",
+        "30,Good\n40,Poor\n,\n,Average",
+        "(none),Total\n30,Good\n40,Poor",
+    ],
+)
+def test_a_row_that_the_model_can_read_is_predicted(rows, saved):
+    credits = ["Good", "Poor", "Average", "Total"]
+    model = tb.train({"age": [20.5, 30, 40, 50] * 2, "credit": credits * 2, "y": list("abbaabab")})
+    assert len(model.predict(saved(f"age,credit\n{rows}\n"))) == rows.count("\n") + 1
+    assert len(model.predict(saved(f"age,credit\n{rows}\nSum,\nSource: us\n"))) == rows.count("\n") + 1
+
+
+@pytest.mark.parametrize("names", [("y", "message"), ("column_1", "column_2")])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Win a prize, call now, thanks", "Ok, see you at lunch", "Are you home"],
+        ["Ok, lunch", "Win, now"],
+        ['"Win" a prize; now', "Total", "Source: a prize", "# lunch"],
+        ["prize"],
+    ],
+)
+def test_a_model_of_one_column_reads_a_plain_list(lines, names, saved):
+    target, text = names
+    model = tb.train({target: ["spam", "ham"], text: ["win a big prize", "see you at lunch"]}, target)
+    assert model.predict(saved("\n".join(lines), "list.txt"))[text].to_list() == lines
+
+
+def test_a_table_with_other_names_is_no_plain_list(saved):
+    model = tb.train({"message": ["win a big prize", "see you at lunch"], "y": ["spam", "ham"]})
+    with pytest.raises(tb.TallybayesError, match="no column 'message'"):
+        model.predict(saved("id,body\n1,win a prize\n2,see you\n"))
+
+
+SURVEY = [
+    f"{row + 0.5},{'YN'[row % 2]},{'Bus' * (row % 3 > 0)},{'Tram' * (row % 5 > 2)},{'ab'[row % 7 > 3]}"
+    for row in range(40)
+]
+USES = ["Use Bus", "Use Tram"]
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("x,Bike,Use,,Join\n,Response,Bus,Tram,Response", USES),
+        ("x,Bike,Use,,Join\n,,bus line,tram line,", ["Use bus line", "Use tram line"]),
+        ("x,Bike,Q1,Q2,Join\ncontinuous,discrete,d,d,a b\n,,,,class", ["Q1", "Q2"]),
+        ("x,Bike,Q1,Q2,Join\nHow far?,Own one?,Bus?,Tram?,Will you?\n{id},{id},{id},{id},{id}", ["Q1", "Q2"]),
+    ],
+)
+def test_a_header_of_several_rows(top, names, read, saved):
+    path = saved("\n".join([top, *SURVEY]))
+    table = read(path)
+    assert (list(table.cells), len(table.cells["x"])) == (["x", "Bike", *names, "Join"], 40)
+    assert len(tb.train(path).predict(path)) == 40

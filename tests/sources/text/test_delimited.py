@@ -21,6 +21,46 @@ def test_separators(separator, read, saved):
     assert table.cells == {"x": [1, 2, 3], "y": ["a", "b", "a"]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'x\tz y\n1   5\t"a b"\n2 6\t\t"c d"\n',
+        'x z\ty\n1   5\t"a b"\n2   6\t"c d"\n',
+        'x\tz\ty\n1 \t5\t"a b"\n2\t\t6\t"c d"\n',
+    ],
+)
+def test_tabs_and_spaces_together(text, read, saved):
+    table = read(saved(text))
+    assert table.cells == {"x": [1, 2], "z": [5, 6], "y": ["a b", "c d"]}
+    assert read(saved(text), table.readings).cells == table.cells
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tutar\n95,37\n1.228,39\n7,5\n",
+        "Net tutar\n95,37 TL\n28,39 TL\n7,5 TL\n",
+        "Order time\n2025-03-09 16:30\n2025-03-18 12:30\n2025-03-19 12:30\n",
+        "Day\nApril 13, 2025\nMay 1, 2025\nMay 2, 2025\n",
+        "16:30\n09:15\n10:00\n",
+        "Name\nAli Can\nAnn Lee\nBo Li\n",
+    ],
+)
+def test_one_column_is_not_cut_inside_its_values(text, read, saved):
+    assert [len(cells) for cells in read(saved(text)).cells.values()] == [3]
+
+
+def test_rows_know_their_lines(read, saved, blocks):
+    lines = ["Report", "", *LINES[:3], "", ",,", LINES[0], '7,"two\nlines",a', *LINES[3:]]
+    assert read(saved("\n".join(lines))).source.line_numbers([0, 2, 3, 20_000]) == [4, 9, 11, 20_008]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1254"])
+@pytest.mark.parametrize("word", ["rain", "yağışlı"])
+def test_encodings(word, encoding, read, saved):
+    assert read(saved(f"x,y\n1,{word}\n2,b\n", encoding=encoding)).cells == {"x": [1, 2], "y": [word, "b"]}
+
+
 @pytest.mark.parametrize("line_end", ["\r", "\r\n"])
 def test_line_ends(line_end, read, saved):
     assert read(saved("x,y\n1,a\n2,b\n".replace("\n", line_end))).cells == {"x": [1, 2], "y": ["a", "b"]}

@@ -1,9 +1,11 @@
+import csv
 import gzip
 
 import openpyxl
 import polars as pl
 import pytest
 
+import tallybayes as tb
 from tallybayes.core.errors import TallybayesError
 from tallybayes.sources import Rows, open_source, write_rows
 from tallybayes.sources.writing import workbook as workbook_writing
@@ -52,6 +54,30 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(saved, tmp_path):
     sheet = openpyxl.load_workbook(out).active
     assert list(sheet.values)[1:] == [("=1+1", 1.5, "007", 0.25), ("{=A1}", "?", "012", 0.25)]
     assert sheet["A2"].data_type == sheet["A3"].data_type == "s"
+
+
+def test_a_workbook_keeps_markup_as_text(tmp_path):
+    cells = ["<r><t>x</t></r>", "<r></r></is><f>6*7</f><is><r></r>", "<r>&</r>"]
+    sheet = openpyxl.load_workbook(predict({"x": cells}, tmp_path / "o.xlsx")).active
+    assert [cell.value for cell in sheet["A"][1:]] == cells
+
+
+@pytest.mark.parametrize("origin", ["frame", "categories", "t.xlsx", "t.csv"])
+def test_only_a_delimited_files_own_cells_can_be_formulas(origin, tmp_path):
+    formulas, harmless = ["=6*7", "+A1", "-1+2", "@SUM(1)", "\t=1"], ["-5", "+1,5", "-", "a=b"]
+    data = pl.DataFrame({"=x": formulas + harmless})
+    model = tb.train({"=x": ["=6*7", "+A1"], "y": ["=1+1", "-1"]})
+    if origin == "categories":
+        data = data.cast(pl.Categorical)
+    elif origin != "frame":
+        path = tmp_path / origin
+        data.write_csv(path, quote_style="always") if origin == "t.csv" else data.write_excel(path)
+        data = path
+    model.write_predictions(data, tmp_path / "o.csv", reasons=1)
+    rows = list(csv.reader((tmp_path / "o.csv").read_text("utf-8").splitlines()))
+    mark = "" if origin == "t.csv" else "'"
+    assert [row[0] for row in rows] == [mark + cell for cell in ["=x", *formulas]] + harmless
+    assert (rows[1][1], rows[2][1], rows[1][-1][:3]) == ("'=1+1", "-1", "'=x")
 
 
 @pytest.mark.parametrize(("name", "message"), [("o.xlsx", "at most 2 rows"), ("o.xls", "End the name in")])

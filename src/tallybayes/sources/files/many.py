@@ -1,6 +1,7 @@
 """Several files with the same columns, as one table."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -10,19 +11,20 @@ import polars as pl
 from tallybayes.core.errors import TallybayesError, counted, listed
 from tallybayes.sources import limits
 from tallybayes.sources.cells.columns import as_type, common_type
+from tallybayes.sources.expected import Expected
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.sampling import Sample, detached, sample_of
 from tallybayes.sources.source import Piece, Request, Source, TextFormat
 
-Opener = Callable[[Path, ReadOptions, Sequence[str]], Source]
+Opener = Callable[[Path, ReadOptions, Expected], Source]
 
 
 class ManyFiles(Source):
     """Only the first file stays open. The others are opened in turn, so their number does not matter."""
 
     def __init__(
-        self, name: str, files: Sequence[Path], options: ReadOptions, expected: Sequence[str], opener: Opener
+        self, name: str, files: Sequence[Path], options: ReadOptions, expected: Expected, opener: Opener
     ) -> None:
         sizes = {file: size for file in files if (size := file.stat().st_size)} or {files[0]: 1}
         super().__init__(name, options, files)
@@ -33,6 +35,7 @@ class ManyFiles(Source):
         first = self._first = opener(next(iter(sizes)), options, expected)
         self.columns, self.headings, self.declared = first.columns, first.headings, first.declared
         self.typed, self.separator, self.weight_column = first.typed, first.separator, first.weight_column
+        self.is_delimited, self._expected = first.is_delimited, replace(expected, names=self.columns)
         self._parts_notes: dict[Path, list[str]] = {}
         self._lock = Lock()
 
@@ -82,7 +85,8 @@ class ManyFiles(Source):
     def _parts(self) -> Iterator[tuple[Path, Source, dict[str, str]]]:
         """Each file, its source, and what it calls each column."""
         for index, file in enumerate(self._shares):
-            part = self._opener(file, self.options, self.columns) if index else self._first
+            part = self._opener(file, self.options, self._expected) if index else self._first
+            self.is_delimited &= part.is_delimited
             names = match_columns(self.columns, part.columns, part.name)
             if extra := set(part.columns).difference(names.values()):
                 raise TallybayesError(

@@ -16,6 +16,8 @@ from tallybayes.sources.files.scratch import PREFIX, minding_space
 
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _STEP = 1 << 20
+_VAGUE_TYPES = (None, "application/octet-stream", "application/zip", "text/plain")
+_KINDS = {"image/": "a picture", "word": "a Word document", "pdf": "a PDF document"}
 
 
 class Stored:
@@ -77,6 +79,22 @@ def store(path: Path | None, name: str) -> Stored:
     return _unpacked(stored)
 
 
+def unread_format(stored: Stored, remedy: str = "") -> TallybayesError:
+    """Names the format by its content or, failing that, by its file name."""
+    import mimetypes
+
+    import chardet
+
+    found = chardet.detect(stored.read(0, 1 << 16))["mime_type"]
+    mime = mimetypes.guess_type(stored.name)[0] if found in _VAGUE_TYPES else found
+    if mime is None or mime in _VAGUE_TYPES or mime.startswith("text/"):
+        what = f"a {stored.suffix} file that is not text" if stored.suffix else "not text"
+    else:
+        kind = next((kind for part, kind in _KINDS.items() if part in mime), "a file of another kind")
+        what, remedy = f"{kind} ({mime})", ""
+    return TallybayesError(f"{stored.name} is {what}, not a table that can be read. Save it as CSV.{remedy}")
+
+
 def _chunks(stream: Any) -> Iterator[bytes]:
     return iter(partial(stream.read, _STEP), b"")
 
@@ -110,9 +128,13 @@ def _from_zip(stored: Stored, archive: Any) -> Stored:
         if not member.is_dir() and not Path(member.filename).name.startswith(".")
     ]
     size = sum(member.file_size for member in members)
-    if any(member.filename.startswith(("xl/", "content.xml")) for member in members):
+    names = archive.namelist()
+    is_ods = "content.xml" in names and ("mimetype" not in names or b"spreadsheet" in stored.read(0, 200))
+    if is_ods or any(name.startswith("xl/") for name in names):
         _check_unpacked(stored, size, limits.MOST_DOCUMENT_BYTES)
         return stored
+    if "mimetype" in names or "[Content_Types].xml" in names:
+        raise unread_format(stored)
     if len(members) != 1:
         raise TallybayesError(f"{stored.name} is an archive of {len(members)} files. Unpack it and name one.")
     _check_unpacked(stored, size, limits.MOST_UNPACKED_BYTES)

@@ -2,9 +2,10 @@
 
 import re
 import zipfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date, time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,12 +13,15 @@ import polars as pl
 from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.sources import limits
 from tallybayes.sources.cells.values import series_of, spell
+from tallybayes.sources.expected import Expected
 from tallybayes.sources.failures import read_errors
+from tallybayes.sources.files.body import Row
+from tallybayes.sources.files.footers import LAST_ROWS, find_bottom
 from tallybayes.sources.files.grid import ColumnPositions
-from tallybayes.sources.files.layout import Row, find_bottom, find_top, names_in, row_naming
-from tallybayes.sources.files.stored import Stored
+from tallybayes.sources.files.layout import find_top, row_naming
+from tallybayes.sources.files.stored import Stored, unread_format
 from tallybayes.sources.memory.frames import FrameSource
-from tallybayes.sources.names import loose
+from tallybayes.sources.names import loose, numbered
 from tallybayes.sources.options import ReadOptions
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -26,48 +30,75 @@ _EDGE_ROWS = 200
 
 
 class WorkbookSource(FrameSource):
-    def __init__(self, stored: Stored, options: ReadOptions, expected: Sequence[str]) -> None:
-        title, rows, notes = _read_sheet(stored, options.sheet, expected)
+    def __init__(self, stored: Stored, options: ReadOptions, expected: Expected) -> None:
+        title, first_row, rows, notes = _read_sheet(stored, options.sheet, expected)
         head = _written(rows[:_EDGE_ROWS])
         if not any(map(any, head)):
             raise TallybayesError(f"Sheet {title!r} of {stored.name} is empty. Choose another with `sheet=`.")
         top = find_top(head, options.header, expected)
-        tail = _written(rows[max(top.start, len(rows) - _EDGE_ROWS) :])
-        kept, bottom_notes = find_bottom(tail, len(head[0]))
+        tail = _written(rows[max(top.start, len(rows) - LAST_ROWS) :])
+        kept, bottom_notes = find_bottom(tail, top.header or numbered(len(head[0])), expected)
         body = rows[top.start : len(rows) - len(tail) + kept]
         columns = [_column(str(at), [row[at] for row in body]) for at in range(len(head[0]))]
         grid = ColumnPositions(top.header, [column.cells.count() > 0 for column in columns], expected)
-        table = grid.table(pl.DataFrame([column.cells for column in columns]), 0)
+        cells = pl.DataFrame([column.cells for column in columns])
+        table, lines = grid.table(cells, 0), pl.int_range(len(body), eager=True) + first_row + top.start
+        self._lines = lines if (is_data := grid.kept(cells)) is None else lines.filter(is_data)
         super().__init__(table, stored.name, f"workbook, sheet {title!r}", options, stored.paths)
         self.headings = grid.headings
         self.mixed = {name for name, at in zip(grid.names, grid.positions, strict=True) if columns[at].mixed}
         self.note(*notes, *top.notes, *bottom_notes, *grid.notes, *grid.skipped())
         if early := [name for name, at in zip(grid.names, grid.positions, strict=True) if columns[at].early]:
             self.note(f"Dates in {listed(early)} that lie before the sheet's calendar begins are blanks.")
-        idle = [cells.name for cells in table if _is_idle(cells)]
+        idle = [column.name for column in table if _is_idle(column)]
         if idle and _lacks_results(stored):
             self.note(
                 f"There are only blanks or zeros in {listed(idle)}, and the workbook has formulas that were "
                 "never calculated. To get their values, open it in a spreadsheet program and save it."
             )
 
+    def line_numbers(self, positions: Sequence[int]) -> list[int]:
+        return self._lines.gather(list(positions)).to_list()
 
-def _read_sheet(
-    stored: Stored, wanted: str | int | None, expected: Sequence[str]
-) -> tuple[str, list[list[Any]], list[str]]:
+
+def sheet_titles(path: Path) -> list[str]:
+    """The sheets of a workbook, and none for any other file."""
+    with suppress(TallybayesError):
+        stored = Stored(path, path.name, path.suffix, (path,))
+        with _opened(stored) as (_, sheets):
+            return [sheet.name for sheet in sheets]
+    return []
+
+
+@contextmanager
+def _opened(stored: Stored) -> Iterator[tuple[Any, list[Any]]]:
+    """The book, and its sheets of cells."""
     import python_calamine as calamine
 
+    if stored.read(0, 4) not in WORKBOOK_STARTS:
+        raise unread_format(stored)
     with read_errors(stored.name, "a workbook", calamine.CalamineError), stored.path.open("rb") as file:
         try:
             book = calamine.CalamineWorkbook.from_filelike(file)
         except calamine.CalamineError:
             if stored.read(0, 2) == b"PK":
                 raise
+            if stored.suffix not in (*WORKBOOK_SUFFIXES, ""):
+                raise unread_format(stored) from None
             # Given bytes, calamine reports a locked workbook as one of an unknown format.
             raise TallybayesError(
                 f"Cannot read {stored.name} as a workbook. If it has a password, save a copy without one."
             ) from None
-        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+        yield book, [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+
+
+def _read_sheet(
+    stored: Stored, wanted: str | int | None, expected: Expected
+) -> tuple[str, int, list[list[Any]], list[str]]:
+    """The title, the number of the first row, the rows, and notes."""
+    import python_calamine as calamine
+
+    with _opened(stored) as (book, sheets):
         titles = [sheet.name for sheet in sheets]
         if wanted is not None:
             titles = [_named(wanted, titles, stored.name)]
@@ -83,7 +114,7 @@ def _read_sheet(
         rows = sheet.to_python()
         with suppress(calamine.MergedCellsNotSupported):
             _fill_merged(rows, sheet.merged_cell_ranges, sheet.start)
-        return sheet.name, rows, notes
+        return sheet.name, sheet.start[0] + 1 if rows else 0, rows, notes
 
 
 def _loaded(book: Any, title: str, name: str) -> Any:
@@ -126,14 +157,12 @@ def _named(wanted: str | int, titles: list[str], name: str) -> str:
     raise TallybayesError(f"{name} has no sheet {wanted!r}. {suggestion(text, titles)}")
 
 
-def _merit(sheet: Any, expected: Sequence[str]) -> tuple[int, float]:
+def _merit(sheet: Any, expected: Expected) -> tuple[int, float]:
     """How many of a model's columns the sheet has, and about how many filled cells."""
     head = _written(sheet.to_python(nrows=_EDGE_ROWS))
     header = row_naming(head, expected) if head else None
     filled = sum(count for row in head if (count := len(row) - row.count("")) > 1)
-    return 0 if header is None else names_in(head[header], expected), filled * sheet.height / max(
-        len(head), 1
-    )
+    return 0 if header is None else expected.found_in(head[header]), filled * sheet.height / max(len(head), 1)
 
 
 def _written(rows: Sequence[Sequence[Any]]) -> list[Row]:
@@ -146,11 +175,15 @@ class _Column(NamedTuple):
     early: bool = False  # Whether it had dates from before the first day that a sheet can show.
 
 
+def as_whole_numbers(cells: pl.Series) -> pl.Series:
+    """Some programs keep all numbers as floats, but show whole ones without a point."""
+    whole = cells.dtype == pl.Float64 and ((cells == cells.floor()) & (cells.abs() < 2**53)).all()
+    return cells.cast(pl.Int64) if whole else cells
+
+
 def _column(name: str, values: list[Any]) -> _Column:
-    """A sheet keeps all numbers as floats. Whole ones are shown without a point, so they become integers."""
     cells, mixed = series_of(name, [None if value == "" else value for value in values])
-    if cells.dtype == pl.Float64 and ((cells == cells.floor()) & (cells.abs() < 2**53)).all():
-        cells = cells.cast(pl.Int64)
+    cells = as_whole_numbers(cells)
     # calamine gives day 0, which a formula makes of an empty cell, and all days before it as midnight.
     has_midnight = cells.dtype == pl.String and (cells == "00:00:00").any() and time() in values
     if has_midnight and any(isinstance(value, date) and value.year > 1900 for value in values):

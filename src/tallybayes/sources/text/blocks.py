@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
+from tallybayes.core.batch import Ints
 from tallybayes.core.errors import TallybayesError, counted
 from tallybayes.sources.failures import read_errors
 from tallybayes.sources.text.file import Block, TextFile
@@ -46,6 +47,14 @@ class BlockParser:
         spanning = b'"' in block.text and (lines.str.count_matches('"', literal=True) % 2).sum()
         # Polars takes one carriage return off a line. A second would end the row before the added cells.
         return None if spanning or lines.str.ends_with("\r").any() else lines
+
+    def row_starts(self, block: Block) -> Ints:
+        """For each row that `parse` gives, how many lines of the block come before it."""
+        rows = self._syntax.regular(block.text)
+        ends, widths = self._syntax.shape(rows)
+        starts = np.concatenate(([0], ends[:-1]))[np.maximum(widths, 1) == self.width]
+        lines: Ints = np.searchsorted(np.flatnonzero(np.frombuffer(rows, np.uint8) == ord("\n")), starts)
+        return lines
 
     def is_sound(self, lines: bytes) -> bool:
         """Whether lines from the middle of the file are plainly whole rows."""

@@ -7,8 +7,12 @@ from itertools import islice
 
 from tallybayes.core.errors import TallybayesError
 from tallybayes.sources import limits
+from tallybayes.sources.expected import Expected
 from tallybayes.sources.failures import check_width
-from tallybayes.sources.files.layout import Row, find_bottom, find_top
+from tallybayes.sources.files.body import Row
+from tallybayes.sources.files.footers import LAST_ROWS, find_bottom
+from tallybayes.sources.files.layout import find_top
+from tallybayes.sources.names import numbered
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.text.file import HEAD_BYTES, Block, TextFile
 from tallybayes.sources.text.separator import find_separator, find_syntax
@@ -24,7 +28,7 @@ Record = tuple[list[str], int]  # A row's cells, and how many lines it takes.
 class Bounds:
     """The rows of data lie between the offsets `start` and `end`, which close in from the file's own."""
 
-    def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
+    def __init__(self, file: TextFile, options: ReadOptions, expected: Expected) -> None:
         self._file, self._options = file, options
         self._head_bytes = max(HEAD_BYTES, min(file.skip_lines(file.start, _HEAD_LINES), limits.BLOCK_BYTES))
         self.start, self.end = file.start, file.end
@@ -33,12 +37,12 @@ class Bounds:
         records = self._first_records()
         self.header, self.width = self._find_top(records, expected)
         self.row_bytes = sum(sum(map(len, row)) + len(row) for row, _ in records) / len(records)
-        self._drop_bottom()
+        self._drop_bottom(expected)
 
     def blocks(self, size: int) -> Iterator[Block]:
         return self._file.blocks(self.start, self.end, size, self.syntax.whole_rows)
 
-    def _find_syntax(self, expected: Sequence[str]) -> Syntax:
+    def _find_syntax(self, expected: Expected) -> Syntax:
         """Moves the start past a first line that names the separator."""
         head = self._file.head(self.start, self._head_bytes).text
         stated = _SEPARATOR_LINE.match(head)
@@ -48,7 +52,7 @@ class Bounds:
         separator = self._options.separator or (stated[1].decode() if stated else None)
         return find_syntax(head, separator or find_separator(head, expected))
 
-    def _find_top(self, records: Sequence[Record], expected: Sequence[str]) -> tuple[Row | None, int]:
+    def _find_top(self, records: Sequence[Record], expected: Expected) -> tuple[Row | None, int]:
         """Moves the start to the first row of data. Gives the header, and the number of cells in a row."""
         rows = [cells for cells, _ in records]
         if not any(map(any, rows)):
@@ -88,17 +92,18 @@ class Bounds:
                 return ["", *header]
         return header
 
-    def _drop_bottom(self) -> None:
+    def _drop_bottom(self, expected: Expected) -> None:
         """Moves the end to before any total rows and footers."""
         start = self.start
         if self.end - start > self._head_bytes:
             start = self._file.line_after(self.end - self._head_bytes, self.end)
         tail = b"".join(block.text for block in self._file.blocks(start, self.end, self.end))
         lines = tail.splitlines(keepends=True)
-        kept = 0 if b'"' in tail else max(len(lines) - _HEAD_ROWS, 0)
+        kept = 0 if b'"' in tail else max(len(lines) - LAST_ROWS, 0)
         records = list(self.syntax.records(b"".join(lines[kept:])))
         rows = [cells for cells, _ in records]
-        end, notes = find_bottom(rows, self.width)
+        header = [*(self.header or numbered(self.width)), *[""] * self.width][: self.width]
+        end, notes = find_bottom(rows, header, expected)
         footer_lines = sum(count for _, count in records[end:])
         if start > self.start and b"".join(lines[len(lines) - footer_lines :]).count(b'"') % 2:
             return  # These are the last lines of a long quoted cell.

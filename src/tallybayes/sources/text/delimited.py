@@ -7,8 +7,9 @@ import polars as pl
 
 from tallybayes.sources import limits
 from tallybayes.sources.cells.numbers import may_be_number
+from tallybayes.sources.expected import Expected
+from tallybayes.sources.files.body import Row
 from tallybayes.sources.files.grid import ColumnPositions
-from tallybayes.sources.files.layout import Row
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.sampling import Sample, sample_of
 from tallybayes.sources.source import LINE, Piece, Request, Source, TextFormat
@@ -20,8 +21,9 @@ from tallybayes.sources.text.syntax import NO_SEPARATOR
 
 class DelimitedSource(Source):
     typed = False
+    is_delimited = True
 
-    def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
+    def __init__(self, file: TextFile, options: ReadOptions, expected: Expected) -> None:
         super().__init__(file.name, options, file.paths)
         bounds = self._bounds = Bounds(file, options, expected)
         self._file, self._syntax, header, width = file, bounds.syntax, bounds.header, bounds.width
@@ -41,7 +43,7 @@ class DelimitedSource(Source):
     @property
     def dialect(self) -> TextFormat:
         return TextFormat(
-            self.separator or ",", self._file.line_end, self._file.encoding, self._file.has_mark
+            self.separator or ",", self._file.line_end, self._file.encoding, self._file.start > 0
         )
 
     @property
@@ -64,6 +66,17 @@ class DelimitedSource(Source):
         load = self._load_lined if request.lines else self._load
         for block in self._bounds.blocks(self._block_bytes):
             yield Piece(partial(load, block, decimals), block.end / self._bounds.end)
+
+    def line_numbers(self, positions: Sequence[int]) -> list[int]:
+        lines, first = [], self._file.line_at(self._bounds.start)
+        for block in self._bounds.blocks(self._block_bytes):
+            starts = pl.Series(first + self._parser.row_starts(block))
+            kept = self._grid.kept(self._parser.parse(block, {})[0])
+            lines.append(starts if kept is None else starts.filter(kept))
+            first += block.text.count(b"\n")
+            if sum(map(len, lines)) > max(positions, default=0):
+                break
+        return pl.concat(lines).gather(list(positions)).to_list() if positions else []
 
     @property
     def _block_bytes(self) -> int:

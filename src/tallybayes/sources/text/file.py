@@ -1,20 +1,22 @@
 """A text file in any encoding, as blocks of whole lines in UTF-8."""
 
 import codecs
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from tallybayes.core.errors import TallybayesError
 from tallybayes.sources import limits
-from tallybayes.sources.files.stored import Stored
+from tallybayes.sources.files.stored import Stored, unread_format
 
 HEAD_BYTES = 1 << 17
 _STEP = 1 << 20
 _PEEK = 1 << 12
-_EVIDENCE_BYTES = 100_000
+_SAMPLE_LINES = 1_000
 _WINDOWS = 100
 
 
@@ -32,13 +34,10 @@ class TextFile:
 
     def __init__(self, stored: Stored, encoding: str | None) -> None:
         self.name, self.paths, self.suffix = stored.name, stored.paths, stored.suffix
-        self._stored, self._given = stored, encoding
+        self._stored, self._given, self._is_recoded = stored, encoding, False
         head = stored.read(0, 1 << 16)
-        self.has_mark = head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        # UTF-16 and UTF-32 give a zero byte for each plain letter.
-        self._wide = 20 * head.count(0) > len(head) or (self.has_mark and head[0] != codecs.BOM_UTF8[0])
-        if self._wide:
-            self._stored = stored.copy_of(self._recoded())
+        if not _is_plain(head) and 0 in "\n".encode(self.encoding):
+            self._stored, self._is_recoded = stored.copy_of(self._recoded()), True
             head = self._stored.read(0, 1 << 16)
         self.line_end = "\r\n" if b"\r\n" in head[: head.find(b"\n") + 1] else "\n"
         if head.count(b"\r") > 2 * head.count(b"\n"):
@@ -51,19 +50,21 @@ class TextFile:
 
     @cached_property
     def encoding(self) -> str:
-        """Not asked for until a byte outside ASCII turns up, so a large plain file is read only once."""
+        """Not asked for until a line is not plain ASCII, so a large plain file is read only once."""
         if self._given:
             return codecs.lookup(self._given).name
-        evidence = self._stored.read(0, _EVIDENCE_BYTES) if self._wide else self._lines_outside_ascii()
-        if not evidence:
+        # Plain lines say nothing of the encoding, and would drown the few that do.
+        with self._stored.path.open("rb") as file:
+            batches = iter(lambda: file.read(1 << 16) + file.readline(_STEP), b"")
+            lines = (line for batch in batches if not _is_plain(batch) for line in io.BytesIO(batch))
+            sample = b"".join(islice((line for line in lines if not _is_plain(line)), _SAMPLE_LINES))
+        if not sample:
             return "utf-8"
         import chardet
 
-        found = chardet.detect(evidence, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+        found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
         if found["encoding"] is None:
-            raise TallybayesError(
-                f"{self.name} is not a table in a known format. If it is text, name its `encoding=`."
-            )
+            raise unread_format(self._stored, " If it is text, name its `encoding=`.")
         return codecs.lookup(found["encoding"]).name
 
     @property
@@ -126,28 +127,16 @@ class TextFile:
             start, count = start + _STEP, count - len(ends)
         return min(start, self.end)
 
+    def line_at(self, offset: int) -> int:
+        steps = range(0, offset, _STEP)
+        return 1 + sum(self._stored.read(at, min(_STEP, offset - at)).count(b"\n") for at in steps)
+
     def where(self, offset: int, lines_after: int = 0) -> str:
         """The file and line, for a message."""
-        steps = range(0, offset, _STEP)
-        before = sum(self._stored.read(at, min(_STEP, offset - at)).count(b"\n") for at in steps)
-        return f"{self.name}, line {before + lines_after + 1}"
+        return f"{self.name}, line {self.line_at(offset) + lines_after}"
 
     def _chunks(self) -> Iterator[bytes]:
         return (self._stored.read(offset, _STEP) for offset in range(0, self._stored.size, _STEP))
-
-    def _lines_outside_ascii(self) -> bytes:
-        """The only lines that say anything about the encoding, however late they come."""
-        evidence = bytearray()
-        rest = b""
-        for chunk in self._chunks():
-            if chunk.isascii() and rest.isascii():
-                rest = b""
-                continue
-            *lines, rest = (rest + chunk).split(b"\n")
-            evidence += b"".join(line + b"\n" for line in lines if not line.isascii())
-            if len(evidence) + len(rest) > _EVIDENCE_BYTES:
-                break
-        return bytes(evidence if rest.isascii() else evidence + rest)[: 2 * _EVIDENCE_BYTES]
 
     def _recoded(self) -> Iterator[bytes]:
         try:
@@ -157,7 +146,7 @@ class TextFile:
             raise self._undecodable(self.name) from error
 
     def _utf8(self, data: bytes, offset: int) -> bytes:
-        if self._wide or data.isascii():
+        if self._is_recoded or data.isascii():
             return data
         try:
             text = data.decode(self.encoding)
@@ -173,6 +162,11 @@ class TextFile:
             f"{self.where(offset)}: the row is longer than the limit of {limits.MOST_ROW_BYTES >> 20} MB. "
             "Look for a quote that is never closed."
         )
+
+
+def _is_plain(data: bytes) -> bool:
+    """A line of UTF-16 may be all ASCII bytes, but has a zero at one end."""
+    return data.isascii() and 0 not in data[:2]
 
 
 def bytes_to_sample(head: bytes, rows: int) -> int:

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import islice
 
-from tallybayes.sources.cells.numbers import may_be_number
-from tallybayes.sources.files.layout import Row, names_in
-from tallybayes.sources.names import are_numbered
+import polars as pl
+
+from tallybayes.sources.cells.blanks import is_blank
+from tallybayes.sources.cells.numbers import may_be_number, parse_numbers
+from tallybayes.sources.expected import Expected
+from tallybayes.sources.files.body import Row, is_moment, is_value
 from tallybayes.sources.text.syntax import NO_SEPARATOR, Syntax
 
 # A tie goes to the first, since commas are the likeliest to stand inside cells.
@@ -17,19 +19,26 @@ _MARKS = re.compile(f'[{_USUAL}"]')
 _ROWS = 100
 
 
-def find_separator(head: bytes, expected: Sequence[str]) -> str:
+def find_separator(head: bytes, expected: Expected) -> str:
     rows_by = {mark: _rows(head, mark) for mark in _USUAL if mark.encode() in head}
-    if named := _naming_most(head, rows_by, expected):
-        return named
-    if are_numbered(expected) and len(expected) == 1:
-        # One column, of prose perhaps, with or without its label.
-        return next((mark for mark, rows in rows_by.items() if _is_labelled(head, mark, rows)), NO_SEPARATOR)
+    lines = _rows(head, NO_SEPARATOR)
+    mark = _naming_most(head, {NO_SEPARATOR: lines[:1], **rows_by}, expected)
+    if not mark and _are_values([line[0] for line in lines]):
+        return NO_SEPARATOR
+    mark = mark or _evenest(head, rows_by, expected)
+    return " " if mark == "\t" and _are_tabs_padding(head, rows_by[mark]) else mark
+
+
+def _evenest(head: bytes, rows_by: dict[str, list[Row]], expected: Expected) -> str:
+    if len(expected.inputs) == 1:
+        # A plain list, of prose perhaps, unless it is clearly a table.
+        return next((mark for mark, rows in rows_by.items() if _is_table(head, mark, rows)), NO_SEPARATOR)
     even = [mark for mark, rows in rows_by.items() if _evenness(rows) >= 0.5]
     if even:
         return max(even, key=lambda mark: _evenness(rows_by[mark]) + _cleanness(rows_by[mark]) / 2)
-    for mark in _UNUSUAL:
-        rows = _rows(head, mark) if mark.encode() in head else []
-        if _evenness(rows) >= 0.9 and (len(rows) > 2 or _names_found(rows, expected)):
+    unusual = {mark: _rows(head, mark) for mark in _UNUSUAL if mark.encode() in head}
+    for mark, rows in unusual.items():
+        if _evenness(rows) >= 0.9 and len(rows) > 2 and len(rows[0]) > 1:
             return mark
     # A ragged table is to be reported as one, not read as a single column.
     heading = {mark: len(rows[0]) for mark, rows in rows_by.items() if rows and len(rows[0]) > 1}
@@ -69,21 +78,36 @@ def _cleanness(rows: list[Row]) -> float:
     return sum(not _MARKS.search(cell) or may_be_number(cell[:60]) for cell in cells) / max(len(cells), 1)
 
 
-def _naming_most(head: bytes, rows_by: dict[str, list[Row]], expected: Sequence[str]) -> str | None:
+def _naming_most(head: bytes, rows_by: dict[str, list[Row]], expected: Expected) -> str | None:
     """The separator, or the lack of one, under which a row has the most of a model's columns."""
-    if not expected:
+    if not expected.names:
         return None
-    found = {NO_SEPARATOR: _names_found(_rows(head, NO_SEPARATOR)[:1], expected)}
-    found.update((mark, _names_found(rows, expected)) for mark, rows in rows_by.items())
+    found = {mark: max(map(expected.found_in, rows[:10]), default=0) for mark, rows in rows_by.items()}
+    if not any(found.values()):
+        tables = {mark: rows for mark in _UNUSUAL if _evenness(rows := _rows(head, mark)) >= 0.9}
+        found |= {mark: max(map(expected.found_in, rows[:10])) for mark, rows in tables.items()}
     best = max(found, key=found.__getitem__)
     return best if found[best] else None
 
 
-def _names_found(rows: list[Row], expected: Sequence[str]) -> int:
-    return max((names_in(row, expected) for row in rows[:10]), default=0)
+def _are_values(lines: list[str]) -> bool:
+    """Whether the marks lie inside one column of values, such as 95,37 or 16:30, and not in its heading."""
+    heading, *cells = [line for line in lines if not is_blank(line)] or [""]
+    if not cells or not all(map(is_value, cells)) or "\t" in heading:
+        return False
+    if all(map(is_moment, cells)):
+        return is_moment(heading) or ":" not in heading
+    cut_alike = "," in heading or (" " in heading and re.search(r"\d \d", cells[0]))
+    return not cut_alike and not parse_numbers(pl.Series(cells), ",").has_nulls()
 
 
-def _is_labelled(head: bytes, mark: str, rows: list[Row]) -> bool:
+def _are_tabs_padding(head: bytes, by_tabs: list[Row]) -> bool:
+    """Whether tabs and spaces together line the columns up, as in a file that was typed."""
+    uneven = len({len(row) for row in by_tabs if len(row) > 1}) > 1
+    return bool(uneven or re.search(rb"\d  +\d", head)) and _evenness(_rows(head, " ")) == 1
+
+
+def _is_table(head: bytes, mark: str, rows: list[Row]) -> bool:
     """Whether each row is cut alike, with one word at an end, and not as a few sentences may be by chance."""
     by_chance = len(rows) < 5 and f"{mark} ".encode() in head and mark != "\t"
     one_word = any(all(" " not in row[at] for row in rows) for at in (0, -1))

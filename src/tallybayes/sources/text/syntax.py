@@ -16,7 +16,7 @@ NO_SEPARATOR = "\x1f"
 
 @dataclass(frozen=True)
 class Syntax:
-    """A space as the separator stands for any run of spaces."""
+    """A space as the separator stands for any run of spaces and tabs."""
 
     separator: str
     quotes: bool = True
@@ -43,6 +43,7 @@ class Syntax:
         """The length of the lines, less a last row whose quoted cell goes on beyond them."""
         if not self.quotes or b'"' not in lines:
             return len(lines)
+        lines = self._untabbed(lines)
         quotes = _find(lines, _QUOTE)
         if self._are_regular(lines, quotes):
             if len(quotes) % 2 == 0:
@@ -61,10 +62,11 @@ class Syntax:
         if not self.quotes or b'"' not in rows:
             return True
         quotes = _find(rows, _QUOTE)
-        return len(quotes) % 2 == 0 and self._are_regular(rows, quotes)
+        return len(quotes) % 2 == 0 and self._are_regular(self._untabbed(rows), quotes)
 
     def regular(self, rows: bytes) -> bytes:
         """The same cells on the same lines, in the strict form that Polars reads rightly."""
+        rows = self._untabbed(rows)
         if not self.is_regular(rows):
             rows = self._quoted_cell.sub(_requoted, rows)
         if self.separator == " ":
@@ -106,6 +108,9 @@ class Syntax:
             rf'(?:"((?:[^"]++|"")*+)"\r?\n?|([^{separator}]*)){separator}', row + self.separator
         )
         return [(quoted.replace('""', '"') or bare).strip() for quoted, bare in cells]
+
+    def _untabbed(self, rows: bytes) -> bytes:
+        return rows.replace(b"\t", b" ") if self.separator == " " else rows
 
     def _are_regular(self, rows: bytes, quotes: Ints) -> bool:
         """Whether quotes only open cells, close them, or stand doubled inside them."""

@@ -12,6 +12,9 @@ import polars as pl
 from tallybayes.sources.cells.columns import flat, nameless
 from tallybayes.sources.source import LINE, Source, TextFormat
 
+# A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
+_FORMULA, _HARMLESS = r"^\s*[-=+@]", r"^\s*(?:[-+]?[\d.,\s]*(?:[eE][-+]?\d+|%)?|[-=+@]+)\s*$"
+
 
 def write_delimited(
     frames: Iterator[pl.DataFrame], file: IO[bytes], like: Source, dialect: TextFormat
@@ -20,7 +23,8 @@ def write_delimited(
     if first is None:
         return
     names = [*like.columns, *first.columns[1:]] if _is_lined(first, like) else first.columns
-    header = pl.DataFrame([[like.headings.get(name, name) or None for name in names]], orient="row")
+    headings = [like.headings.get(name, name) or None for name in names]
+    header = pl.DataFrame([headings], dict.fromkeys(names, pl.String), orient="row")
     encode = _encoder(dialect, "".join(names), like)
     decimal_comma = writes_decimal_commas(like)
     # Polars writes to a plain file by itself, without copying the text into Python. On Windows it does copy,
@@ -28,8 +32,11 @@ def write_delimited(
     direct = not encode and isinstance(file, io.BufferedWriter) and sys.platform != "win32"
     for frame in chain([header, first], frames):
         lined = _is_lined(frame, like)
+        # What came from delimited text goes back as it was: opening that file would have run it too.
+        own = {LINE, *like.columns} if like.is_delimited else set()
+        frame = pl.DataFrame([cells if cells.name in own else _inert(cells) for cells in flat(frame)])
         text = file if direct else io.BytesIO()
-        (_quoted(frame, dialect.separator) if lined else flat(frame)).write_csv(
+        (_quoted(frame, dialect.separator) if lined else frame).write_csv(
             text,
             include_header=False,
             separator=dialect.separator,
@@ -44,6 +51,16 @@ def write_delimited(
 def writes_decimal_commas(like: Source) -> bool:
     marks = {like.options.decimal} if like.options.decimal else like.decimals_shown
     return not like.typed and marks == {","}
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    if not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        return column
+    cells = nameless(column).cast(pl.String)
+    if not (runs := cells.str.contains(_FORMULA)).any():
+        return column
+    return ("'" + cells).zip_with(runs & ~cells.str.contains(_HARMLESS), cells).alias(column.name)
 
 
 def _is_lined(frame: pl.DataFrame, like: Source) -> bool:
@@ -64,15 +81,13 @@ def _quoted(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
 
 
 def _encoder(dialect: TextFormat, header: str, like: Source) -> Callable[[bytes], bytes] | None:
-    encoding = dialect.encoding.removesuffix("-sig")
-    if encoding == "utf-8" and not dialect.byte_order_mark:
-        return None
+    encoding, mark = dialect.encoding.removesuffix("-sig"), dialect.byte_order_mark
     # The header names every class, so it shows whether the labels fit the encoding.
     if header.encode(encoding, "replace").decode(encoding) != header:
         like.note(f"The output is in UTF-8, since {encoding} cannot spell the classes.")
-        encoding = "utf-8"
-    encoder = codecs.getincrementalencoder("utf-8-sig" if encoding == "utf-8" else encoding)(
-        "backslashreplace"
-    )
-    pending = ["\ufeff"] if dialect.byte_order_mark and encoding.endswith(("-le", "-be")) else []
+        encoding, mark = "utf-8", True
+    if encoding == "utf-8" and not mark:
+        return None
+    encoder = codecs.getincrementalencoder(encoding)("backslashreplace")
+    pending = ["\ufeff"] * mark
     return lambda text: encoder.encode((pending.pop() if pending else "") + text.decode())
