@@ -65,6 +65,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     priors : "equal", a dict by class, or a list in the order of `classes_`. By default the classes' shares.
     max_joins : How many joined tables the tuned method may add.
     text_model : "multinomial", "bernoulli" or "complement". With it, a matrix of numbers is word counts.
+    costs : What each mistake costs, by (actual, predicted). `predict` gives the class of least expected cost.
+    threshold : With two classes, `predict` gives the positive one from this probability up.
+    positive : That class. By default the yes-like one, else the rarer.
 
     Attributes
     ----------
@@ -86,6 +89,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         priors: Literal["equal"] | Mapping[Any, float] | Sequence[float] | None = None,
         max_joins: int | None = None,
         text_model: TextModel | None = None,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
     ) -> None:
         self.method = method
         self.smoothing = smoothing
@@ -94,6 +100,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.priors = priors
         self.max_joins = max_joins
         self.text_model = text_model
+        self.costs = costs
+        self.threshold = threshold
+        self.positive = positive
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -115,7 +124,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        chosen = self._scored(X, lambda scored: scored.probabilities.argmax(axis=0))
+        decision = self.model_.decision()
+        chosen = self._scored(X, lambda scored: decision.choose(scored.probabilities))
         return self.classes_[self._places].take(chosen)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -166,6 +176,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             self.model_ = xy.update(self.model_, source, targets, priors)
         self.classes_, self._names = labels, names
+        self.model_ = self.model_.with_decision(**self._deciding(partial=fewest_classes < 2))
         place_of = {name: place for place, name in enumerate(targets.names)}
         self._places = np.array([place_of[name] for name in self.model_.fitted.classes.names])
         return self
@@ -206,6 +217,23 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         plain = {name: getattr(self, name) for name in ("method", "smoothing", "max_joins", "text_model")}
         return plain | {"kinds": kinds, "ignore": list(map(self._column, ignore)), "priors": priors}
+
+    def _deciding(self, partial: bool) -> dict[str, Any]:
+        """By the model's names of the classes. In `partial_fit`, a class counts once it has had rows."""
+        costs, seen = self.costs, self.model_.fitted.classes.names
+        if isinstance(costs, Mapping):
+            costs = {
+                tuple(self._names.get(one, one) for one in pair) if isinstance(pair, tuple) else pair: cost
+                for pair, cost in costs.items()
+            }
+            if partial:
+                costs = {
+                    pair: cost for pair, cost in costs.items() if isinstance(pair, str) or {*pair} <= {*seen}
+                }
+        if len(seen) < 2:
+            return {}
+        positive = self._names.get(self.positive, self.positive)
+        return {"costs": costs, "threshold": self.threshold, "positive": positive}
 
     def _column(self, key: object) -> str:
         if not isinstance(key, int | np.integer) or self._counted:

@@ -10,7 +10,7 @@ import polars as pl
 
 from tallybayes.analysis.model.summary import needed_columns, summary_of
 from tallybayes.analysis.model.tables import views_of
-from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_for
+from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_of, with_decision
 from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, run_test
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import ReadKeywords, read_options
@@ -66,13 +66,22 @@ class Model(Shown):
     def decision(
         self, costs: Costs | None = None, threshold: float | None = None, positive: Label | None = None
     ) -> Decision:
+        """The saved decision, but for what is given."""
         if not costs and threshold is None and positive is None:
-            return self._likeliest
-        return decision_for(self.fitted.classes, self.fitted.totals, costs, threshold, positive)
+            return self._decision
+        return decision_of(self.fitted, costs or None, threshold, positive)
+
+    def with_decision(
+        self, *, costs: Costs | None = None, threshold: float | None = None, positive: Label | None = None
+    ) -> "Model":
+        """The same model with these saved in it. `costs={}` goes back to the likeliest class."""
+        model = Model(with_decision(self.fitted, costs, threshold, positive), self.notes)
+        model._read, model._data_paths = self._read, self._data_paths
+        return model
 
     @cached_property
-    def _likeliest(self) -> Decision:
-        return decision_for(self.fitted.classes, self.fitted.totals)
+    def _decision(self) -> Decision:
+        return decision_of(self.fitted)
 
     @cached_property
     def _rows(self) -> RowPredictor:
@@ -192,7 +201,7 @@ class Model(Shown):
         """The model's charts, or the one that is named. They draw themselves in a notebook."""
         from tallybayes.api.plotting import model_charts
 
-        return model_charts(self.fitted, self._likeliest, chart)
+        return model_charts(self.fitted, self._decision, chart)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         refuse_overwriting(path, self._data_paths)
@@ -202,7 +211,7 @@ class Model(Shown):
         views = views_of(self.fitted, *((None, None) if in_full else (_LINES_SHOWN, _TABLES_SHOWN)))
         yield from summary_blocks(self.summary, in_full)
         yield from table_blocks(
-            self.summary, views, len(self.fitted.scorer.terms) - len(views), self._likeliest.positive
+            self.summary, views, len(self.fitted.scorer.terms) - len(views), self._decision.positive
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -90,7 +90,9 @@ def report(
         if by_group is not None:
             # The model that is described must be the one that was tested, to which a group is no feature.
             options["kinds"] = {**(options.get("kinds") or {}), by_group: IGNORE}
-        model = train(source, target, progress=progress, **options)
+        model = train(
+            source, target, costs=costs, threshold=threshold, positive=positive, progress=progress, **options
+        )
     log_notes([*model.notes, *evaluation.notes])
     progress("Drawing")
     made = Report(report_html(model, evaluation, source), model, evaluation, source.paths)

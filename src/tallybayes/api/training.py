@@ -10,12 +10,14 @@ from tallybayes.analysis.data.leaks import giveaways
 from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.notes import issue_notes, leak_notes
 from tallybayes.analysis.predictions.batches import DataIssues
+from tallybayes.analysis.predictions.decisions import Costs, with_decision, with_decision_of
 from tallybayes.analysis.validation.outlook import outlook_of
 from tallybayes.api.model import Model, load
 from tallybayes.api.notes import log_notes
 from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
+from tallybayes.core.plan import Label
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn import merging, training, updating
 from tallybayes.learn.classes import check_classes
@@ -29,14 +31,21 @@ _SUSPECTS = 3
 
 
 def train(
-    data: object, target: str | None = None, *, progress: Stages = quietly, **options: Unpack[TrainKeywords]
+    data: object,
+    target: str | None = None,
+    *,
+    costs: Costs | None = None,
+    threshold: float | None = None,
+    positive: Label | None = None,
+    progress: Stages = quietly,
+    **options: Unpack[TrainKeywords],
 ) -> Model:
     """A model of the column `target`, by default the last one. The options are those of the command."""
     requested, reading = train_options(target, options)
     source = open_source(data, reading)
     plan, rows = plan_for(source, requested)
     trained = training.train(rows, plan, progress, with_outlook=True)
-    fitted = trained.fitted
+    fitted = with_decision(trained.fitted, costs or None, threshold, positive)
     if held_out := trained.held_out():
         fitted = replace(fitted, outlook=outlook_of(fitted, held_out))
     shares = importances(fitted)
@@ -50,7 +59,7 @@ def update(fitted: Fitted, source: Source, progress: Stages) -> Model:
     trained = updating.update(fitted, Rows(source, fitted.plan.readings()), progress)
     check_classes(fitted.classes, trained.counted.tally.classes, trained.fitted.classes, source.name)
     notes = [*new_class_notes(fitted, trained.fitted), *model_notes(trained.fitted)]
-    return _logged(finished(trained.fitted, trained.counted, source, notes))
+    return _logged(finished(with_decision_of(fitted, trained.fitted), trained.counted, source, notes))
 
 
 def finished(fitted: Fitted, counted: Counted, source: Source, notes: Iterable[str] = ()) -> Model:
@@ -70,5 +79,13 @@ def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
     if not given:
         raise TallybayesError("There are no models to merge.")
     names = [f"model {number}" if isinstance(one, Model) else str(one) for number, one in enumerate(given, 1)]
-    fitted = merging.merge([(one if isinstance(one, Model) else load(one)).fitted for one in given], names)
+    parts = [(one if isinstance(one, Model) else load(one)).fitted for one in given]
+    deciding = next((part for part in parts if part.decision), parts[0])
+    for part, name in zip(parts, names, strict=True):
+        if part.decision not in (None, deciding.decision):
+            raise TallybayesError(
+                f"Cannot merge {names[parts.index(deciding)]} and {name}: they decide differently. "
+                "Give both the same `costs=`, `threshold=` and `positive=` with `update`."
+            )
+    fitted = with_decision_of(deciding, merging.merge(parts, names))
     return Model(fitted, log_notes(model_notes(fitted)))

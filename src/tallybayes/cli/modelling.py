@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.argument("data")
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the model.")
 @options.training
+@options.deciding
 @options.reading
 @options.as_json
 def train(data: str, output: str | None, as_json: bool, **given: Any) -> None:
@@ -36,14 +37,20 @@ def train(data: str, output: str | None, as_json: bool, **given: Any) -> None:
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@click.argument("data", required=False)
 @click.option("-o", "--output", metavar="MODEL", help="Where to save the new model. Default: over MODEL.")
+@options.deciding
 @options.reading
 @options.as_json
-def update(model: str, data: str, output: str | None, as_json: bool, **given: Any) -> None:
-    """Add new rows to a model."""
-    with working() as progress:
-        updated = tb.load(model).update(data, progress=progress, **given)
+def update(model: str, data: str | None, output: str | None, as_json: bool, **given: Any) -> None:
+    """Add new rows to a model, or change the decision that is saved with it."""
+    costs, threshold, positive = given.pop("costs") or None, given.pop("threshold"), given.pop("positive")
+    if {data, threshold, positive} == {None} and not costs:
+        raise click.UsageError("Name DATA to add, or give --cost, --threshold or --positive.")
+    updated = tb.load(model).with_decision(costs=costs, threshold=threshold, positive=positive)
+    if data is not None:
+        with working() as progress:
+            updated = updated.update(data, progress=progress, **given)
     _finish(updated, output or model, as_json)
 
 

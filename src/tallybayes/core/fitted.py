@@ -25,6 +25,14 @@ class Outlook(Record, frozen=True):
     auc: float | None
 
 
+class SavedDecision(Record, frozen=True, omit_defaults=True):
+    """How a class is chosen. It names the classes, so it still holds when an update brings another."""
+
+    costs: tuple[tuple[str, str, float], ...] = ()  # Actual, predicted and cost.
+    threshold: float | None = None
+    positive: str | None = None
+
+
 class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     plan: Plan
     classes: Levels
@@ -34,6 +42,7 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     reweighting: Reweighting | None = None
     outlook: Outlook | None = None
     state: State | None = None
+    decision: SavedDecision | None = None
 
     @cached_property
     def labels(self) -> list[Label]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.analysis.model.tables import Line, TableView
 from tallybayes.core.errors import counted
+from tallybayes.core.fitted import SavedDecision
 from tallybayes.core.plan import IGNORE, Label
 from tallybayes.present.blocks import (
     FEWEST_TO_JUDGE,
@@ -51,6 +52,8 @@ def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block
     if summary.joins:
         more = f", and {len(summary.joins) - 3} more" if len(summary.joins) > 3 else ""
         yield f"Columns that say more together: {', '.join(summary.joins[:3])}{more}."
+    if summary.decision:
+        yield decision_sentence(summary.decision)
     if summary.rows < FEWEST_TO_JUDGE:
         yield "There are too few rows to tell how well it will do on new ones."
     elif outlook := summary.outlook:
@@ -59,6 +62,17 @@ def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block
             f"On new rows, expect about {outlook.accuracy:.0%} correct (always guessing the commonest class: "
             f"{commonest:.0%}), AUC {outlook.auc or 0.5:.2f}, log loss {score(outlook.log_loss)}."
         )
+
+
+def decision_sentence(decision: SavedDecision) -> str:
+    prices = ", ".join(
+        f"{predicted} for an actual {actual} costs {cost:,.12g}" for actual, predicted, cost in decision.costs
+    )
+    if decision.threshold is not None:
+        rule = f"{decision.positive} from a probability of {decision.threshold:.12g} up"
+    else:
+        rule = "the class of least expected cost" if prices else "the likeliest class"
+    return f"It predicts {rule}." + (f" Predicting {prices}." if prices else "")
 
 
 def _listing(

@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import require
-from tallybayes.core.fitted import Fitted
+from tallybayes.core.fitted import Fitted, SavedDecision
 from tallybayes.core.keys import Join, Key, Numeric, Words
 from tallybayes.core.plan import IGNORE, Plan
 from tallybayes.core.reading import CellType
@@ -42,6 +42,8 @@ def check(fitted: Fitted) -> None:
     )
     if fitted.reweighting:
         _check_reweighting(fitted.reweighting, fitted.terms, classes)
+    if fitted.decision:
+        _check_decision(fitted.decision, fitted.classes.names)
     if fitted.state:
         _check_state(fitted.state, fitted, types)
 
@@ -60,6 +62,13 @@ def _check_plan(plan: Plan) -> None:
     named = {column.name for column in plan.columns if column.kind != IGNORE}
     require(named == inputs.keys() != set(), "the plan's columns are not those that it reads")
     require(len(plan.kinds.keys() - {plan.target}) == len(plan.columns), "a column stands twice")
+
+
+def _check_decision(decision: SavedDecision, classes: tuple[str, ...]) -> None:
+    sound = all({*pair} <= {*classes} and abs(cost) <= 1e15 for *pair, cost in decision.costs)
+    if decision.positive is not None or decision.threshold is not None:
+        sound = sound and len(classes) == 2 and decision.positive in classes
+    require(sound and 0 <= (decision.threshold or 0) <= 1, "bad decision")
 
 
 def _check_table(table: Table, types: Mapping[str, CellType], classes: int) -> None:

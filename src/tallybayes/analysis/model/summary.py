@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.analysis.performance.metrics import plain
 from tallybayes.core.errors import counted
-from tallybayes.core.fitted import Fitted, Outlook
+from tallybayes.core.fitted import Fitted, Outlook, SavedDecision
 from tallybayes.core.keys import BLANK, Numeric, Vocabulary
 from tallybayes.core.plan import IGNORE, Column, Label, Method
 from tallybayes.core.reading import Reading
@@ -34,6 +34,7 @@ class Summary:
     columns: list[ColumnSummary]
     joins: list[str]  # The strongest first.
     outlook: Outlook | None
+    decision: SavedDecision | None = None
     source: str | None = None  # What was read, for a model that was just trained.
 
 
@@ -56,6 +57,7 @@ def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
         ],
         joins=[key.title for key in ranked if key.is_interaction],
         outlook=fitted.outlook,
+        decision=fitted.decision,
         source=source,
     )
 

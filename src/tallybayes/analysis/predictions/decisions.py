@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from tallybayes.core.answers import is_yes_like
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import OptionError, TallybayesError, check_number, listed
+from tallybayes.core.fitted import Fitted, SavedDecision
 from tallybayes.core.keys import OTHER, Levels
 from tallybayes.core.spelling import fold
 
@@ -67,6 +69,54 @@ def decision_for(
         else _index(classes, positive)
     )
     return Decision(hit, _cost_matrix(classes, costs) if costs else None, threshold)
+
+
+def decision_of(
+    fitted: Fitted, costs: Costs | None = None, threshold: float | None = None, positive: object = None
+) -> Decision:
+    """The model's own decision, but for what is given. Given costs end a saved threshold."""
+    saved, classes = fitted.decision or SavedDecision(), fitted.classes
+    if threshold is None and costs is None and saved.threshold is not None:
+        threshold = saved.threshold
+        if positive is not None and classes.names[_index(classes, positive)] != saved.positive:
+            threshold = round(1 - threshold, 15)  # The same cut, seen from the other class.
+    if costs is None:
+        costs = {(actual, predicted): cost for actual, predicted, cost in saved.costs}
+    return decision_for(
+        classes, fitted.totals, costs, threshold, saved.positive if positive is None else positive
+    )
+
+
+def with_decision(
+    fitted: Fitted, costs: Costs | None = None, threshold: float | None = None, positive: object = None
+) -> Fitted:
+    if costs is None and threshold is None and positive is None:
+        return fitted
+    decision, names = decision_of(fitted, costs, threshold, positive), fitted.classes.names
+    usual = 1 - np.eye(len(names))
+    matrix = usual if decision.costs is None else decision.costs
+    # Costs that are all the usual ones still ask for the mistakes to be priced, so one of them is kept.
+    priced = [] if decision.costs is None else np.argwhere(matrix != usual).tolist() or [[0, 1]]
+    saved = SavedDecision(
+        tuple((names[row], names[column], float(matrix[row, column])) for row, column in priced),
+        None if decision.threshold is None else float(decision.threshold),
+        None if decision.positive is None else names[decision.positive],
+    )
+    return replace(fitted, decision=saved)
+
+
+def with_decision_of(earlier: Fitted, fitted: Fitted) -> Fitted:
+    """A model that was updated or merged, deciding as the one that it came from."""
+    if not (saved := earlier.decision):
+        return fitted
+    two = len(fitted.classes.names) == 2
+    if saved.threshold is not None and not two:
+        raise TallybayesError(
+            f"The model decides by a threshold, which needs two classes, and there would be "
+            f"{listed(fitted.classes.names)}. Mend those rows, or give the model `costs=` in its place."
+        )
+    costs = {(actual, predicted): cost for actual, predicted, cost in saved.costs}
+    return with_decision(fitted, costs, saved.threshold, saved.positive if two else None)
 
 
 def _usual_positive(classes: Levels, totals: Floats) -> int:
