@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Batch, Floats, Ints, UnusableCells
-from tallybayes.core.keys import OTHER, ColumnKey, Levels, Placed, Placer, Row
+from tallybayes.core.keys import OTHER, ColumnKey, Levels, Placed, Placer, Row, Words
 from tallybayes.core.terms import Term
 
 
@@ -121,6 +121,6 @@ def _stacked(arrays: Sequence[Floats]) -> tuple[Floats, Ints]:
 def row_batch(term: Term, row: Row) -> Batch:
     """The cell that a term of words or of a polynomial reads, as a batch."""
     (column,) = term.key.columns
-    if term.key.singles[0].reads == "text":
+    if isinstance(term.key, Words):
         return Batch(1, {column: pl.Series([row[column]], dtype=pl.String)})
     return Batch(1, {column: np.array([row[column]], float)})

@@ -5,8 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.keys import Key, Numeric, Placed, Words
+from tallybayes.core.keys import Key, Numeric, Placed, PlacedText, Words
+from tallybayes.core.ngrams import Ngrams
 from tallybayes.core.plan import Record
+from tallybayes.core.sparse import BinaryMatrix
 from tallybayes.core.tally import Table
 
 # Eight equally likely points of a bell curve.
@@ -21,10 +23,11 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
     centres: Floats | None = None
     # The training rows by slot and class, unless they follow from a table of the model's tally.
     counts: Floats | None = None
+    ngrams: Ngrams | None = None  # What a text adds besides, by its words, pairs and pieces.
 
     @cached_property
     def is_silent(self) -> bool:
-        return not self.coefficients.any()
+        return not self.coefficients.any() and not (self.ngrams and self.ngrams.weight)
 
     @cached_property
     def _by_class(self) -> Floats:
@@ -53,18 +56,39 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
 
     def scores(self, placed: Placed, size: int) -> Floats:
         """What each of `size` rows gets, as [class, row]."""
+        if isinstance(placed, PlacedText):
+            return self._text_scores(placed, size).T
         entries = self.entries(placed)
         if placed.rows is None:
             return entries
         return np.stack([np.bincount(placed.rows, scores, size) for scores in entries])
 
+    def _text_scores(self, placed: PlacedText, size: int) -> Floats:
+        """As [row, class]. With many classes, what each word adds would not fit in memory."""
+        assert placed.rows is not None
+        assert placed.x is not None
+        words, cells = (
+            BinaryMatrix(placed.rows[size:], placed.slots[size:], (size, self.key.size)),
+            placed.slots[:size],
+        )
+        scores = np.zeros((size, self.coefficients.shape[2]))
+        for power, table in enumerate(self.coefficients):
+            scores += (words @ table + table[cells]) * placed.x[:size, None] ** power
+        if self.ngrams:
+            scores += self.ngrams.scores(placed.texts) * (cells == Words.WRITTEN)[:, None]
+        return scores
+
     def typical_scores(self, table: Table) -> Floats:
         """What each slot adds, as [slot, class]. For a word, that is in a text of the usual length."""
-        return self.entries(_typical_entries(table)[0]).T
+        scores = self.entries(_typical_entries(table)[0]).T
+        if self.ngrams and isinstance(self.key, Words):
+            scores = scores + np.pad(self.ngrams.typical_scores(self.key.names), [(Words.FIRST, 0), (0, 0)])
+        return scores
 
     def spread(self, table: Table, totals: Floats) -> float:
         """How far the term moves the log odds of a training row: a root mean square, from its counts."""
-        return 0.0 if self.is_silent else float(np.sqrt(self.squared_spreads(table, totals).sum()))
+        spread = 0.0 if self.is_silent else float(np.sqrt(self.squared_spreads(table, totals).sum()))
+        return spread + (self.ngrams.weight * self.ngrams.spread if self.ngrams else 0)
 
     def squared_spreads(self, table: Table, totals: Floats) -> Floats:
         """The parts of the squared spread. A table has one for each slot."""
@@ -72,11 +96,15 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
         used = np.flatnonzero(weights)
         scores = self.entries(Placed(placed.slots[used], None if placed.x is None else placed.x[used]))
         scores = np.maximum(scores - scores.max(axis=0).clip(-1e300), -10)
-        shares = totals / totals.sum()
-        scores -= shares @ scores
-        squares: Floats = weights * (2 / totals.sum() / max(1 - shares @ shares, 1e-12))
-        squares[used] *= shares @ np.square(scores, out=scores)
+        squares: Floats = weights / totals.sum()
+        squares[used] *= squared_log_odds(scores, totals / totals.sum())
         return squares
+
+
+def squared_log_odds(scores: Floats, shares: Floats) -> Floats:
+    """For each column of `scores[class]`, the mean square of the gap between two unlike classes."""
+    squares: Floats = shares @ (scores - shares @ scores) ** 2 * (2 / max(1 - shares @ shares, 1e-12))
+    return squares
 
 
 def _typical_entries(table: Table) -> tuple[Placed, Floats]:

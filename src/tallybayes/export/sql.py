@@ -41,7 +41,7 @@ def _refuse_words(fitted: Fitted) -> None:
     if texts := dict.fromkeys(term.key.title for term in fitted.scorer.terms if not term.key.description()):
         raise TallybayesError(
             f"SQL cannot split the text of {listed(texts)} into words as the model does. "
-            "Train with `ignore=` for each such column, or use predict."
+            "Train with `kinds=` set to categorical for each such column, or with `ignore=`, or use predict."
         )
 
 

@@ -9,6 +9,7 @@ from tallybayes.families.gaussian import Gaussian
 from tallybayes.families.kernel import Kernel
 from tallybayes.families.lognormal import LogNormal
 from tallybayes.families.poisson import Poisson
+from tallybayes.families.short_text import ShortText
 from tallybayes.families.text import Text
 
 FAMILIES: dict[str, Family] = {
@@ -20,5 +21,6 @@ FAMILIES: dict[str, Family] = {
     "binned": Binned(),
     "kernel": Kernel(),
     "text": Text(),
+    "short_text": ShortText(),
     "date": Date(),
 }

@@ -18,6 +18,7 @@ class Family(ABC):
     keyed_by: tuple[type[Key], ...] = (Numeric,)
     # Whether the tuned method smooths this family's counts its own way, or only weighs the estimate below.
     tunable: bool = False
+    has_words: bool = False
     formula: str = ""  # How a factor comes from the parameters.
 
     @abstractmethod

@@ -1,10 +1,12 @@
 """Text as a bag of words: the multinomial, Bernoulli and complement models."""
 
 import numpy as np
+import polars as pl
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import Bins, Key, Words
+from tallybayes.core.keys import Text as TextKey
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, table_term
@@ -16,24 +18,25 @@ from tallybayes.families.categorical import laplace
 
 class Text(Family):
     reads = "text"
-    keyed_by = (Words, Bins)
+    keyed_by = (Words, TextKey, Bins)
     tunable = True
+    has_words = True
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
-        turkish = is_turkish(sample.batch.texts(column))
+        texts = sample.batch.texts(column)
         if settings.method == "classic":
-            return [Words(column, turkish=turkish, once=settings.text_model == "bernoulli")]
-        return [
-            Words(column, turkish=turkish, marks=True, once=True),
-            equal_bins(column, sample, settings, "length"),
-        ]
+            return [Words(column, turkish=is_turkish(texts), once=settings.text_model == "bernoulli")]
+        # Words that came counted, as a sparse matrix, have neither an order nor a spelling.
+        words = TextKey(column) if texts.dtype == pl.String else Words(column, once=True)
+        return [words, equal_bins(column, sample, settings, "length")]
 
     def estimate(self, table: Table, settings: Settings) -> Term:
         model = {"multinomial": _multinomial, "bernoulli": _bernoulli, "complement": _complement}
         return table_term(table.key, model[settings.text_model](table, settings.smoothing))
 
     def fractions(self, table: Table, settings: Settings) -> tuple[Floats, Floats] | None:
-        return laplace(table, settings.smoothing) if settings.text_model == "multinomial" else None
+        shares = {"multinomial": laplace, "bernoulli": _shares_of_cells}.get(settings.text_model)
+        return shares(table, settings.smoothing) if shares else None
 
 
 def _multinomial(table: Table, smoothing: float) -> Floats:
@@ -48,13 +51,18 @@ def _complement(table: Table, smoothing: float) -> Floats:
     return -_multinomial(Table(table.key, others.clip(0)), max(smoothing, 1e-10))
 
 
-def _bernoulli(table: Table, smoothing: float) -> Floats:
-    """Each known word is in the cell or is not. A cell starts with all absent, and its words undo that."""
+def _shares_of_cells(table: Table, smoothing: float) -> tuple[Floats, Floats]:
+    """Numerators and denominators of the chance that a class's cell has each word."""
     cells = table.counts[Words.WRITTEN]
     added = np.where(cells > 0, max(smoothing, 1e-10), 1)
-    found = table.counts[Words.FIRST :]
-    absent = log(((cells - found).clip(0) + added) / (cells + 2 * added))
+    return np.minimum(table.counts, cells) + added, np.broadcast_to(cells + 2 * added, table.counts.shape)
+
+
+def _bernoulli(table: Table, smoothing: float) -> Floats:
+    """Each known word is in the cell or is not. A cell starts with all absent, and its words undo that."""
+    above, below = (part[Words.FIRST :] for part in _shares_of_cells(table, smoothing))
+    absent = log((below - above).clip(1e-10) / below)
     scores = np.zeros_like(table.counts)
     scores[Words.WRITTEN] = absent.sum(axis=0)
-    scores[Words.FIRST :] = log((found + added) / (cells + 2 * added)) - absent
+    scores[Words.FIRST :] = log(above / below) - absent
     return scores

@@ -9,6 +9,7 @@ from tallybayes.core.counting import Labelled
 from tallybayes.core.plan import IGNORE, Method
 from tallybayes.families.binned import distinct_values
 from tallybayes.learn.ids import id_reason, named_like_an_id
+from tallybayes.learn.text_kinds import text_kind
 
 _CODE = re.compile(r"\S*[\d@_]\S*|[0-9a-fA-F-]{8,}")
 
@@ -48,11 +49,10 @@ class KindChooser:
                 return IGNORE, "an id: values that all differ, under an id's name"
         if not totals:
             return "categorical", "no values in the rows that were sampled"
-        if self._is_text(
-            totals if self.sample.weights is None else cells.totals(self.sample.weights), all_differ
-        ):
-            return "text", "free text"
-        return "categorical", "categories"
+        # Where the sample is the whole table, it shows for certain how seldom values recur.
+        weighted = totals if self.sample.weights is None else cells.totals(self.sample.weights)
+        seldom_recur = len(weighted) > 0.9 * sum(weighted.values()) if self.whole else all_differ
+        return text_kind(weighted, seldom_recur, self.method == "tuned") or ("categorical", "categories")
 
     def _all_differ(self, distinct: int, filled: float) -> bool:
         """A few rows that were pasted twice do not stop an id from being one.
@@ -60,11 +60,3 @@ class KindChooser:
         In a sample, though, even a million levels with many rows each repeat only now and then.
         """
         return distinct > 2 and filled - distinct <= (0.03 * filled if self.whole else 2)
-
-    def _is_text(self, totals: dict[str, float], all_differ: bool) -> bool:
-        filled = sum(totals.values())
-        words = sum(weight * (label.count(" ") + 1) for label, weight in totals.items()) / filled
-        variety = len(totals) / filled
-        if words < 3:
-            return words >= 2 and (variety > 0.9 if self.whole else all_differ)
-        return variety > 0.5 or (words >= 5 and len(totals) > 30)

@@ -91,7 +91,7 @@ def _chosen(column: Column, chooser: KindChooser) -> Column:
         kind, reason = reading.type, column.reason
     if kind == IGNORE:
         return Column(column.name, kind, reason)
-    if kind == "text" and reading.type == "level" and column.reason.startswith("declared"):
+    if FAMILIES[kind].has_words and reading.type == "level" and column.reason.startswith("declared"):
         kind = "categorical"
     return Column(column.name, kind, column.reason or reason, replace(reading, type=FAMILIES[kind].reads))
 

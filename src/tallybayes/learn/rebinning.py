@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.counting import Labelled
+from tallybayes.core.folded_words import fold_word
 from tallybayes.core.keys import BLANK, Bins, Key, Numeric, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Table, Tally
@@ -32,7 +33,11 @@ def _poured(table: Table | None, key: Key, classes: int) -> Table:
     if table is None:
         return Table(key, np.zeros((key.size, classes)))
     if isinstance(key, Words) and isinstance(table.key, Words):
-        return Table(replace(key, names=table.key.names), table.counts)
+        words = [fold_word(word) for word in table.key.names]
+        key = key.named(sorted(set(words)))
+        counts = np.zeros((key.size, classes))
+        np.add.at(counts, np.concatenate([np.arange(key.FIRST), key.slots_of(words)]), table.counts)
+        return Table(key, counts)
     if not isinstance(key, Bins) or not isinstance(table.key, Numeric):
         return table
     means, variances = bell_curves(table)

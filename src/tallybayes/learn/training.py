@@ -1,6 +1,6 @@
 """The way from typed rows to a model: choose keys on a sample, count every row, then estimate or tune."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Join, Key, Levels
+from tallybayes.core.ngrams import Ngrams
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.core.scoring import Scorer
@@ -24,7 +25,7 @@ from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.passes import Batches, Counted, count_all, planning_sample, recounted
 from tallybayes.learn.rebinning import overfull
 from tallybayes.learn.sampling import HeldOutPredictions
-from tallybayes.learn.tuned.fit import TunedFit, fit_tuned
+from tallybayes.learn.tuned.fit import TunedFit, fit_tuned, tuning_rows
 from tallybayes.learn.tuned.hyperparameters import HYPER
 
 _SAMPLE_CELLS = 10_000_000
@@ -77,11 +78,10 @@ def sample_size(plan: Plan, sampled: Labelled) -> int:
     """As many rows as the weights can be fitted on in bounded memory."""
     if plan.settings.method == "classic":
         return 0
-    features = min(len(plan.inputs()), HYPER.most_features) + min(plan.settings.max_joins, 100) + 10
-    by_features = HYPER.design_cells // (features * max(len(sampled.classes), 2))
-    return min(
-        max(by_features, HYPER.fewest_sample_rows), _rows_that_fit(sampled.batch), HYPER.most_sample_rows
-    )
+    rows = tuning_rows(plan, len(sampled.classes))
+    if any(FAMILIES[plan.kinds[name]].has_words for name in plan.inputs()):
+        rows *= HYPER.text_folds  # The n-grams learn from all folds, and the design matrix needs only one.
+    return min(rows, _rows_that_fit(sampled.batch), HYPER.most_sample_rows)
 
 
 def _rows_that_fit(batch: Batch) -> int:
@@ -99,13 +99,14 @@ def tune(
     counts: Tally,
     stages: Stages,
     earlier: Tuning | None = None,
+    ngrams: Mapping[str, Ngrams] = {},
 ) -> TunedFit:
     def recount(joins: Sequence[Join]) -> Sequence[Table]:
         tally = count_all(batches, plan, joins, progress=stages("Counting joined columns")).tally
         return tally.onto(joins, classes).tables
 
     stages("Fitting")
-    return fit_tuned(plan, counts, counted.reservoir.sample(classes), recount, earlier)
+    return fit_tuned(plan, counts, counted.reservoir.sample(classes), recount, earlier, ngrams)
 
 
 def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:

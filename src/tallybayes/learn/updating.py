@@ -15,8 +15,9 @@ from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.passes import Batches, count_all, planning_sample
 from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
+from tallybayes.learn.text.cross_fitting import TextFit
 from tallybayes.learn.training import Trained, keys_for, sample_size, tune
-from tallybayes.learn.tuned.features import saved_features
+from tallybayes.learn.tuned.features import saved_features, with_texts
 
 
 @one_blas_thread()
@@ -37,10 +38,17 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
         return Trained(classic_model(plan, tally), counted, lambda: None)
     classes, counts = merged(plan, tally)
     earlier = _by_classes(state.tuning, fitted.classes, classes) if state else None
+    places = classes.indexes_of(fitted.classes.names)
+    ngrams = {
+        term.key.columns[0]: term.ngrams.for_classes(places, len(classes.names))
+        for term in fitted.terms
+        if term.ngrams
+    }
     if earlier and not enough:
-        features = saved_features(counts.tables, plan, earlier)
+        texts = {column: TextFit(one) for column, one in ngrams.items()}
+        features = with_texts(saved_features(counts.tables, plan, earlier), texts)
         return Trained(tuned_model(plan, classes, tally, features, earlier), counted, lambda: None)
-    learned = tune(batches, plan, counted, classes, counts, stages, earlier)
+    learned = tune(batches, plan, counted, classes, counts, stages, earlier, ngrams)
     tuning = learned.tuning
     if earlier:
         if tuning.rows < earlier.rows / 3:

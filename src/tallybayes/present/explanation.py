@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from tallybayes.analysis.predictions.explaining import Contribution, Reasons, Word
+from tallybayes.analysis.predictions.explaining import Contribution, Reasons
+from tallybayes.analysis.predictions.words import ANY_TEXT, Word
 from tallybayes.core.errors import listed
 from tallybayes.core.plan import Label
 from tallybayes.present.blocks import (
@@ -67,10 +68,9 @@ def _worked(reasons: Reasons, probabilities: Probabilities) -> Iterator[Block]:
     ]
     factors = [("Prior", priors)]
     for one in reasons.contributions:
-        if one.words and one.words[0].fractions:
+        if one.words and _are_factors(one.words):
             factors += [
-                (f"{one.title}: {word.word}", [fraction((word.fractions or {})[c]) for c in classes])
-                for word in one.words
+                (f"{one.title}: {word.word}", [_share(word, c) for c in classes]) for word in one.words
             ]
         else:
             factors.append((f"{one.title} = {shortened(one.value, 40)}", [_factor(one, c) for c in classes]))
@@ -78,7 +78,7 @@ def _worked(reasons: Reasons, probabilities: Probabilities) -> Iterator[Block]:
     yield Grid(["", *map(str, classes)], [[name, *cells] for name, cells in factors], "<>")
     yield from _densities([one for one in reasons.contributions if one.parameters], classes)
     for one in reasons.contributions:
-        if one.words and not one.words[0].fractions:
+        if one.words and not _are_factors(one.words):
             yield f"Words that matter most in {one.title}: {listed(w.word for w in one.words[:_MOST_WORDS])}."
     products = {one: exponential(reasons.products[one]) for one in classes}
     yield Heading("Multiply")
@@ -94,6 +94,15 @@ def _worked(reasons: Reasons, probabilities: Probabilities) -> Iterator[Block]:
         [[f"P({one})", f"= {products[one]} / {total} = {figure(probabilities[one])}"] for one in classes],
         "<",
     )
+
+
+def _are_factors(words: Sequence[Word]) -> bool:
+    """The complement model's words have scores, but no fractions."""
+    return words[0].fractions is not None or words[0].counts is None
+
+
+def _share(word: Word, label: Label) -> str:
+    return fraction(word.fractions[label]) if word.fractions else exponential(word.scores[label], 5)
 
 
 def _factor(one: Contribution, label: Label) -> str:
@@ -139,8 +148,13 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
     lines = []
     for one in shown:
         lines.append((one.title, shortened(one.value, 44), lean(one), behind(one)))
-        words = sorted(one.words or [], key=lambda word: -abs(lean(word)))[:_MOST_WORDS]
-        lines += [("  of which", word.word, lean(word), behind(word)) for word in words]
+        words = sorted(one.words or [], key=lambda word: (word.word != ANY_TEXT, -abs(lean(word))))
+        listed_words, others = (
+            (words, []) if len(words) <= _MOST_WORDS + 1 else (words[:_MOST_WORDS], words[_MOST_WORDS:])
+        )
+        lines += [("  of which", shortened(word.word, 44), lean(word), behind(word)) for word in listed_words]
+        if others:
+            lines.append(("  of which", f"({len(others)} weaker parts)", sum(map(lean, others)), ""))
     if rest:
         lines.append((f"{len(rest)} weaker tables", "", sum(map(lean, rest)), ""))
     longest = max([abs(log) for _, _, log, _ in lines] + [1e-9])

@@ -111,6 +111,9 @@ def view_blocks(
             for at, label in enumerate(classes)
         ]
         yield Grid(["Class", *view.parameters], rows, "<>")
+    if any(view.keywords):
+        rows = [[str(label), ", ".join(words)] for label, words in zip(classes, view.keywords, strict=True)]
+        yield Grid(["Class", "Keywords"], rows, "<")
     if not view.lines:
         return
     wide = len(classes) > MOST_SIDE_BY_SIDE

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallybayes.analysis.model.words import keywords
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import BLANK, Bins, Join, Levels, Numeric, Words
@@ -31,6 +32,7 @@ class TableView:
     lines: list[Line]
     hidden: int  # Lines that were left out.
     parameters: dict[str, list[float]]  # By class, such as the mean and the variance.
+    keywords: list[list[str]]  # By class, for a text.
 
 
 def strongest_tables(fitted: Fitted) -> list[int]:
@@ -56,7 +58,9 @@ def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
         parameters = {"values": table.counts[key.PRESENT]} | parameters
     parts = tuple(part.title for part in key.singles)
     listed = {name: values.tolist() for name, values in parameters.items()}
-    return TableView(key.title, key.columns, parts, kind, float(fitted.spreads[index]), lines, hidden, listed)
+    words = keywords(term, table) if isinstance(key, Words) else []
+    spread = float(fitted.spreads[index])
+    return TableView(key.title, key.columns, parts, kind, spread, lines, hidden, listed, words)
 
 
 def _lines(
@@ -75,6 +79,7 @@ def _lines(
     lines = []
     for slot in shown.tolist():
         labels = key.labels(slot) if isinstance(key, Join) else (key.label(slot),)
+        labels = (term.ngrams.spelled(labels[0]),) if term.ngrams else labels
         pairs = (
             fractions
             and slot != BLANK

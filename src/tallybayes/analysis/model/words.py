@@ -7,6 +7,10 @@ import numpy as np
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Words
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term
+
+_KEYWORDS = 8
 
 
 def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
@@ -19,3 +23,26 @@ def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
             spreads += np.sqrt(squares[term.key.slots_of(words)])
     shares: Floats = spreads / (spreads.sum() or 1)
     return shares
+
+
+def keywords(term: Term, table: Table) -> list[list[str]]:
+    """For each class, the words and phrases that most favour it over every other, and are not rare."""
+    key, ngrams = term.key, term.ngrams
+    assert isinstance(key, Words)
+    names, counts = list(key.names), table.sizes[key.FIRST :]
+    scores = term.typical_scores(table)[key.FIRST :].clip(-30)
+    if ngrams:
+        pairs = [at for at, name in enumerate(ngrams.names) if " " in name.strip()]
+        phrases = [ngrams.names[at] for at in pairs]
+        names, counts = names + phrases, np.concatenate([counts, ngrams.counts[pairs]])
+        scores = np.vstack([scores, ngrams.typical_scores(phrases)])
+    if scores.shape[1] < 2:
+        return [[]]
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+    merits = (first - second) * np.log1p(counts)
+    found: list[list[str]] = [[] for _ in scores.T]
+    order = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits > 0)]
+    for at, favoured in zip(order.tolist(), scores.argmax(axis=1)[order].tolist(), strict=True):
+        if len(found[favoured]) < _KEYWORDS and all(word[0].isalnum() for word in names[at].split()):
+            found[favoured].append(ngrams.spelled(names[at]) if ngrams else names[at])
+    return found

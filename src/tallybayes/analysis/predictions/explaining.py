@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallybayes.analysis.predictions.words import Word, words_of
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Bins, Levels, Numeric, Row, Words, number
@@ -13,14 +14,6 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import Family
-
-
-@dataclass(frozen=True)
-class Word:
-    word: str
-    scores: dict[Label, float]
-    counts: dict[Label, float]
-    fractions: dict[Label, tuple[float, float]] | None
 
 
 @dataclass(frozen=True)
@@ -101,9 +94,9 @@ class _Worker:
             return None
         head = key.columns, key.title
         if isinstance(key, Words):
-            return Contribution(
-                *head, str(self.row[key.column]), self.by_class(scores), words=self.words(key)
-            )
+            cell = row_batch(self.term, self.row)
+            words = words_of(self.term, self.table, cell, self.fitted.labels, self.all_fractions)
+            return Contribution(*head, str(self.row[key.column]), self.by_class(scores), words=words)
         if self.family and self.family.formula:
             return self.density(self.family, scores)
         slot = key.slot(self.row)
@@ -134,18 +127,3 @@ class _Worker:
             parameters={name: self.by_class(values) for name, values in parameters.items()},
             formula=family.formula,
         )
-
-    def words(self, key: Words) -> list[Word]:
-        placed = key.place(row_batch(self.term, self.row))
-        entries = self.term.entries(placed).T
-        found = [
-            Word(
-                key.label(slot),
-                self.by_class(scores),
-                self.by_class(self.table.counts[slot]),
-                self.fractions(slot),
-            )
-            for slot, scores in zip(placed.slots.tolist(), entries, strict=True)
-            if slot >= key.FIRST
-        ]
-        return sorted(found, key=lambda word: -np.ptp(np.clip(list(word.scores.values()), -1e3, None)))

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.analysis.predictions.batches import parts_of
+from tallybayes.analysis.predictions.words import strongest_words
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import BLANK_LABEL, Placer, Words
@@ -57,20 +58,9 @@ def _values(term: Term, placer: Placer, rows: Ints, chosen: Ints, rivals: Ints) 
     if key.is_interaction or (key.is_discrete and key.singles[0].reads != "number"):
         slots, codes = np.unique(placer(key).slots[rows], return_inverse=True)
     elif isinstance(key, Words):
-        slots, codes = np.unique(_strongest_words(term, placer, chosen, rivals)[rows], return_inverse=True)
+        words, codes = strongest_words(term, placer(key), chosen, rivals)
+        return words, codes[rows]
     else:
         values = pl.Series(placer.batch.numbers(key.columns[0])[rows], nan_to_null=True).cast(pl.String)
         return values.str.strip_suffix(".0").fill_null(BLANK_LABEL), np.arange(len(rows))
     return pl.Series([key.label(slot) for slot in slots.tolist()], dtype=pl.String), codes
-
-
-def _strongest_words(term: Term, placer: Placer, chosen: Ints, rivals: Ints) -> Ints:
-    placed = placer(term.key)
-    assert placed.rows is not None
-    entries, each = term.entries(placed).clip(-1e3), np.arange(len(placed.rows))
-    leans = entries[chosen[placed.rows], each] - entries[rivals[placed.rows], each]
-    leans[placed.slots < Words.FIRST] = -np.inf
-    order = np.argsort(leans, kind="stable")
-    slots = np.zeros(placer.batch.size, np.intp)
-    slots[placed.rows[order]] = placed.slots[order]
-    return slots

@@ -8,10 +8,11 @@ from tallybayes.core.keys.join import Join, Part
 from tallybayes.core.keys.levels import Groups, Levels, Vocabulary
 from tallybayes.core.keys.numeric import LARGEST, Numeric
 from tallybayes.core.keys.rule import Condition, Rule
+from tallybayes.core.keys.text import PlacedText, Text
 from tallybayes.core.keys.words import Words
 
 # Every key that a model file may hold.
-Key: TypeAlias = Levels | Groups | Words | Bins | Numeric | Join | Rule
+Key: TypeAlias = Levels | Groups | Words | Text | Bins | Numeric | Join | Rule
 
 __all__ = [
     "BLANK",
@@ -28,9 +29,11 @@ __all__ = [
     "Numeric",
     "Part",
     "Placed",
+    "PlacedText",
     "Placer",
     "Row",
     "Rule",
+    "Text",
     "Vocabulary",
     "Words",
     "number",

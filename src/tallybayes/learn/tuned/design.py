@@ -48,7 +48,7 @@ class DesignMatrix:
 
     def _fill(self) -> None:
         line_of = {index: line for line, (index, power) in enumerate(self._selected, 1) if power == 0}
-        spare = np.empty((2, *self._matrix.shape[1:]), np.float32)
+        spare = np.empty((3, *self._matrix.shape[1:]), np.float32)
         self._matrix[0] = 0
         for index in sorted(range(len(self.given)), key=lambda index: self.given[index].key.columns):
             if self.given[index].is_constant:

@@ -1,20 +1,22 @@
 """A table as a feature of the logistic fit, and as a term once it has its coefficient."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.keys import Bins, Key, Words
+from tallybayes.core.keys import Bins, Key, Text, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.scoring import softmax
 from tallybayes.core.state import FeatureFit, Tuning
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, table_term
 from tallybayes.families import FAMILIES
+from tallybayes.learn.text.cross_fitting import TextFit
 from tallybayes.learn.tuned.leave_one_out import loo_features
 from tallybayes.learn.tuned.sample import TuningSample
 from tallybayes.learn.tuned.smoothing import SmoothedTable, select_smoothing, smoothed
@@ -26,6 +28,7 @@ class Feature:
 
     table: Table
     estimate: SmoothedTable | Term
+    text: TextFit | None = None
 
     @property
     def key(self) -> Key:
@@ -33,8 +36,8 @@ class Feature:
 
     @property
     def powers(self) -> int:
-        """A text has two features: the sum over its words, and that sum over the root of their number."""
-        return 2 if isinstance(self.key, Words) else 1
+        """For a text: the sum over its words, that sum over the root of their number, and its n-grams."""
+        return self.key.powers + isinstance(self.key, Text) if isinstance(self.key, Words) else 1
 
     @property
     def gain(self) -> float:
@@ -79,6 +82,8 @@ class Feature:
         """Fills `out[power, class, row]`. A family's few parameters need no leaving out."""
         if isinstance(self.estimate, SmoothedTable):
             loo_features(sample, self.estimate, out)
+            if self.text:
+                out[2] = self.text.held_out
         else:
             scores = self.estimate.scores(sample.placed(self.key), sample.size)
             out[0] = (scores - scores.max(axis=0)).clip(-50)
@@ -95,12 +100,13 @@ class Feature:
         moved: Floats = np.zeros(len(shares))
         if isinstance(one := self.estimate, Term):
             return Term(self.key, one.coefficients * fit.coefficients[0], one.centres), moved
-        scores = np.multiply.outer(fit.coefficients, one.scores * (not self.is_constant))
+        scores = np.multiply.outer(fit.coefficients[:2], one.scores * (not self.is_constant))
         if fit.slopes is not None and self.standardised is not None:
             scores[0], moved = self._as_ratios(scores[0] + np.outer(self.standardised, fit.slopes), shares)
         counts = self.table.counts if self.key.is_interaction else None
+        ngrams = replace(self.text.ngrams, weight=round(fit.coefficients[2], 6)) if self.text else None
         # Six places change no probability that anyone reads, and halve the model file.
-        return Term(self.key, scores.round(6) + 0.0, counts=counts), moved
+        return Term(self.key, scores.round(6) + 0.0, counts=counts, ngrams=ngrams), moved
 
     def _as_ratios(self, scores: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Scores shifted to be log likelihood ratios, so that a cell which adds nothing is neutral."""
@@ -126,6 +132,13 @@ def select_features(tables: Sequence[Table], plan: Plan, units: Floats, comparis
     return [
         _by_family(table, plan) or Feature(table, select_smoothing(_in_units(table, units), comparisons))
         for table in tables
+    ]
+
+
+def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> list[Feature]:
+    return [
+        Feature(one.table, one.estimate, texts.get(one.key.column)) if isinstance(one.key, Text) else one
+        for one in features
     ]
 
 

@@ -1,21 +1,23 @@
 """The stages in order: smooth each table, fit its leave-one-out feature, then add interactions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tallybayes.core.counting import count_slots
 from tallybayes.core.keys import Join
+from tallybayes.core.ngrams import Ngrams
 from tallybayes.core.plan import Plan
 from tallybayes.core.state import Tuning
 from tallybayes.core.tally import Table, Tally
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.sampling import HeldOutPredictions, StratifiedSample
+from tallybayes.learn.text.cross_fitting import fit_texts
 from tallybayes.learn.tuned.approximate_loo import approximate_loo
 from tallybayes.learn.tuned.design import DesignMatrix
 from tallybayes.learn.tuned.duplicates import DuplicateColumns
-from tallybayes.learn.tuned.features import Feature, select_features
+from tallybayes.learn.tuned.features import Feature, select_features, with_texts
 from tallybayes.learn.tuned.hyperparameters import HYPER
 from tallybayes.learn.tuned.interactions import InteractionSearch
 from tallybayes.learn.tuned.sample import TuningSample
@@ -42,23 +44,36 @@ class TunedFit:
 
 
 def fit_tuned(
-    plan: Plan, counts: Tally, drawn: StratifiedSample, recount: Recount, earlier: Tuning | None = None
+    plan: Plan,
+    counts: Tally,
+    drawn: StratifiedSample,
+    recount: Recount,
+    earlier: Tuning | None = None,
+    ngrams: Mapping[str, Ngrams] = {},
 ) -> TunedFit:
     """`counts` holds all rows, of which some were `drawn`. `recount` counts joins over all of them."""
     keys = [table.key for table in counts.tables]
     sample = TuningSample(drawn.rows, keys, drawn.sampling_weights, earlier.units if earlier else None)
-    features = select_features(counts.tables, plan, sample.units, comparisons=len(keys))
+    whole = sample.size
+    sample, texts = fit_texts(sample, keys, ngrams, tuning_rows(plan, sample.classes))
+    features = with_texts(select_features(counts.tables, plan, sample.units, comparisons=len(keys)), texts)
     existing = _joins(features)
     duplicates = DuplicateColumns(sample, features, look=earlier is None)
     design = DesignMatrix(sample, duplicates.distinct, earlier, room=plan.settings.max_joins - len(existing))
     _add_joins(design, InteractionSearch(sample, _joinable(duplicates.distinct), existing), plan)
-    if design.added and not drawn.whole:
+    if design.added and not (drawn.whole and sample.size == whole):
         recounted = select_features(recount(_joins(design.added)), plan, sample.units, comparisons=1)
         design.refit(np.zeros(len(recounted), bool), recounted, design.added_coefficients)
     biases = design.solution.coefficients.slopes[:, 0]
     unit_weights = None if (sample.units == 1).all() else sample.units
     tuning = Tuning(design.fits(), biases, float(sample.weights.sum()), *design.overlap(), unit_weights)
     return TunedFit(features + design.added, duplicates.shared_out(tuning), design)
+
+
+def tuning_rows(plan: Plan, classes: int) -> int:
+    """As many rows as the design matrix has room for."""
+    features = min(len(plan.inputs()), HYPER.most_features) + min(plan.settings.max_joins, 100) + 10
+    return max(HYPER.design_cells // (features * max(classes, 2)), HYPER.fewest_sample_rows)
 
 
 def _joins(features: Sequence[Feature]) -> list[Join]:

@@ -41,6 +41,17 @@ class Hyperparameters:
     # earlier coefficients count for no more than this many rows, or twice the update's.
     memory_rows: int = 5_000
 
+    # The n-grams of a text
+    text_folds: int = 5  # With fewer, the final fit would be much sharper than the ones that were judged.
+    text_alone_rows: int = 1_500  # Held-out rows enough for a few coefficients, where there are only texts.
+    ngram_steps: int = 20  # Of L-BFGS. More change the error by under a tenth of a point.
+    ngram_penalty: float = 0.47  # Over the root of the number of classes, since each then has fewer texts.
+    ngram_margin: float = 4  # In log odds. It keeps texts that are only just right in the loss.
+    piece_value: float = 0.5  # Beside a word's 1. A word has some twenty pieces, which overlap.
+    ngram_evidence: float = 0.3  # How much each unit of log ratio frees an n-gram from the penalty.
+    ngram_memory: float = 0.03  # In an update, what each earlier text adds to the penalty of its n-grams.
+    most_ngrams: int = 300_000  # A bound on the model's size. The rarest go.
+
     # Interactions
     rounds: int = 4  # Each may add a column to a join, and later ones find next to nothing.
     joins_a_round: int = 30  # More would mostly repeat one another.

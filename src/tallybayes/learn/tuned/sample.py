@@ -1,13 +1,15 @@
 """The tuning sample: the rows that coefficients and interactions are learned on."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Join, Key, Part, Placed, Placer
+from tallybayes.core.keys import Join, Key, Part, Placed, PlacedText, Placer
 from tallybayes.learn.observations import Observations, mixed
 
 
@@ -64,6 +66,18 @@ class TuningSample:
         weights: Floats = self.weights * self.sampling_weights
         return weights
 
+    def take(self, rows: Ints) -> "TuningSample":
+        part = copy(self)
+        for name in ("batch", "loss_weights", "shares", "true_cells", "_uniforms"):
+            vars(part).pop(name, None)
+        part.size, part._slots = len(rows), {key: slots[rows] for key, slots in self._slots.items()}
+        part._first, part.y, part.weights = self._first[rows], self.y[rows], self.weights[rows]
+        part.sampling_weights, part.own = (
+            self.sampling_weights[rows],
+            None if self.own is None else self.own[rows],
+        )
+        return part
+
     def placed(self, key: Key) -> Placed:
         if isinstance(key, Join):
             return Placed(key.combine([self.part(part) for part in key.parts]))
@@ -108,4 +122,10 @@ def _row_hashes(placed: Placed, size: int) -> Ints:
         return marks
     sums = np.zeros(size, np.uint64)
     np.add.at(sums, placed.rows, mixed(marks))
+    if isinstance(placed, PlacedText):
+        # The order of the words matters too.
+        texts = placed.texts
+        words = np.fromiter(map(crc32, map(str.encode, texts.words)), np.uint64).take(texts.codes)
+        places = np.arange(len(words)) - texts.rows.searchsorted(np.arange(size)).take(texts.rows)
+        np.add.at(sums, texts.rows, mixed(mixed(words) + places.astype(np.uint64)))
     return sums

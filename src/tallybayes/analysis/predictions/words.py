@@ -1,0 +1,133 @@
+"""What a text adds, taken apart into words and phrases. The parts add up to the whole."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Batch, Floats, Ints
+from tallybayes.core.errors import counted
+from tallybayes.core.folded_words import FoldedWords
+from tallybayes.core.keys import OTHER, Placed, PlacedText, Words
+from tallybayes.core.plan import Label
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term
+from tallybayes.families.base import log
+
+ANY_TEXT = "(any text)"
+_MOST_ABSENT = 20  # Words that get a line each.
+
+Fractions = tuple[Floats, Floats]  # Numerators and denominators.
+# A name, its scores, the slot that has its counts, and its fraction.
+_Part = tuple[str, Floats, int, Fractions | None]
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    scores: dict[Label, float]
+    counts: dict[Label, float] | None
+    fractions: dict[Label, tuple[float, float]] | None
+
+
+def words_of(
+    term: Term, table: Table, cell: Batch, labels: Sequence[Label], fractions: Fractions | None
+) -> list[Word]:
+    """Of one cell, the most telling first. A classic model has `fractions` by slot and class."""
+    key = term.key
+    assert isinstance(key, Words)
+    placed = key.place(cell)
+    if fractions and key.once:
+        parts = list(_present_and_absent(key, placed.slots[1:], *fractions))
+    else:
+        parts = _written(term, placed, cell.texts(key.column)[0], fractions)
+    return [
+        Word(
+            name,
+            dict(zip(labels, scores.tolist(), strict=True)),
+            dict(zip(labels, table.counts[slot].tolist(), strict=True)) if slot >= key.FIRST else None,
+            pair and dict(zip(labels, zip(pair[0].tolist(), pair[1].tolist(), strict=True), strict=True)),
+        )
+        for name, scores, slot, pair in parts
+    ]
+
+
+def strongest_words(term: Term, placed: Placed, chosen: Ints, rivals: Ints) -> tuple[pl.Series, Ints]:
+    """What most favours each row's class over its rival, as names and a code for each row."""
+    names, rows, codes, _, scores = _entries(term, placed)
+    scores, each = scores.clip(-1e3), np.arange(len(rows))
+    leans = scores[each, chosen[rows]] - scores[each, rivals[rows]]
+    order = np.argsort(leans, kind="stable")
+    order = order[leans[order] > 0]
+    best = np.full(len(chosen), -1)
+    best[rows[order]] = codes[order]
+    used, best = np.unique(best, return_inverse=True)
+    spelled = term.ngrams.spelled if term.ngrams else str
+    return pl.Series(
+        [ANY_TEXT if at < 0 else spelled(names[at]) for at in used.tolist()], dtype=pl.String
+    ), best
+
+
+def _entries(term: Term, placed: Placed) -> tuple[Sequence[str], Ints, Ints, Ints, Floats]:
+    """Names and, for each word or pair of each cell: its row, its name's place, its slot and its scores."""
+    key = term.key
+    assert isinstance(key, Words)
+    assert placed.rows is not None
+    if isinstance(placed, PlacedText) and term.ngrams:
+        assert placed.x is not None
+        matrix, scores = term.ngrams.token_scores(placed.texts)
+        rows, codes = matrix.by_token.rows, matrix.by_token.columns
+        slots = key.slots_of(matrix.tokens).take(codes)
+        return matrix.tokens, rows, codes, slots, scores + term.entries(Placed(slots, placed.x[rows])).T
+    words = placed.slots >= key.FIRST
+    slots = placed.slots[words]
+    return key.names, placed.rows[words], slots - key.FIRST, slots, term.entries(placed).T[words]
+
+
+def _written(term: Term, placed: Placed, text: str, fractions: Fractions | None) -> list[_Part]:
+    names, _, codes, slots, scores = _entries(term, placed)
+    tokens = [names[code] for code in codes.tolist()]
+    # Standing first or last is a pair with nothing, which a reader would count with the word.
+    for entry, token in enumerate(tokens):
+        if token != token.strip():
+            scores[tokens.index(token.strip())] += scores[entry]
+            scores[entry] = 0
+    typed = _as_typed(text, placed.texts) if isinstance(placed, PlacedText) else {}
+    parts: list[_Part] = [
+        (typed.get(token, token), own, slot, fractions and (fractions[0][slot], fractions[1][slot]))
+        for token, own, slot in zip(tokens, scores, slots.tolist(), strict=True)
+        if slot >= Words.FIRST or own.any()
+    ]
+    parts.sort(key=lambda part: -np.ptp(part[1].clip(-1e3)))
+    rest = term.coefficients[0, placed.slots[0]]
+    if term.ngrams:
+        rest = rest + term.ngrams.weight * term.ngrams.biases
+    return [*parts, (ANY_TEXT, rest, OTHER, None)] if rest.any() else parts
+
+
+def _as_typed(text: str, texts: FoldedWords) -> dict[str, str]:
+    """Each folded word and pair of one text, as it first stands there."""
+    spans, end = [], 0
+    for code, typed_code in zip(texts.codes.tolist(), texts.typed.codes.tolist(), strict=True):
+        typed = str(texts.typed.labels[typed_code])
+        start = text.index(typed, end)
+        spans.append((texts.words[code], start, end := start + len(typed)))
+    spans += [(f"{one[0]} {other[0]}", one[1], other[2]) for one, other in pairwise(spans)]
+    return {token: " ".join(text[start:end].split()) for token, start, end in reversed(spans)}
+
+
+def _present_and_absent(key: Words, slots: Ints, above: Floats, below: Floats) -> Iterator[_Part]:
+    """The Bernoulli model has a factor for every word that it knows."""
+    present = slots[slots >= key.FIRST]
+    for slot in present.tolist():
+        yield key.label(slot), log(above[slot] / below[slot]), slot, (above[slot], below[slot])
+    absent = np.setdiff1d(np.arange(key.FIRST, key.size), present)
+    above, below = (below - above)[absent].clip(1e-10), below[absent]
+    scores = log(above / below)
+    if len(absent) > _MOST_ABSENT:
+        yield f"({counted(len(absent), 'absent word')})", scores.sum(axis=0), OTHER, None
+        return
+    for at, slot in enumerate(absent.tolist()):
+        yield f"no {key.label(slot)}", scores[at], OTHER, (above[at], below[at])

@@ -1,0 +1,63 @@
+"""The key of a text in the tuned method."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Coded, Ints
+from tallybayes.core.folded_words import FoldedWords, folded_words
+from tallybayes.core.keys.base import BLANK, Placed, Placer
+from tallybayes.core.keys.words import Words
+from tallybayes.core.reading import CellType
+from tallybayes.core.sparse import distinct_entries
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacedText(Placed):
+    """With the words in their order, for a term's n-grams."""
+
+    texts: FoldedWords
+
+
+class Text(Words, frozen=True):
+    """A slot for each word without its case and accents. A word counts once in a cell."""
+
+    once: bool = True
+    of_levels: bool = False  # The cells are the levels of a category, which has a key of its own too.
+
+    @property
+    def reads(self) -> CellType:
+        return "level" if self.of_levels else "text"
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return self.column, "words" if self.of_levels else "value"
+
+    @property
+    def title(self) -> str:
+        return f"{self.column} (words)" if self.of_levels else self.column
+
+    def place(self, batch: Batch) -> PlacedText:
+        texts = self._words(batch)
+        return self._placed(batch, texts, self.slots_of(texts.words))
+
+    def grown(self, placer: Placer) -> tuple[Self, PlacedText, None]:
+        texts = self._words(placer.batch)
+        slots = np.arange(len(texts.words)) + self.FIRST
+        return self.named(texts.words), self._placed(placer.batch, texts, slots), None
+
+    def _words(self, batch: Batch) -> FoldedWords:
+        cells = batch.cells[self.column]
+        return folded_words(cells if isinstance(cells, Coded) else batch.texts(self.column))
+
+    def _placed(self, batch: Batch, texts: FoldedWords, slots: Ints) -> PlacedText:
+        rows, codes = distinct_entries(texts.rows, texts.codes)
+        lengths = np.bincount(rows, minlength=batch.size)
+        shares = 1 / np.sqrt(np.maximum(lengths, 1))
+        return PlacedText(
+            np.concatenate([np.where(lengths, self.WRITTEN, BLANK), slots.take(codes)]),
+            np.concatenate([shares, shares[rows]]),
+            np.concatenate([np.arange(batch.size), rows]),
+            texts=texts,
+        )

@@ -1,0 +1,178 @@
+"""A linear model of a text's n-grams: its words, their pairs, and the pieces of each word.
+
+The n-grams of "Top up" are the words `<top>` and `<up>`, the pairs ` top`, `top up` and `up `, and pieces
+such as `<to` and `op`. A piece belongs to a word, not to a text. So a text's score is a sum over its words
+and pairs, and each distinct word is cut into pieces only once.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from itertools import compress, repeat
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.errors import require
+from tallybayes.core.folded_words import UNSPACED, FoldedWords, split_each
+from tallybayes.core.plan import Record
+from tallybayes.core.sparse import BinaryMatrix, distinct_entries
+
+_PIECE_LENGTHS = (2, 3, 4)
+_LONGEST_WORD = 40  # Anything longer is a code, whose pieces say nothing.
+_SHAPE = str.maketrans("123456789", "0" * 9)
+
+
+def ngrams_of_word(word: str) -> list[str]:
+    """The word itself, its shape, by which one phone number is like another, and its pieces."""
+    whole = f"<{word}>"
+    found = [whole] if word.isalpha() else [whole, whole.translate(_SHAPE)]
+    if 1 < len(word) <= _LONGEST_WORD:
+        found += map(whole.__getitem__, _pieces(len(whole)))
+    return found
+
+
+@cache
+def _pieces(length: int) -> list[slice]:
+    return [slice(start, start + size) for size in _PIECE_LENGTHS for start in range(length - size + 1)]
+
+
+class NgramMatrix:
+    """Texts by n-grams, held as a product: texts by tokens, and tokens by n-grams.
+
+    A token is a word or a pair. It counts once in a text.
+    """
+
+    def __init__(self, texts: FoldedWords, known: Mapping[str, int], weights: Floats | None = None) -> None:
+        """With the texts' `weights`, new n-grams are added after the `known` ones; a pair, if it recurs."""
+        rows, codes, pairs = _pairs(texts, known, weights)
+        self.tokens = texts.words + pairs
+        self.by_token = BinaryMatrix(
+            *distinct_entries(
+                np.concatenate([texts.rows, rows]), np.concatenate([texts.codes, codes + len(texts.words)])
+            ),
+            (texts.size, len(self.tokens)),
+        )
+        names, codes, ends = split_each(texts.words, ngrams_of_word)
+        rows = np.arange(len(texts.words)).repeat(ends[1:] - ends[:-1])
+        rows = np.concatenate([rows, np.arange(len(texts.words), len(self.tokens))])
+        numbers = np.fromiter(map(known.get, names + pairs, repeat(-1)), np.intp)
+        self.added: list[str] = []
+        if weights is not None:
+            self.added = list(compress(names + pairs, (numbers < 0).tolist()))
+            numbers[numbers < 0] = len(known) + np.arange(len(self.added))
+        numbers = np.concatenate([numbers.take(codes), numbers[len(names) :]])
+        self.by_ngram = BinaryMatrix(
+            *distinct_entries(rows[numbers >= 0], numbers[numbers >= 0]),
+            (len(self.tokens), len(known) + len(self.added)),
+        )
+
+    def __matmul__(self, by_ngram: Floats) -> Floats:
+        return self.by_token @ (self.by_ngram @ by_ngram)
+
+    def sums_by_ngram(self, by_text: Floats) -> Floats:
+        """The product with the transpose."""
+        return self.by_ngram.transposed @ (self.by_token.transposed @ by_text)
+
+    def norms(self, squares: Floats) -> Floats:
+        """Each text's length as a vector, given the square of each n-gram's value. As [text, 1]."""
+        norms: Floats = np.sqrt(np.maximum(self @ squares, 1))[:, None]
+        return norms
+
+
+def _pairs(
+    texts: FoldedWords, known: Mapping[str, int], weights: Floats | None
+) -> tuple[Ints, Ints, list[str]]:
+    """The row and code of each pair of neighbours, and their names. A text's ends count as empty words."""
+    words = [*texts.words, ""]
+    chain = np.full(len(texts.codes) + texts.size + 1, len(words) - 1)
+    chain[np.arange(1, len(texts.codes) + 1) + texts.rows] = texts.codes
+    rows = (chain[:-1] == len(words) - 1).cumsum(dtype=np.int32) - 1
+    distinct, codes = np.unique(chain[:-1] * len(words) + chain[1:], return_inverse=True)
+    kept = np.zeros(len(distinct), bool) if weights is None else np.bincount(codes, weights[rows]) > 1
+
+    def named(pairs: Ints) -> list[str]:
+        firsts, seconds = (map(words.__getitem__, part.tolist()) for part in np.divmod(pairs, len(words)))
+        return list(map(" ".join, zip(firsts, seconds, strict=True)))
+
+    if known:
+        kept |= np.fromiter(map(known.__contains__, named(distinct)), bool)
+    used = kept.take(codes)
+    return rows[used], (kept.cumsum() - 1).take(codes[used]), named(distinct[kept])
+
+
+class Ngrams(Record, frozen=True, eq=False, dict=True):
+    """A text adds weight × (biases + the sum of its n-grams' coefficients / √ the sum of their squares)."""
+
+    names: tuple[str, ...]
+    counts: Floats  # How often training met each,
+    texts: float  # among so many texts.
+    squares: Floats
+    cells: Floats  # The places in [n-gram, class] that have a coefficient, as steps from one to the next.
+    coefficients: Floats
+    biases: Floats
+    spellings: dict[str, str]  # How a folded word was mostly typed, if not so.
+    spread: float = 0  # How far it moved the log odds of texts that it had not seen, at a weight of 1.
+    weight: float = 1
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @cached_property
+    def table(self) -> Floats:
+        """The coefficients as [n-gram, class]."""
+        table = np.zeros((len(self.names), len(self.biases)))
+        table.ravel()[self.cells.cumsum().astype(np.intp)] = self.coefficients
+        return table
+
+    def scores(self, texts: FoldedWords) -> Floats:
+        """What each text gets, as [text, class]."""
+        matrix = NgramMatrix(texts, self.numbers)
+        scores: Floats = self.weight * (matrix @ self.table / matrix.norms(self.squares) + self.biases)
+        return scores
+
+    def token_scores(self, texts: FoldedWords) -> tuple[NgramMatrix, Floats]:
+        """The same but for the biases, taken apart: what each entry of `by_token` adds, as [entry, class]."""
+        matrix = NgramMatrix(texts, self.numbers)
+        scores = (matrix.by_ngram @ self.table)[matrix.by_token.columns]
+        return matrix, scores * (self.weight / matrix.norms(self.squares))[matrix.by_token.rows]
+
+    def typical_scores(self, tokens: Sequence[str]) -> Floats:
+        """What each word or pair adds to a text of the usual length, as [token, class]."""
+        names, codes, ends = split_each(tokens, lambda one: [one] if " " in one else ngrams_of_word(one))
+        numbers = np.fromiter(map(self.numbers.get, names, repeat(-1)), np.intp).take(codes)
+        rows = np.arange(len(tokens)).repeat(np.diff(ends))
+        entries = distinct_entries(rows[numbers >= 0], numbers[numbers >= 0])
+        norm = np.sqrt(max(self.counts @ self.squares / self.texts, 1))
+        scores: Floats = BinaryMatrix(*entries, (len(tokens), len(self.names))) @ self.table
+        return scores * float(self.weight / norm)
+
+    def spelled(self, token: str) -> str:
+        """A word or a pair as people mostly typed it."""
+        words = [self.spellings.get(word, word) for word in token.split()]
+        return ("" if re.match(f"[{UNSPACED}]", token.strip()) else " ").join(words)
+
+    def for_classes(self, places: Ints, classes: int) -> "Ngrams":
+        """With each class at a new place. One that is new has no coefficients yet."""
+        table, biases = np.zeros((len(self.names), classes)), np.zeros(classes)
+        table[:, places], biases[places] = self.table, self.biases
+        cells, coefficients = sparse_cells(table)
+        return replace(self, cells=cells, coefficients=coefficients, biases=biases)
+
+    def check(self, classes: int) -> None:
+        """Raises a ValueError unless it is sound."""
+        sound = self.counts.shape == self.squares.shape == (len(self.numbers),) == (len(self.names),)
+        sound = sound and self.cells.shape == self.coefficients.shape == (self.cells.size,)
+        sound = sound and self.biases.shape == (classes,) and self.texts >= 1e-9
+        amounts = self.counts, self.squares, self.cells, np.array([self.texts, self.spread, self.weight])
+        amounts += np.abs(self.coefficients), np.abs(self.biases)  # type: ignore[assignment]
+        sound = sound and all(((one >= 0) & (one <= 1e30)).all() for one in amounts)
+        require(sound and self.cells.sum() < max(len(self.names) * classes, 1), "bad scores for n-grams")
+
+
+def sparse_cells(table: Floats) -> tuple[Ints, Floats]:
+    """The `cells` and `coefficients` of a table."""
+    cells = np.flatnonzero(table)
+    return np.diff(cells, prepend=0), table.take(cells)

@@ -1,0 +1,1 @@
+"""The coefficients of a text's n-grams, and its scores for rows that were held out."""

@@ -1,0 +1,105 @@
+"""A text's n-grams, fitted fold by fold, so that the logistic fit sees only scores of rows held out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.folded_words import FoldedWords
+from tallybayes.core.keys import Key, PlacedText, Text
+from tallybayes.core.ngrams import NgramMatrix, Ngrams, sparse_cells
+from tallybayes.core.tally import MOST_CELLS
+from tallybayes.core.terms import squared_log_odds
+from tallybayes.learn.folds import stratified_turns
+from tallybayes.learn.text.regression import PAIR, PIECE, WORD, Fit, Regression
+from tallybayes.learn.tuned.hyperparameters import HYPER
+from tallybayes.learn.tuned.sample import TuningSample
+
+
+@dataclass(frozen=True)
+class TextFit:
+    ngrams: Ngrams
+    held_out: Floats | None = None  # [class, row]
+
+
+def fit_texts(
+    sample: TuningSample, keys: Sequence[Key], earlier: Mapping[str, Ngrams], most_rows: int
+) -> tuple[TuningSample, dict[str, TextFit]]:
+    """The rows that were held out, which are as many folds as give `most_rows`, and each text's fit."""
+    texts = [key for key in keys if isinstance(key, Text)]
+    if not texts:
+        return sample, {}
+    if {key.columns[0] for key in keys} == {key.column for key in texts if not key.of_levels}:
+        most_rows = HYPER.text_alone_rows
+    folds = stratified_turns(sample.y, np.arange(sample.size)) % HYPER.text_folds
+    rows = np.flatnonzero(folds < HYPER.text_folds * most_rows / sample.size)
+    fits = {key.column: _cross_fit(sample, key, folds, rows, earlier.get(key.column)) for key in texts}
+    return sample.take(rows) if len(rows) < sample.size else sample, fits
+
+
+def _cross_fit(sample: TuningSample, key: Text, folds: Ints, rows: Ints, earlier: Ngrams | None) -> TextFit:
+    placed = sample.placed(key)
+    assert isinstance(placed, PlacedText)
+    written = placed.slots[: sample.size] == key.WRITTEN
+    weights = sample.loss_weights * written
+    # As with counts, one observation is left out. A value that recurs is still known by its other rows.
+    own = sample.sampling_weights * (1 if sample.own is None else sample.own)
+    names, matrix = _vocabulary(placed.texts, weights, earlier, sample.classes)
+    kinds = np.array([PAIR if " " in one else WORD if one[0] + one[-1] == "<>" else PIECE for one in names])
+    fit = prior = _prior(names, earlier, sample.classes)
+    scores = np.zeros((sample.size, sample.classes), np.float32)
+    for fold in np.unique(folds[rows]):
+        held = folds == fold
+        others = (weights - own * held).round(9).clip(0)
+        fit = Regression(matrix, kinds, sample.y, others, prior).fit(HYPER.ngram_steps, prior)
+        scores[held] = fit.scores(matrix)[held]
+    fit = Regression(matrix, kinds, sample.y, weights, prior).fit(HYPER.ngram_steps // 2, fit)
+    scores = ((scores - scores.mean(axis=1, keepdims=True)) * written[:, None])[rows].T
+    shares = sample.loss_weights[rows] / sample.loss_weights[rows].sum()
+    spread = np.sqrt(squared_log_odds(scores - (scores @ shares)[:, None], sample.shares) @ shares)
+    spellings = _spellings(placed.texts) | (earlier.spellings if earlier else {})
+    return TextFit(_rounded(fit, names, spellings, float(spread)), scores)
+
+
+def _vocabulary(
+    texts: FoldedWords, weights: Floats, earlier: Ngrams | None, classes: int
+) -> tuple[list[str], NgramMatrix]:
+    """The earlier n-grams and the new ones or, if they are too many, the commonest."""
+    matrix = NgramMatrix(texts, earlier.numbers if earlier else {}, weights)
+    names = [*(earlier.names if earlier else ()), *matrix.added]
+    most = min(HYPER.most_ngrams, MOST_CELLS // classes)
+    if len(names) <= most:
+        return names, matrix
+    counts = matrix.sums_by_ngram(weights)
+    if earlier:
+        counts[: len(earlier.names)] += earlier.counts
+    names = [names[index] for index in np.argsort(-counts, kind="stable")[:most].tolist()]
+    return names, NgramMatrix(texts, {name: index for index, name in enumerate(names)})
+
+
+def _prior(names: list[str], earlier: Ngrams | None, classes: int) -> Fit:
+    """The earlier fit by these names, or else zeros."""
+    table, counts = np.zeros((len(names), classes), np.float32), np.zeros(len(names))
+    if not earlier:
+        return Fit(table, np.zeros(classes), counts, 0, counts)
+    numbers = np.array([earlier.numbers.get(name, -1) for name in names], np.intp)
+    known = numbers >= 0
+    table[known], counts[known] = earlier.table[numbers[known]], earlier.counts[numbers[known]]
+    return Fit(table, earlier.biases, counts, earlier.texts, counts)
+
+
+def _rounded(fit: Fit, names: list[str], spellings: dict[str, str], spread: float) -> Ngrams:
+    """Two places change no probability that anyone reads, since a text's norm divides them by 20 or so."""
+    table, biases = fit.table.astype(float).round(2), fit.biases.astype(float).round(4)
+    counts, texts = fit.counts.round(2), max(fit.texts, 1)
+    return Ngrams(tuple(names), counts, texts, fit.squares, *sparse_cells(table), biases, spellings, spread)
+
+
+def _spellings(texts: FoldedWords) -> dict[str, str]:
+    words = np.zeros(len(texts.typed.labels), np.intp)
+    words[texts.typed.codes] = texts.codes
+    counts = np.bincount(texts.typed.codes, minlength=len(words))
+    rising = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :].tolist()
+    commonest = {texts.words[words[code]]: str(texts.typed.labels[code]) for code in rising}
+    return {word: spelling for word, spelling in commonest.items() if word != spelling}

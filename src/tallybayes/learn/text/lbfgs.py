@@ -1,0 +1,42 @@
+"""Limited-memory BFGS (Nocedal, 1980), for a fixed number of steps."""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+
+_MEMORY = 5
+_FIRST_STEP = 3.0  # Its length. Later steps take their scale from the curvature that they have met.
+
+
+def minimise(objective: Callable[[Floats], tuple[float, Floats]], point: Floats, steps: int) -> Floats:
+    """`objective` gives the value and the gradient of a convex function."""
+    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    value, gradient = objective(point)
+    scale = _FIRST_STEP / max(float(np.linalg.norm(gradient)), 10)
+    for _ in range(steps):
+        step, lengths = -gradient, []
+        for move, change, curvature in reversed(history):
+            lengths.append(move @ step / curvature)
+            step -= lengths[-1] * change
+        step *= scale
+        for move, change, curvature in history:
+            step += (lengths.pop() - change @ step / curvature) * move
+        for _ in range(8):
+            new_value, new_gradient = objective(point + step)
+            if new_value < value:
+                break
+            step *= 0.3
+        change = new_gradient - gradient
+        if new_value >= value or (curvature := float(step @ change)) <= 0:
+            break
+        history.append((step, change, curvature))
+        point, value, gradient, scale = (
+            point + step,
+            new_value,
+            new_gradient,
+            curvature / float(change @ change),
+        )
+    return point
