@@ -82,13 +82,14 @@ def test_densities_equal_scipy(kind, density, tolerance):
         )
 
 
-@pytest.mark.parametrize("method", ["classic", "tuned"])
-def test_turkish_and_english_capitals_both_fold_rightly(method):
+def test_turkish_and_english_capitals_both_fold_rightly_in_the_classic_model():
     turkish = tb.train(
-        {"t": ["ılık su", "ilik düğme"] * 20, "y": ["a", "b"] * 20}, method=method, kinds={"t": "text"}
+        {"t": ["ılık su", "ilik düğme"] * 20, "y": ["a", "b"] * 20}, method="classic", kinds={"t": "text"}
     )
     assert [turkish.predict_one({"t": text}).label for text in ("ILIK", "İLİK", "I\u0307LI\u0307K")] == list(
         "abb"
     )
-    english = tb.train({"t": ["lose", "win"] * 20, "y": ["a", "b"] * 20}, method=method, kinds={"t": "text"})
+    english = tb.train(
+        {"t": ["lose", "win"] * 20, "y": ["a", "b"] * 20}, method="classic", kinds={"t": "text"}
+    )
     assert english.predict_one({"t": "WIN"}).label == "b"

@@ -73,7 +73,8 @@ def test_an_edited_file_is_refused_or_still_works(content, seed, tmp_path):
 @pytest.mark.parametrize("edits", [1, 2])
 def test_words_that_are_counted_and_scored_differently_are_refused(edits, tmp_path):
     content = model_file.encode(tb.train(mixed(600), kinds={"shape": "text"}).fitted)
-    (tmp_path / "model.json").write_bytes(b'"once":false'.join(content.rsplit(b'"once":true', edits)))
+    changed = b'"key":"text","once":false'.join(content.rsplit(b'"key":"text"', edits))
+    (tmp_path / "model.json").write_bytes(changed)
     with pytest.raises(tb.TallybayesError, match="damaged"):
         tb.load(tmp_path / "model.json")
 
