@@ -60,20 +60,16 @@ def test_percentages_with_signs_and_as_shares_are_the_same(order):
     )
 
 
-def test_a_unit_is_dropped_and_another_unit_or_scale_is_noticed(caplog):
+def test_a_unit_is_dropped_and_another_is_refused():
     plain = mixed(500).select(((pl.col("size") + 9) * 10).round().alias("Büyüklük"), "y")
     written = plain.with_columns(pl.format("{} cm", "Büyüklük"))
     model = tb.train(written)
     assert chances(model, written) == pytest.approx(chances(tb.train(plain), plain))
     assert model.predict_one({"buyukluk": "95 cm"}) == model.predict_one({"Büyüklük": 95})
-    with pytest.raises(tb.TallybayesError, match="is in m, but training's was in cm"):
+    with pytest.raises(tb.TallybayesError, match="in m, but training's were in cm"):
         model.predict({"Büyüklük": ["1 m"]})
     with pytest.raises(tb.TallybayesError, match="needs a number"):
         model.predict_one({"Büyüklük": "1 m"})
-    assert "Check the unit" not in caplog.text
-    model.predict(plain.with_columns(pl.col("Büyüklük") / 100))
-    assert "Check the unit" in caplog.text
-    assert "Check the unit" in model.predict_one({"Büyüklük": 9500}).notes[0]
 
 
 def test_thousands_with_points_in_a_table_of_text():

@@ -10,7 +10,7 @@ import xlsxwriter
 NAMES = ["şehir", "tutar", "adet", "gün", "not", "sınıf"]
 CITIES = ["İzmir", "Muğla", "Şanlıurfa", "Ağrı", "Eskişehir"]
 REMARKS = ["çok iyi, hızlı", 'dedi ki "hayır"', "iki\nsatır", "a;b|c", "yok"]
-NUMBERS = ["{}", "{:,.2f}", "{:.8E}", "${:,.2f}", "{:.2f} TL", "{}%"]
+NUMBERS = ["{}", "{:,.2f}", "{:.8E}", "${:,.2f}", "{:.2f} TL", "{} €"]
 DATES = ["%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d 00:00"]
 
 

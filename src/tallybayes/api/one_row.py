@@ -18,7 +18,6 @@ from tallybayes.core.keys import OTHER, Levels, Row
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.sources import match_column, read_cell
-from tallybayes.sources.guessing.scales import FAR
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class _Form:
     unknown: tuple[str, ...]
     scorer: Scorer
     levels: list[Levels]
-    limits: list[tuple[str, float]]
 
 
 class RowPredictor:
@@ -59,11 +57,6 @@ class RowPredictor:
             f"Training had {listed(key.names)}."
             for key in form.levels
             if key.slot(row) == OTHER
-        ]
-        notes += [
-            f"{name} = {row[name]:g} is far beyond training's numbers. Check the unit."
-            for name, limit in form.limits
-            if abs(row[name] or 0) > limit  # type: ignore[arg-type]
         ]
         probabilities = form.scorer.row_probabilities(form.scorer.row_contributions(row))
         if probabilities is None:
@@ -103,11 +96,6 @@ class RowPredictor:
                 f"The model has no column {unlisted[0]!r}. {suggestion(unlisted[0], readings)}"
             )
         fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
-        limits = [
-            (name, FAR * reading.size)
-            for _, name, reading in fields
-            if reading.size and reading.type == "number"
-        ]
         read = given.keys() & readings
         levels = [
             term.key for term in fitted.terms if isinstance(term.key, Levels) and term.key.column in read
@@ -117,5 +105,4 @@ class RowPredictor:
             unknown,
             fitted.scorer_without(unknown) if unknown else fitted.scorer,
             levels,
-            limits,
         )

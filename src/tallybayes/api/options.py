@@ -17,6 +17,8 @@ class ReadKeywords(TypedDict, total=False):
     decimal: str | None
     header: bool | None
     day_first: bool | None
+    percent: str | None
+    not_blank: str | Sequence[str] | None
     table: str | None
     query: str | None
 

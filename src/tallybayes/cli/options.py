@@ -52,6 +52,18 @@ reading = together(
     click.option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds column names."),
     click.option("--day-first/--month-first", default=None, help="How to read a date such as 03/04/2025."),
+    click.option(
+        "--percent",
+        type=click.Choice(["points", "fractions"]),
+        help="Whether 35% is written 35 or 0.35, where training had % signs and DATA has none.",
+    ),
+    click.option(
+        "--not-blank",
+        multiple=True,
+        callback=lambda _, __, kept: kept or None,
+        metavar="TEXT",
+        help="A level such as NA that is no blank. Repeatable.",
+    ),
     click.option("--table", metavar="NAME", help="The table or view, where DATA is a database URL."),
     click.option("--query", metavar="SQL", help="A SELECT to read in place of a table."),
 )

@@ -1,5 +1,6 @@
 """The numbers that a cell offers for binning: its value, a part of its date, or the length of its text."""
 
+from datetime import date
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,6 +11,18 @@ from tallybayes.core.batch import Cells, Floats
 Measure: TypeAlias = Literal["value", "time", "month", "weekday", "hour", "length"]
 
 DAY = 86_400
+
+
+def measured_one(cell: float | str, measure: Measure) -> float:
+    """As `measured`, without the cost of an array, and without Polars, which hangs after a fork."""
+    if isinstance(cell, str):
+        return len(cell)
+    if measure == "hour":
+        return cell // 3600 % 24
+    if measure == "weekday":
+        return (cell // DAY + 3) % 7 + 1
+    # The calendar repeats every 400 years, which keeps any day within Python's range.
+    return date.fromordinal(int(cell // DAY + 719_162) % 146_097 + 1).month if measure == "month" else cell
 
 
 def measured(cells: Cells, measure: Measure) -> Floats:

@@ -29,10 +29,14 @@ _SPACES = f"(SELECT {' || '.join(f'CHR({code})' for code in _WHITE)} AS every) A
 _UNWRITTEN = r"[\x00-\x1f\\]"  # Clients and server settings change these inside quotes.
 _NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?([0-2]?[0-9]?[0-9]|30[0-7]))?$"
 # The braces are doubled, since these go into templates.
-_CLOCK = "^[1-9][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}([ T][0-9]{{2}}:[0-9]{{2}}(:[0-9]{{2}}([.][0-9]+)?)?)?"
-_MOMENT = _CLOCK + " ?(Z|UTC)?([+-][0-9:]+)?$"
+_CLOCK = "^[0-9-]{{10}}([ T][0-9]{{2}}:[0-9]{{2}}(:[0-9]{{2}}([.][0-9]+)?)?)?"
+# Only days that exist, since PostgreSQL fails the whole query on another.
+_DAYS = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
+_LEAP_YEAR = "[1-9][0-9](0[48]|[2468][048]|[13579][26])|2000"
+_TIME = "[ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)? ?(Z|UTC|[+-][01][0-9](:?[0-5][0-9])?)?"
+_MOMENT = f"^([1-9][0-9][0-9][0-9]-({_DAYS})|({_LEAP_YEAR})-02-29)({_TIME})?$"
 _GROUPED = "^[+-]?[1-9][0-9]?[0-9]?([{1}][0-9]{{3}})+([{2}][0-9]*)?$"
-_DIGIT = "^[^#]*[0-9]"  # But not that of #DIV/0!
+_DIGIT = "^[^#]*[0-9０-９]"  # But not that of #DIV/0!
 
 
 class Dialect(ABC):
@@ -60,6 +64,9 @@ class Dialect(ABC):
     has_digit: str
     is_moment: str
     seconds: str
+    month = "EXTRACT(MONTH FROM DATE '1970-01-01' + CAST({} AS INTEGER))"  # Of days since 1970.
+    # Seconds on the clock of a named zone, from those of UTC. It is empty where an engine knows no zones.
+    in_zone = "CAST(EXTRACT(EPOCH FROM TIMEZONE({1}, TO_TIMESTAMP({0}))) AS DOUBLE PRECISION)"
 
     def quoted(self, name: str) -> str:
         return quoted(name, self.mark)
@@ -178,8 +185,15 @@ class _SQLite(Dialect):
         "{0} NOT GLOB '*{2}*[^0-9]*' AND LTRIM({0}, '+') || '{2}' GLOB"
         " REPLACE(PRINTF('%,d', CAST(REPLACE({0}, '{1}', '') AS INTEGER)), ',', '{1}') || '{2}*'"
     )
-    has_digit = "{0} GLOB '*[0-9]*' AND {0} NOT LIKE '#%'"
-    is_moment = "DATE(SUBSTR({0}, 1, 19), '+0 days') = SUBSTR({0}, 1, 10) AND {0} NOT LIKE '%m'"
+    has_digit = "{0} GLOB '*[0-9０-９]*' AND {0} NOT LIKE '#%'"
+    is_moment = (
+        "DATE(SUBSTR({0}, 1, 19), '+0 days') = SUBSTR({0}, 1, 10) AND ("
+        "TRIM(SUBSTR({0}, 20), ' .0123456789') IN ('', 'Z', 'UTC')"
+        " OR SUBSTR({0}, 20) NOT GLOB '*[^0-9 .:+-]*'"
+        " AND ({0} GLOB '*[+-]??' OR {0} GLOB '*[+-]??:??' OR {0} GLOB '*[+-][0-9][0-9][0-9][0-9]'))"
+    )
+    month = "STRFTIME('%m', {} * 86400, 'unixepoch')"
+    in_zone = ""
     seconds = (
         "STRFTIME('%s', SUBSTR({0}, 1, 19))"
         " + CASE SUBSTR({0}, 20, 1) WHEN '.' THEN CAST(SUBSTR({0}, 20) AS REAL) ELSE 0e0 END"
@@ -242,6 +256,8 @@ class _MySQL(Dialect):
     has_digit = f"{{}} REGEXP '{_DIGIT}'"
     is_moment = f"{{}} REGEXP '{_MOMENT}'"
     seconds = f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', REGEXP_SUBSTR({{}}, '{_CLOCK}')) / 1e6"
+    month = "MONTH(FROM_DAYS({} + 719528))"
+    in_zone = ""
 
     def string(self, text: str) -> str:
         if re.search(_UNWRITTEN, text):

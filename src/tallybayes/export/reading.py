@@ -1,4 +1,7 @@
-"""From a table's cells to text, numbers and dates, in SQL."""
+"""From a table's cells to text, numbers and dates, in SQL.
+
+It reads the commoner spellings of `sources.cells`, to the same values. Any other gives the row no answer.
+"""
 
 import re
 from collections.abc import Mapping
@@ -9,11 +12,11 @@ from tallybayes.core.reading import CLOCK, Reading
 from tallybayes.export.dialects import SOURCE, Dialect
 from tallybayes.export.steps import Steps
 from tallybayes.export.writing import case, number
+from tallybayes.sources.cells.numbers import BOUND_STEP, CURRENCY_CODES, CURRENCY_SIGNS
 
 # Marks a cell such as "CHF 5", which `predict` may read as a number and SQL cannot.
 _UNREADABLE = number(-1e308)
-_CURRENCY_CODES = ("TL", "TRY", "USD", "EUR", "GBP")
-_AROUND = "$€£¥₺₹₽₩₪₫฿¢% \xa0\u202f"
+_AROUND = CURRENCY_SIGNS + "% \xa0\u202f"
 
 
 def checked_name(dialect: Dialect, name: str) -> str:
@@ -48,11 +51,10 @@ class CellReader:
             return self._steps.add("numbers", name, case([(filled, self._dialect.length.format(text))]))
         if reading.type != "date":
             return self.number(name)
-        text, seconds = self._date(name)
+        seconds = self._date(name)
         days = f"FLOOR({seconds} / {DAY})"
-        month = self.double(f"SUBSTR({text}, 6, 2)")
         parts = {
-            "month": case([(f"{seconds} > {_UNREADABLE}", month)]),
+            "month": case([(f"{seconds} > {_UNREADABLE}", self.double(self._dialect.month.format(days)))]),
             "weekday": f"{days} + 4 - 7 * FLOOR(({days} + 3) / 7e0)",
             "hour": f"FLOOR({seconds} / 3600) - 24 * {days}",
         }
@@ -61,37 +63,80 @@ class CellReader:
     def number(self, name: str) -> str:
         dialect, reading, column = self._dialect, self._readings[name], self.column(name)
         is_text = dialect.is_text.format(column)
-        written = bare(dialect, dialect.text.format(column), reading.unit)
+        # An exponent stands for the % sign. It scales the digits with no error of rounding.
+        percent = "e-002" if reading.percent else "e-000"
+        written = _bare(dialect, dialect.text.format(column), reading.unit, percent)
         text = self._steps.add("cells", name, case([(is_text, written)], dialect.numeral(column)))
-        with_commas = self._steps.add("cells", f"{name} is text", is_text) if reading.decimal == "," else None
-        forms = [(test, self.double(plain)) for test, plain in plain_forms(dialect, text, with_commas)]
-        return self._checked(name, case([*forms, (dialect.has_digit.format(text), _UNREADABLE)]))
+        pointed = f"REPLACE({text}, ',', '.')"
+        forms = []
+        for mark in ",." if reading.decimal is None else ",.".replace(reading.decimal, ""):
+            # Only a cell such as 1,234 can be read two ways. With a bound or a % sign, it is given up.
+            doubtful = f"{text} LIKE '%{mark}___'"
+            if mark == ".":
+                doubtful += f" AND {self._steps.add('cells', f'{name} is text', is_text)}"
+            large = self.double(f"REPLACE({text}, '{mark}', '')")
+            taken = large if reading.decimal or (mark == "," and reading.most_grouped) else _UNREADABLE
+            far = [(f"ABS({large}) > {number(reading.most_grouped)}", self.double(pointed))]
+            one_group = f"{_is_grouped(dialect, text, mark)} AND {dialect.is_number.format(pointed)}"
+            forms += [
+                (f"{doubtful} AND {one_group}", case(far if reading.most_grouped else [], taken)),
+                (f"{text} LIKE '%{mark}___{percent}' OR ({doubtful} AND {_is_bound(text)})", _UNREADABLE),
+            ]
+        limit = self.double(f"SUBSTR({text}, 2)")
+        step = case([(f"{text} LIKE '<%'", number(-BOUND_STEP))], number(BOUND_STEP))
+        forms += [
+            (dialect.is_number.format(text), self.double(text)),
+            (dialect.is_number.format(pointed), self.double(pointed)),
+            (_is_grouped(dialect, text, ","), self.double(f"REPLACE({text}, ',', '')")),
+            (_is_grouped(dialect, text, "."), self.double(f"REPLACE(REPLACE({text}, '.', ''), ',', '.')")),
+            (
+                f"{_is_bound(text)} AND {dialect.is_number.format(f'SUBSTR({text}, 2)')}",
+                f"{limit} + {step} * COALESCE(NULLIF(ABS({limit}), 0), 1)",
+            ),
+            (dialect.has_digit.format(text), _UNREADABLE),
+        ]
+        value = self._checked(name, case(forms))
+        if reading.unit != "%":
+            return value
+        fraction, points = (value, f"{value} / 100") if reading.percent else (f"{value} * 100", value)
+        small = f"ABS({value}) <= {number(reading.most_fraction)}"
+        return case([(f"{text} LIKE '%{percent}'", value), (small, fraction)], points)
 
     def double(self, text: str) -> str:
         return f"CAST({text} AS {self._dialect.double})"
 
-    def _date(self, name: str) -> tuple[str, str]:
-        """The date as ISO text, and as seconds."""
-        dialect, day_first = self._dialect, self._readings[name].day_first
-        cell = dialect.date_text(self.column(name))
-        if self._readings[name].unit == CLOCK:
-            times = {(2, ":"): ["' 0'", cell], (3, ":"): ["' '", cell], (5, "-"): [f"SUBSTR({cell}, 11)"]}
-            forms = [
-                (f"SUBSTR({cell}, {at}, 1) = '{mark}'", dialect.concat(["'1970-01-01'", *time]))
-                for (at, mark), time in times.items()
-            ]
-            cell = case(forms, cell)
-        elif day_first is not None:
-            day, month = (f"SUBSTR({cell}, {at}, 2)" for at in ((1, 4) if day_first else (4, 1)))
-            turned = [f"SUBSTR({cell}, 7, 4)", "'-'", month, "'-'", day, f"SUBSTR({cell}, 11)"]
-            cell = case([(f"SUBSTR({cell}, 3, 1) IN ('.', '/', '-')", dialect.concat(turned))], cell)
-        text = self._steps.add("cells", name, cell)
+    def _date(self, name: str) -> str:
+        """Seconds since 1970."""
+        dialect, reading = self._dialect, self._readings[name]
+        text = self._steps.add("cells", name, _as_iso(dialect, dialect.date_text(self.column(name)), reading))
+        seconds = dialect.seconds.format(text)
+        zoned = []
+        for ending, east in self._offsets(text) if reading.zone is not None else ():
+            zoned.append((f"{text} LIKE '%:%{ending}'", self._in_zone(f"{seconds} - {east}", reading)))
         branches = [
             (f"{text} LIKE '0000%'", "NULL"),  # MySQL's zero date.
-            (dialect.is_moment.format(text), dialect.seconds.format(text)),
+            (dialect.is_moment.format(text), case(zoned, seconds)),
             (dialect.has_digit.format(text), _UNREADABLE),
         ]
-        return text, self._checked(name, case(branches))
+        return self._checked(name, case(branches))
+
+    def _offsets(self, text: str) -> list[tuple[str, str]]:
+        """The endings of an ISO time that has a zone, each with its seconds east of UTC."""
+
+        def digits(from_end: int) -> str:
+            return self.double(f"SUBSTR({text}, {self._dialect.length.format(text)} - {from_end - 1}, 2)")
+
+        sizes = {"__": f"3600 * {digits(2)}"}
+        sizes |= {form: f"(3600 * {digits(len(form))} + 60 * {digits(2)})" for form in ("__:__", "____")}
+        signed = [(sign + form, f"{sign}1 * {size}") for form, size in sizes.items() for sign in "+-"]
+        return [*((ending, f"({east})") for ending, east in signed), ("Z", "0"), ("UTC", "0")]
+
+    def _in_zone(self, utc: str, reading: Reading) -> str:
+        if isinstance(reading.zone, str):
+            in_zone = self._dialect.in_zone
+            return in_zone.format(utc, self._dialect.string(reading.zone)) if in_zone else _UNREADABLE
+        clock = f"({utc} + {60 * (reading.zone or 0)})"
+        return f"{clock} - {DAY} * FLOOR({clock} / {DAY})" if reading.unit == CLOCK else clock
 
     def _checked(self, name: str, value: str) -> str:
         named = self._steps.add("numbers", name, value)
@@ -99,31 +144,44 @@ class CellReader:
         return named
 
 
-def bare(dialect: Dialect, text: str, unit: str) -> str:
-    """The text without its unit, currency or percent sign, and with an accountant's minus put in front."""
+def _bare(dialect: Dialect, text: str, unit: str, percent: str) -> str:
+    """The text without its unit or currency, and with an accountant's minus put in front."""
+    power = case([(f"{text} LIKE '%!%%' ESCAPE '!'", f"'{percent}'")], "''")
     if unit not in ("", "%"):
         # Only a last unit is taken off. The % that marks the end is trimmed below.
         ended = dialect.concat([text, "'%'"])
         text = f"REPLACE({ended}, {dialect.string(unit + '%')}, '')"
-    for code in _CURRENCY_CODES:
+    for code in CURRENCY_CODES:
         text = f"REPLACE({text}, '{code}', '')"
     size = dialect.trimmed.format(f"SUBSTR({text}, 2)", dialect.string(_AROUND + ")"))
     negative = f"{text} LIKE '-_%' OR {text} LIKE '(%)'"
-    return case(
-        [(negative, dialect.concat(["'-'", size]))], dialect.trimmed.format(text, dialect.string(_AROUND))
-    )
+    positive = dialect.trimmed.format(text, dialect.string(_AROUND))
+    return dialect.concat([case([(negative, dialect.concat(["'-'", size]))], positive), power])
 
 
-def plain_forms(dialect: Dialect, text: str, with_commas: str | None) -> list[tuple[str, str]]:
-    """Tests of the text, each with the plain number that it then is. The first that passes counts.
+def _is_grouped(dialect: Dialect, text: str, thousands: str) -> str:
+    return dialect.is_grouped.format(text, thousands, ".,".replace(thousands, ""))
 
-    `with_commas` is the condition, if any, under which 1.234 is over a thousand and 1,234 is not.
-    """
-    pointed = f"REPLACE({text}, ',', '.')"
-    plain = dialect.is_number.format(text), text
-    decimal_comma = dialect.is_number.format(pointed), pointed
-    comma_groups = dialect.is_grouped.format(text, ",", "."), f"REPLACE({text}, ',', '')"
-    point_groups = dialect.is_grouped.format(text, ".", ","), f"REPLACE(REPLACE({text}, '.', ''), ',', '.')"
-    if with_commas is None:
-        return [plain, comma_groups, decimal_comma, point_groups]
-    return [(f"{with_commas} AND {point_groups[0]}", point_groups[1]), plain, decimal_comma, comma_groups]
+
+def _is_bound(text: str) -> str:
+    return f"SUBSTR({text}, 1, 1) IN ('<', '>')"
+
+
+def _as_iso(dialect: Dialect, cell: str, reading: Reading) -> str:
+    def iso(year: int, month: int, day: int, *rest: str) -> str:
+        parts = (f"SUBSTR({cell}, {at}, {size})" for at, size in ((year, 4), (month, 2), (day, 2)))
+        return dialect.concat([next(parts), "'-'", next(parts), "'-'", next(parts), *rest])
+
+    time = f"SUBSTR({cell}, 11)"
+    if reading.unit == CLOCK:
+        times = {"_:%": ["' 0'", cell], "__:%": ["' '", cell], "____-%": [time]}
+        forms = {like: dialect.concat(["'1970-01-01'", *parts]) for like, parts in times.items()}
+    else:
+        orders = {".": not reading.dotted_month_first, "/": reading.day_first, "-": reading.day_first}
+        forms = {
+            f"__{mark}__{mark}____%": iso(7, *((4, 1) if day_first else (1, 4)), time)
+            for mark, day_first in orders.items()
+            if day_first is not None
+        }
+        forms |= dict.fromkeys(("19______", "20______"), iso(1, 5, 7))
+    return case([(f"{cell} LIKE '{like}'", form) for like, form in forms.items()], cell)

@@ -14,6 +14,7 @@ from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.sampling import by_own_classes
 from tallybayes.sources import Rows, Source, guess_reading, match_column
+from tallybayes.sources.guessing.readings import blank_class_notes
 
 # With fewer rows, learned weights lower the error by two points at most (benchmarks/tiny_tables.py), and a
 # table so small is usually an exercise to check by hand.
@@ -38,6 +39,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
         _first_guess(source, name, by_hand.get(name), weight) for name in source.columns if name != target
     ]
     reading, _ = guess_reading(source, target, "level")
+    source.note(*blank_class_notes(source, target, reading))
     plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight)
     rows = Rows(source, plan.readings())
     sample = planning_sample(rows, plan)

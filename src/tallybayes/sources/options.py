@@ -1,5 +1,6 @@
 """What a user can say about how data is to be read. An ordinary file needs none of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallybayes.core.errors import OptionError
@@ -17,6 +18,8 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     day_first: bool | None = None
+    percent: str | None = None  # What numbers without a % sign are, where training's had one.
+    not_blank: Sequence[str] | None = None  # Spellings such as NA that are levels or classes here.
     table: str | None = None
     query: str | None = None
 
@@ -35,6 +38,12 @@ class ReadOptions:
             object.__setattr__(self, "separator", separator)
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"`decimal=` takes '.' or ',', not {self.decimal!r}.")
+        if self.percent not in (None, "points", "fractions"):
+            raise OptionError(f"`percent=` takes 'points' or 'fractions', not {self.percent!r}.")
+        kept = (self.not_blank,) if isinstance(self.not_blank, str) else self.not_blank or ()
+        if not isinstance(kept, list | tuple | set) or not all(isinstance(one, str) for one in kept):
+            raise OptionError(f"`not_blank=` takes a spelling such as 'NA', or a list, not {kept!r:.60}.")
+        object.__setattr__(self, "not_blank", tuple(kept))
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

@@ -14,8 +14,8 @@ from tallybayes.core.errors import CellError, TallybayesError
 from tallybayes.core.progress import Progress
 from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.convert import convert
-from tallybayes.sources.guessing.readings import own_reading
-from tallybayes.sources.guessing.scales import scale_factor
+from tallybayes.sources.guessing.conventions import checked_readings
+from tallybayes.sources.guessing.readings import guess_reading
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.pool import in_order
 from tallybayes.sources.source import LINE, Cluster, Piece, Request, Source
@@ -23,6 +23,7 @@ from tallybayes.sources.source import LINE, Cluster, Piece, Request, Source
 T = TypeVar("T")
 # What a batch carries of its source: nothing, all cells, or for any piece that has them its lines.
 Raw = Literal["cells", "lines"] | None
+_UNRESOLVED = Reading("number")
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,11 @@ class Converter:
     where: str
     column_of: Mapping[str, str]
     readings: Mapping[str, Reading]
-    factors: Mapping[str, float]  # For percentages that are on another scale than in training.
 
     @property
     def request(self) -> Request:
         decimals = {
-            self.column_of[name]: reading.decimal
+            self.column_of[name]: reading.decimal or "."
             for name, reading in self.readings.items()
             if reading.type == "number"
         }
@@ -57,13 +57,7 @@ class Converter:
             )
             if found:
                 unusable[name] = found
-        return self.rescaled(Batch(frame.height, cells, unusable, position))
-
-    def rescaled(self, batch: Batch) -> Batch:
-        if not self.factors:
-            return batch
-        cells = {name: batch.numbers(name) * factor for name, factor in self.factors.items()}
-        return replace(batch, cells={**batch.cells, **cells})
+        return Batch(frame.height, cells, unusable, position)
 
     def apply(self, fn: Callable[[Batch], T], frame: pl.DataFrame, position: int) -> T:
         """`fn` of rows that have no place in an order, as on a cluster."""
@@ -84,13 +78,13 @@ class Rows:
     def __init__(self, source: Source, readings: Mapping[str, Reading]) -> None:
         self.source = source
         self.column_of = match_columns(readings, source.columns, source.name)
-        own = {name: own_reading(source, self.column_of[name], reading) for name, reading in readings.items()}
-        factors = {
-            name: scale_factor(source, self.column_of[name], one, own[name]) for name, one in readings.items()
-        }
-        self.converter = Converter(
-            source.name, self.column_of, own, {name: one for name, one in factors.items() if one != 1}
-        )
+        # A model keeps no reading of its row weights.
+        trained = [
+            (column, guess_reading(source, column, "number")[0] if reading == _UNRESOLVED else reading)
+            for column, reading in zip(self.column_of.values(), readings.values(), strict=True)
+        ]
+        checked = checked_readings(source, trained)
+        self.converter = Converter(source.name, self.column_of, dict(zip(readings, checked, strict=True)))
 
     @property
     def whole(self) -> bool:
@@ -144,6 +138,10 @@ class Rows:
     def _sample(self) -> Batch:
         return self.converter.batch(self.source.sample.cells, 0)
 
+    @cached_property
+    def _unscaled(self) -> bool:
+        return all(reading.unit != "%" for reading in self.converter.readings.values())
+
     def _pieces(self, raw: Raw) -> Iterable[Piece]:
         if raw == "lines":
             return self.source.pieces(replace(self.converter.request, lines=True))
@@ -152,9 +150,9 @@ class Rows:
         return self.source.pieces(Request() if raw else self.converter.request)
 
     def _batch(self, piece: Piece, position: int, raw: Raw) -> Batch:
-        if piece.ready and not raw and (ready := piece.ready()):
+        if piece.ready and not raw and self._unscaled and (ready := piece.ready()):
             cells = {name: ready.cells[column] for name, column in self.column_of.items()}
-            return self.converter.rescaled(Batch(ready.size, cells, position=position))
+            return Batch(ready.size, cells, position=position)
         frame = piece.load()
         batch = self._sample if frame is self.source.sample.cells else self.converter.batch(frame, position)
         if raw == "lines" and LINE in frame.columns:

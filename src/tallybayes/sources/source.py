@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
 from tallybayes.core.batch import Batch
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.plan import LabelType
-from tallybayes.core.reading import CellType
+from tallybayes.core.reading import CellType, Reading
 from tallybayes.sources import limits
-from tallybayes.sources.cells.survey import Survey
 from tallybayes.sources.failures import check_width
+from tallybayes.sources.guessing.survey import Survey
 from tallybayes.sources.names import distinct_names
 from tallybayes.sources.options import ReadOptions
 from tallybayes.sources.sampling import Sample
@@ -139,17 +139,13 @@ class Source(ABC):
             self._surveys[column] = Survey(self.sample.cells.get_column(column))
         return self._surveys[column]
 
-    @cached_property
-    def decimals_shown(self) -> set[str]:
-        """The decimal marks that some column of numbers puts beyond doubt."""
-        surveys = map(self.survey, self.columns)
-        return {one.decimal for one in surveys if one.written and one.holds_numbers and one.decimal}
-
-    @cached_property
-    def day_orders_shown(self) -> set[bool]:
-        """The values of `day_first` that some column of dates puts beyond doubt."""
-        surveys = map(self.survey, self.columns)
-        return {order for one in surveys if one.written and one.holds_dates for order in one.day_orders}
+    def proofs(self, kind: CellType) -> dict[Any, str]:
+        """The decimal marks, or orders of day and month, that some column proves, each with such a cell."""
+        proofs: dict[Any, str] = {}
+        for survey in map(self.survey, self.columns):
+            if survey.written and (survey.holds_numbers if kind == "number" else survey.holds_dates):
+                proofs |= survey.evidence(survey.as_numbers if kind == "number" else Reading(kind)).proofs
+        return proofs
 
 
 class Cluster(Source):

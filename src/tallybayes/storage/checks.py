@@ -54,7 +54,6 @@ def _numbers(array: Floats | None, shape: tuple[int, ...], low: float = -1e250, 
 
 def _check_plan(plan: Plan) -> None:
     settings, inputs = plan.settings, plan.inputs()
-    require(all(not one.size or 1e-101 < one.size < 1e101 for one in inputs.values()), "bad sizes of numbers")
     require(0 <= settings.smoothing <= 1e15 and settings.max_joins >= 0, "bad settings")
     require(all(0 <= prior <= 1 for prior in settings.priors.values()), "bad priors")
     require(plan.target_reading.type == "level", "the target is not read as classes")

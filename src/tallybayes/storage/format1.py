@@ -15,6 +15,9 @@ _FADE = 0.15
 
 def migrated(model: dict[str, Any]) -> dict[str, Any]:
     """The JSON of the model in the current format, but for what `completed` adds once that is checked."""
+    for column in model["plan"]["columns"]:
+        if (reading := column.get("reading")) and reading["type"] == "number":
+            reading |= _of_numbers(reading.pop("size", 0), reading.get("decimal"), reading.get("unit"))
     tables = model["tally"]["tables"]
     for one in (*model["terms"], *tables):
         if one["key"]["key"] == "presence":
@@ -36,6 +39,16 @@ def migrated(model: dict[str, Any]) -> dict[str, Any]:
         }
         migrated["state"] = {"tuning": {"features": features, **kept}, "joins": joins}
     return migrated
+
+
+def _of_numbers(size: float, decimal: str | None, unit: str | None) -> dict[str, Any]:
+    """Format 1 read 12% as 12. Its `size` was about the ninth decile of a column's numbers."""
+    return {
+        "decimal": decimal or ("." if size < 1000 else None),
+        "most_grouped": 25 * size,
+        "percent": unit != "%" and 0 < size <= 1,
+        "most_fraction": min(size / 40, 1) if unit == "%" else 0,
+    }
 
 
 def completed(fitted: Fitted, model: dict[str, Any]) -> Fitted:

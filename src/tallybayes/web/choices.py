@@ -33,6 +33,8 @@ class ReadChoices(_Record, frozen=True):
     decimal: str | None = None
     header: bool | None = None
     day_first: bool | None = None
+    percent: str | None = None
+    not_blank: tuple[str, ...] | None = None
 
     @property
     def options(self) -> Options:

@@ -1,11 +1,10 @@
-"""Each spelling is read alike in a column and as a single value."""
+"""Each of Python's types is read alike in a column and as a single value."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 from tallybayes.core.errors import TallybayesError
@@ -16,21 +15,13 @@ NOON = datetime(2025, 4, 13, 12, tzinfo=UTC).timestamp()
 DAY = NOON - 12 * 3600
 CASES = {
     "number": [
-        *[(cell, 1234.5) for cell in ("1.234,5", "1,234.5", "1 234,5", "1'234.5", " 1234.5 ", "$1,234.50")],
-        *[(cell, -5) for cell in ("-$5", "$-5", "(5)", "($5.00)", "5-", "−5", "-5 €", "-5%", "-５")],
         *[(cell, None) for cell in ("", "?", "NA", "-", "#N/A", "None", None, np.nan, np.inf, pd.NA)],
-        ("6,84E-08", 6.84e-8),
-        ("12,34,567", 1234567),
         (np.int8(3), 3),
         (Decimal("1.5"), 1.5),
         (True, 1),
     ],
     "date": [
-        *[
-            (cell, DAY)
-            for cell in ("2025-04-13", "13.4.2025", "4/13/25", "13-Apr-25", "13 Nisan 2025", 20250413)
-        ],
-        *[(cell, NOON) for cell in ("2025-04-13T12:00:00+03:00", "Sun, April 13th, 2025 12:00 PM")],
+        (20250413, DAY),
         (date(2025, 4, 13), DAY),
         (pd.Timestamp("2025-04-13 12:00", tz="Asia/Tokyo"), NOON),
         (pd.NaT, None),
@@ -65,16 +56,6 @@ def test_strays_are_counted_but_blanks_are_not(read):
     assert read({"x": ["2025-02-28", "2025-02-30"]}, {"x": Reading("date")}).unusable("x") == 1
 
 
-def test_a_zone_is_dropped_not_converted(read):
-    moments = pl.Series([datetime(2025, 4, 13, 12)]).dt.replace_time_zone("Asia/Tokyo")
-    assert read({"x": moments}).cells["x"] == [NOON]
-
-
-def test_a_plain_number_is_plain_whatever_training_had():
-    commas = Reading("number", decimal=",")
-    assert [read_cell(cell, commas, "x") for cell in ("1.5", "1.234", "1,234")] == [1.5, 1.234, 1.234]
-
-
 @pytest.mark.parametrize(
     ("kind", "value", "message"),
     [
@@ -107,9 +88,3 @@ def test_a_mark_before_an_exponent_is_a_decimal_one(read):
 def test_early_years_are_read_alike_beside_any_date(first, read):
     cells = read({"x": [first, "0001-01-01", "0000-01-01"]}, {"x": Reading("date")}).cells["x"]
     assert cells == [DAY, datetime(1, 1, 1, tzinfo=UTC).timestamp(), None]
-
-
-@pytest.mark.parametrize(("cell", "number"), [("1.120 TL", 1120), ("1.120", 1.12), ("\xa01.120", 1.12)])
-def test_an_amount_is_read_as_in_training_whether_typed_or_in_a_table(cell, number, read):
-    commas = Reading("number", decimal=",")
-    assert read({"x": [cell]}, {"x": commas}).cells["x"] == [read_cell(cell, commas, "x")] == [number]

@@ -1,9 +1,14 @@
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from scipy.sparse import csr_array
 
+import tallybayes as tb
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.reading import Reading
 from tallybayes.sources import guess_reading, open_source
 from tallybayes.sources.memory.arrays import counted_words
 
@@ -80,7 +85,7 @@ def test_the_rest_of_the_file_settles_a_doubtful_column(text, values, read, save
         ("x;y\n1.234;a\n", r"'x': '1.234'.*`decimal=", {"decimal": ","}, 1234),
         ("x;y\n1.234;a\n1,5;a\n1.5;b\n", r"'x': '1.234'.*`decimal=", {"decimal": "."}, 1.234),
         ("x,y\n03/04/2025,a\n", r"'x': '03/04/2025'.*`day_first=", {"day_first": True}, APRIL_3),
-        ("x\n03/04/2025\n13/04/2025\n04/13/2025\n", "one way", {"day_first": False}, MARCH_4),
+        ("x\n03/04/2025\n13/04/2025\n04/13/2025\n", "13/04/2025.*04/13/2025", {"day_first": False}, MARCH_4),
     ],
 )
 def test_true_doubt_stops_until_an_option_settles_it(text, message, option, value, read, saved):
@@ -89,11 +94,74 @@ def test_true_doubt_stops_until_an_option_settles_it(text, message, option, valu
     assert read(saved(text), **option).cells["x"][0] == value
 
 
-def test_training_settles_only_what_the_file_leaves_open(read, saved):
-    commas, day_first = {"x": Reading("number", decimal=",")}, {"x": Reading("date", day_first=True)}
-    assert read(saved("x,y\n1.234,a\n"), commas).cells["x"] == [1.234]
-    assert read(saved("x;y\n1.234;a\n"), commas).cells["x"] == [1234]
-    assert read(saved("x\n03/04/2025\n04/13/2025\n"), day_first).cells["x"][0] == MARCH_4
-    assumed = read(saved("x\n03/04/2025\n"), day_first)
-    assert assumed.cells["x"] == [APRIL_3]
-    assert "`day_first=False`" in assumed.notes
+@pytest.mark.parametrize("cells", [["250", *(f"{at}.125" for at in range(1, 30))], ["7.925", "263"]])
+def test_one_round_number_among_three_decimals_changes_nothing(cells, read, saved):
+    for data in {"x": cells}, saved("x,y\n" + "".join(f"{cell},a\n" for cell in cells)):
+        assert read(data).cells["x"] == list(map(float, cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([f"{at} kg" for at in range(6)] + ["90"], [0, 1, 2, 3, 4, 5, 90]),
+        ([f"{at}K" for at in range(6)], [0, 1, 2, 3, 4, 5]),
+        ([f"{at}K" for at in range(6)] + ["2M", "900"], [0, 1e3, 2e3, 3e3, 4e3, 5e3, 2e6, 900]),
+        (["35.9%", "%20", "5 %", "12"], [0.359, 0.2, 0.05, 0.12]),
+        ([0.05, 0.1, 0.9, "%20"], [0.05, 0.1, 0.9, 0.2]),
+        (["5", "10", "90", "%20"], [5, 10, 90, 20]),
+        (["<5", ">200", *"567890"], [5 - 5e-9, 200 + 2e-7, 5, 6, 7, 8, 9, 0]),
+        ([">7", ">8", "0", "1"], [">7", ">8", "0", "1"]),
+        (["3G", "4G", "5G"], ["3G", "4G", "5G"]),
+    ],
+)
+def test_units_signs_and_bounds_in_training(cells, values, read):
+    assert read({"x": cells}).cells["x"] == values
+
+
+@pytest.mark.parametrize(
+    "years", [range(1940, 2005), range(1925, 2011), range(1940, 1966), range(2020, 2056)]
+)
+def test_years_of_two_digits_stay_in_order(years, read, saved):
+    days = [date(year, 4, 14) for year in years]
+    expected = read({"x": days}).cells["x"]
+    assert read({"x": [f"{day:%m/%d/%y}" for day in days]}).cells["x"] == expected
+    arff = "@relation r\n@attribute x date 'yy-MM-dd'\n@data\n" + "".join(f"{day:%y-%m-%d}\n" for day in days)
+    assert read(saved(arff, "r.arff")).cells["x"] == expected
+
+
+@pytest.mark.parametrize("held", [int, float, str])
+def test_eight_digits_are_a_date_only_if_all_can_be(held):
+    assert guess([held(20220125 + at) for at in range(7)])[0].type == "date"
+    assert guess([held(20220125 + at) for at in range(70)])[0].type == "number"
+
+
+@pytest.mark.parametrize(
+    ("cells", "zone"),
+    [
+        (["2024/03/01 4:11:04 AM GMT+5:30", "2024/03/01 4:11:04 ÖS GMT+5:30"], 330),
+        (["2024-01-01T00:00+01:00"] * 2 + ["2024-07-01T00:00+02:00"], 120),
+        (["2024-01-01 10:00", "2024-01-01 11:00", "2024-01-01 12:00Z"], None),
+        ([datetime(2024, 1, 1, tzinfo=ZoneInfo("Europe/Berlin"))], "Europe/Berlin"),
+    ],
+)
+def test_the_zone_of_training(cells, zone):
+    reading, _ = guess(cells)
+    assert (reading.type, reading.zone) == ("date", zone)
+
+
+@pytest.mark.parametrize(("zone", "hours"), [("+05:30", 5.5), ("-03:30", -3.5), ("+03:00", 3)])
+def test_stored_times_at_an_offset_keep_their_clock(zone, hours, read, tmp_path):
+    table = pa.table({"x": pa.array([0, 86_400_500, None], pa.timestamp("ms", zone))})
+    pq.write_table(table, tmp_path / "t.parquet")
+    for data in tmp_path / "t.parquet", table, table.to_pandas(), table.to_pylist():
+        assert read(data).cells["x"] == [3600 * hours, 3600 * hours + 86_400.5, None]
+
+
+def test_a_class_that_is_spelled_like_a_blank_is_named_and_can_be_kept(saved):
+    path = saved("x,y\n" + "1,NA\n2,Asia\n3,Europe\n" * 3)
+    assert "'NA' was taken for a blank. If it is a class, use `not_blank='NA'`" in " ".join(
+        tb.train(path).notes
+    )
+    kept = tb.train(path, not_blank="NA")
+    assert kept.classes == ["Asia", "Europe", "NA"]
+    assert kept.test(path).correct == 9

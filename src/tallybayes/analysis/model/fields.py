@@ -115,4 +115,7 @@ def _typed(value: float, kind: FieldType) -> str:
         return str(np.datetime64(round(value), "s"))[-8:].removesuffix(":00")
     if kind == "date":
         return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
-    return repr(float(value) + 0.0).removesuffix(".0")
+    text = repr(float(value) + 0.0).removesuffix(".0")
+    return (
+        text + "0" if text[-4:-3] == "." and "e" not in text and abs(value) >= 1 else text
+    )  # 1.234 may pass for 1234.

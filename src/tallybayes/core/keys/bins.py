@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Batch, Floats, Ints
@@ -14,7 +13,7 @@ from tallybayes.core.bin_index import BinIndex
 from tallybayes.core.keys.base import BLANK, BLANK_LABEL, BaseKey, ColumnKey, Placed, Row, any_of
 from tallybayes.core.keys.descriptions import Ranges
 from tallybayes.core.keys.range_labels import range_label
-from tallybayes.core.measures import Measure, measured
+from tallybayes.core.measures import Measure, measured, measured_one
 from tallybayes.core.reading import CellType
 
 
@@ -67,7 +66,7 @@ class Bins(ColumnKey, frozen=True):
         if cell is None:
             return BLANK
         if self.measure != "value":
-            cell = measured(pl.Series([cell]) if isinstance(cell, str) else np.array([cell]), self.measure)[0]
+            cell = measured_one(cell, self.measure)
         return bisect_right(self.edges, cell) + 1
 
     def place(self, batch: Batch) -> Placed:

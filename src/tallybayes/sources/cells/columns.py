@@ -1,12 +1,17 @@
 """Columns of any data type: what they hold, and how they are spelled."""
 
+import os
+import re
 from collections.abc import Collection
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Coded
 from tallybayes.core.dictionary import Dictionary
+from tallybayes.core.reading import CellType
+from tallybayes.sources.cells.shapes import FEW
 from tallybayes.sources.cells.values import plain, spell
 
 
@@ -26,6 +31,11 @@ def is_moment(dtype: pl.DataType) -> bool:
 
 def is_quantity(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or isinstance(dtype, pl.Duration)
+
+
+def is_typed(dtype: pl.DataType, wanted: CellType) -> bool:
+    """Whether the column holds numbers or dates as such, so that no cell needs parsing."""
+    return is_moment(dtype) if wanted == "date" else is_quantity(dtype) or isinstance(dtype, pl.Boolean)
 
 
 def strings(cells: pl.Series) -> pl.Series:
@@ -50,6 +60,11 @@ def flat(frame: pl.DataFrame) -> pl.DataFrame:
 def spelled(cells: pl.Series, dictionary: Dictionary | None = None) -> Coded:
     """Any column as its distinct spellings, which is quick where they are few."""
     dtype, encode = cells.dtype, (dictionary or Dictionary()).encode
+    if len(cells) <= FEW and isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        code_of: dict[str | None, int] = {}
+        codes = [code_of.setdefault(cell, len(code_of)) for cell in cells.to_list()]
+        return Coded(list(code_of), np.array(codes, np.intp))
+    cells = nameless(cells)
     if isinstance(dtype, pl.Boolean):
         return Coded(["False", "True", None], cells.cast(pl.Int32).fill_null(2).to_numpy())
     if not (dtype.is_float() or isinstance(dtype, pl.Decimal | pl.Datetime)):
@@ -57,6 +72,24 @@ def spelled(cells: pl.Series, dictionary: Dictionary | None = None) -> Coded:
     coded = encode(cells.cast(pl.String))
     value_of = float if dtype.is_numeric() else datetime.fromisoformat
     return Coded([label and spell(plain(value_of(label))) for label in coded.labels], coded.codes)
+
+
+def allow_offsets(schema: str) -> None:
+    """Polars panics at a zone such as +05:30 in the schema that it is about to read, unless told not to."""
+    if re.search(r"[+-]\d\d:(?!00)\d\d", schema):
+        os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+
+
+def offsets_as_text(schema: pl.Schema) -> list[pl.Expr]:
+    """Even then it can do little with such a column, so its times become text with their offset."""
+    texts = []
+    for at, dtype in enumerate(schema.values()):
+        if isinstance(dtype, pl.Datetime) and (zone := dtype.time_zone) and zone[0] in "+-":
+            utc = pl.nth(at).to_physical().cast(pl.Datetime(dtype.time_unit))
+            texts.append(
+                utc.dt.offset_by(f"{zone[:3]}h{zone[4:]}m".lstrip("+")).dt.to_string(f"%F %T%.f{zone}")
+            )
+    return texts
 
 
 def common_type(dtypes: Collection[pl.DataType]) -> pl.DataType:

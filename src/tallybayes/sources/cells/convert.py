@@ -7,30 +7,55 @@ import polars as pl
 
 from tallybayes.core.batch import Cells, Coded, Floats, UnusableCells
 from tallybayes.core.dictionary import Dictionary
-from tallybayes.core.reading import CLOCK, Reading
+from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.blanks import NO_VALUE
-from tallybayes.sources.cells.columns import is_counted_text, is_moment, nameless, spelled, strings
-from tallybayes.sources.cells.dates import parse_clocks, parse_dates, seconds
-from tallybayes.sources.cells.numbers import parse_numbers, without_unit
+from tallybayes.sources.cells.columns import is_counted_text, is_typed, nameless, spelled, strings
+from tallybayes.sources.cells.dates import read_dates, read_moments
+from tallybayes.sources.cells.numbers import read_numbers, unsigned
 
 
 def convert(
     cells: pl.Series, reading: Reading, dictionary: Dictionary | None = None
 ) -> tuple[Cells, UnusableCells | None]:
-    cells = nameless(cells)
     if reading.type == "level":
         return _levels(cells, reading.blanks, dictionary), None
     if reading.type == "text":
-        return _texts(cells, reading.blanks), None
-    return _numbers(cells, reading) if reading.type == "number" else _dates(cells, reading)
+        return _texts(nameless(cells), reading.blanks), None
+    values = values_of(cells, reading)
+    if np.isfinite(values).all():
+        return values, None
+    infinite = np.isinf(values)
+    if is_typed(cells.dtype, reading.type):
+        strays = pl.Series(values[infinite]).cast(pl.String)
+    else:
+        strays = unread(strings(nameless(cells)), values)
+    if strays.is_empty():
+        return values, None
+    examples = tuple(cell[:60] for cell in strays.unique(maintain_order=True).head(3))
+    return np.where(infinite, np.nan, values), UnusableCells(len(strays), examples)
 
 
-def unread(cells: pl.Series, values: pl.Series) -> pl.Series:
-    """The cells that gave no value, though they are no usual blank."""
-    if values.null_count() == cells.null_count():
+def values_of(cells: pl.Series, reading: Reading) -> Floats:
+    """A column of numbers or dates, with NaN for a cell that has no value."""
+    dtype = cells.dtype
+    if not is_typed(dtype, reading.type):
+        return (read_numbers if reading.type == "number" else read_dates)(strings(nameless(cells)), reading)
+    if reading.type == "date":
+        return read_moments(nameless(cells), reading)
+    if isinstance(dtype, pl.Duration):
+        cells = nameless(cells).dt.total_microseconds() / 1e6
+    numbers = cells if isinstance(dtype, pl.Float64 | pl.Int64) else cells.cast(pl.Float64)
+    values: Floats = unsigned(numbers.to_numpy().astype(float, copy=False), reading)
+    return values
+
+
+def unread(cells: pl.Series, values: Floats) -> pl.Series:
+    """The strings that gave no value, though they are no usual blank."""
+    failed = ~np.isfinite(values)
+    if np.count_nonzero(failed) == cells.null_count():
         return cells.clear()
-    failed = cells.filter(values.is_null()).drop_nulls().str.strip_chars()
-    return failed.filter(~failed.str.to_lowercase().is_in(list(NO_VALUE)))
+    strays = cells.filter(failed).drop_nulls().str.strip_chars()
+    return strays.filter(~strays.str.to_lowercase().is_in(list(NO_VALUE)))
 
 
 def _levels(cells: pl.Series, blanks: Sequence[str], dictionary: Dictionary | None) -> Coded:
@@ -45,39 +70,3 @@ def _texts(cells: pl.Series, blanks: Sequence[str]) -> pl.Series:
         return cells
     texts = strings(cells).str.strip_chars()
     return texts.set(texts.is_in(["", *blanks]), None)
-
-
-def _numbers(cells: pl.Series, reading: Reading) -> tuple[Floats, UnusableCells | None]:
-    dtype = cells.dtype
-    if isinstance(dtype, pl.Float64):
-        return _finite(cells, None)
-    if isinstance(dtype, pl.Duration):
-        return _finite(cells.dt.total_microseconds() / 1e6, None)
-    if dtype.is_numeric() or isinstance(dtype, pl.Boolean):
-        return _finite(cells.cast(pl.Float64), None)
-    written = without_unit(strings(cells), reading.unit)
-    numbers = parse_numbers(written, reading.decimal)
-    return _finite(numbers, _strays(unread(written, numbers)))
-
-
-def _dates(cells: pl.Series, reading: Reading) -> tuple[Floats, UnusableCells | None]:
-    if is_moment(cells.dtype) and reading.unit != CLOCK:
-        return seconds(cells).to_numpy(), None
-    written = strings(cells)
-    dates = parse_clocks(written) if reading.unit == CLOCK else parse_dates(written, reading.day_first)
-    return dates.to_numpy(), _strays(unread(written, dates))
-
-
-def _finite(numbers: pl.Series, unusable: UnusableCells | None) -> tuple[Floats, UnusableCells | None]:
-    values = numbers.to_numpy()
-    infinite = np.isinf(values)
-    if not infinite.any():
-        return values, unusable
-    found = UnusableCells(int(infinite.sum()), tuple(map(str, np.unique(values[infinite]))))
-    return np.where(infinite, np.nan, values), unusable + found if unusable else found
-
-
-def _strays(cells: pl.Series) -> UnusableCells | None:
-    if cells.is_empty():
-        return None
-    return UnusableCells(len(cells), tuple(cell[:60] for cell in cells.unique(maintain_order=True).head(3)))

@@ -1,142 +1,219 @@
-"""Dates as they are written, read as seconds since 1970 on the wall clock."""
+"""Dates as they are written, read as seconds since 1970 on the clock of the reading's zone."""
 
+import math
 import re
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.measures import DAY
+from tallybayes.core.reading import CLOCK, Reading, Zone
+from tallybayes.core.spelling import fold, unaccented
+from tallybayes.sources.cells import shapes
+from tallybayes.sources.cells.shapes import NO_WAY, Text, Ways, settled, shape_of, where
 
+EPOCH = datetime(1970, 1, 1)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
-    "ocak şubat mart nisan mayıs haziran temmuz ağustos eylül ekim kasım aralık",
-    "januar februar märz april mai juni juli august september oktober november dezember",
-    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "ocak subat mart nisan mayis haziran temmuz agustos eylul ekim kasim aralik",
+    "januar februar marz april mai juni juli august september oktober november dezember",
+    "janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre",
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
 )
 _MONTHS = {
-    name[:letters]: str(month)
+    name[:letters]: month
     for language in _MONTH_NAMES
     for month, name in enumerate(language.split(), 1)
     for letters in (3, 4, None)
     if name[:letters] != "jui"
 }
+# Those of RFC 5322, and Europe's. Others, such as IST, stand for several zones.
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6}
+_ZONE_HOURS |= {"PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "TRT": 3}
 
+# These patterns are of shapes, in which 0 stands for any digit.
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_HALF = r"[ap]\.?\s?m\.?|ö[ös]"
+_ZONE = (
+    r"(?: ?(?P<zone>z|utc|gmt|(?-i:[A-Z]{3,4})))?"
+    r"(?: ?(?P<east>[+-])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?"
+)
 _TIME = (
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:[+-]\d\d(?::?\d\d)?)?)?"
+    rf"(?:(?P<early_half>{_HALF}) )?(?P<hour>00?):(?P<minute>00)(?::(?P<second>00(?:\.0+)?))?"
+    rf"(?:\s?(?P<half>{_HALF}))?{_ZONE}"
 )
-_DAY, _MONTH, _NAME = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<month>[^\W\d]{3,10})\.?"
-_YEAR, _ANY_YEAR, _TH = r"(?P<year>\d{4})", r"(?P<year>\d{4}|\d\d)", r"(?:st|nd|rd|th)?"
-_UNAMBIGUOUS = (
-    rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
-    rf"{_DAY}{_TH}[-/. ]*{_NAME}[-/, ]*{_ANY_YEAR}",
-    rf"{_NAME}[- ]{_DAY}{_TH}[-, ]+{_YEAR}",
-    r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
-    rf"{_NAME}[- ]{_YEAR}",
-    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+_DAY, _MONTH, _NAME = "(?P<day>00?)", "(?P<month>00?)", r"(?P<name>[^\W\d]{3,10})\.?"
+_YEAR, _ANY_YEAR, _TH = "(?P<year>0000)", "(?P<year>0000|00)", "(?:st|nd|rd|th)?"
+_COMPACT = f"(?P<modern>{_YEAR})(?P<month>00)(?P<day>00)"
+_DAYS = (
+    f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
+    f"{_DAY}{_TH}[-/. ]*{_NAME}[-/, ]*{_ANY_YEAR}",
+    f"{_NAME}[- ]{_DAY}{_TH}[-, ]+{_YEAR}",
+    f"{_NAME}[- ]{_YEAR}",
+    f"(?P<modern>{_YEAR})-(?P<month>00)",
+    rf"{_COMPACT}(?:\.0)?",
+    # The day and the month may stand either way round in these. 1.2.10 is likelier a version than a date,
+    # so a short year needs slashes or two digits throughout.
+    f"{_DAY}(?P<mark>[-/.]) ?{_MONTH}[-/.] ?{_YEAR}",
+    f"{_DAY}(?P<mark>/){_MONTH}/(?P<year>00)",
+    "(?P<day>00)(?P<mark>[-.])(?P<month>00)[-.](?P<year>00)",
 )
-# 1.2.10 is likelier a version than a date, so a short year needs slashes or two digits throughout.
-_YEAR_LAST = (
-    rf"{_DAY}[-/.] ?{_MONTH}[-/.] ?{_YEAR}",
-    rf"{_DAY}/{_MONTH}/(?P<year>\d\d)",
-    r"(?P<day>\d\d)[-.](?P<month>\d\d)[-.](?P<year>\d\d)",
+_FORMS = (
+    *(f"{_WEEKDAY}{day}(?:(?:t|,? +){_TIME})?" for day in _DAYS),
+    f"{_COMPACT}t?(?P<hour>00)(?P<minute>00)(?P<second>00){_ZONE}",
+    _TIME,
 )
-_CLOCK = r"^\s*([0-9]{1,2}:[0-9]{2})"
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
-_ROUGHLY = re.compile(
-    "|".join(re.sub(r"\?P<\w+>", "", f"{_WEEKDAY}{form}{_TIME}") for form in _UNAMBIGUOUS + _YEAR_LAST)
-)
+
+
+class DateLayout(NamedTuple):
+    spans: dict[str, tuple[int, int]]  # Where each part that the shape has stands.
+    month: int  # If it is named.
+    mark: str  # What parts a day and a month that may stand either way round.
+    half: int | None  # The hours that AM or PM adds.
+    offset: int | None  # In minutes, of a zone that is named.
+    east: int  # The sign of an offset in digits.
+
+    @property
+    def has_short_year(self) -> bool:
+        start, stop = self.spans.get("year", (0, 0))
+        return stop - start == 2
+
+
+@lru_cache(maxsize=4096)
+def date_layout(shape: str) -> DateLayout | None:
+    forms = (re.fullmatch(rf"\s*{form}\s*", shape, re.IGNORECASE) for form in _FORMS if "0" in shape)
+    if not (found := next(filter(None, forms), None)):
+        return None
+    parts = {name: part for name, part in found.groupdict().items() if part}
+    month = _MONTHS.get(unaccented(fold(parts["name"]))) if "name" in parts else 0
+    half = (parts.get("half") or parts.get("early_half", "")).lower()
+    hours = _ZONE_HOURS.get(parts.get("zone", "").upper())
+    if month is None:
+        return None
+    return DateLayout(
+        {name: found.span(name) for name in parts},
+        month,
+        parts.get("mark", ""),
+        12 * half.startswith(("p", "ös")) if half else None,
+        None if hours is None else 60 * hours,
+        int(parts["east"] + "1") if "east" in parts else 0,
+    )
 
 
 def may_be_date(cell: str) -> bool:
-    """A quick test that every date passes."""
-    return _ROUGHLY.fullmatch(cell.lower()) is not None
+    layout = date_layout(shape_of(cell))
+    return layout is not None and "year" in layout.spans
 
 
 def is_clock(cell: str) -> bool:
-    return re.match(_CLOCK, cell) is not None
+    layout = date_layout(shape_of(cell))
+    return layout is not None and "year" not in layout.spans
 
 
-def parse_clocks(cells: pl.Series) -> pl.Series:
-    """Seconds since midnight. The day of a whole date is dropped."""
-    return parse_dates(cells.str.replace(_CLOCK, "1970-01-01 ${1}"), True) % DAY
+def offset_of(text: Text, layout: DateLayout) -> Any:
+    """Minutes east of UTC, or None for a time that names no zone that is known."""
+    if not layout.east:
+        return layout.offset
+    hours, minutes = (_part(text, layout, name, 0) for name in ("zone_hour", "zone_minute"))
+    return layout.east * (60 * hours + minutes)
 
 
-def is_dotted(date: str) -> bool:
-    """Whether a date is written as 03.04.2025, a form in which no country puts the month first."""
-    return re.match(r"\d\d?\.", date) is not None
+def date_ways(text: Text, shape: str, reading: Reading) -> Ways:
+    """With the day first, with the month first, and as the reading has it."""
+    layout = date_layout(shape)
+    if layout is None or ("year" not in layout.spans and reading.unit != CLOCK):
+        return NO_WAY
+    year, month = _part(text, layout, "year", 1970), _part(text, layout, "month", layout.month or 1)
+    day, time = _part(text, layout, "day", 1), _time_of_day(text, layout)
+    if layout.has_short_year:
+        year = reading.first_year + (year - reading.first_year) % 100
+    if "modern" in layout.spans:  # Otherwise too many plain numbers would pass for dates.
+        time = where((year >= 1900) & (year < 2100), time)
+    offset = None if reading.zone is None else offset_of(text, layout)
+    if offset is None and reading.zone is not None and "zone" in layout.spans:
+        return NO_WAY
+    first = moment(_midnight(year, month, day) + time, offset, reading)
+    if not layout.mark:
+        return first, first, first
+    second = moment(_midnight(year, day, month) + time, offset, reading)
+    day_first = not reading.dotted_month_first if layout.mark == "." else reading.day_first
+    return settled(first, second, math.nan if day_first is None else first if day_first else second)
 
 
-def seconds(moments: pl.Series) -> pl.Series:
-    """A Date or Datetime series as seconds on the wall clock."""
-    if isinstance(moments.dtype, pl.Datetime) and moments.dtype.time_zone:
-        moments = moments.dt.replace_time_zone(None)
-    return pl.Series(moments.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6, nan_to_null=True)
+def _part(text: Text, layout: DateLayout, name: str, otherwise: int) -> Any:
+    span = layout.spans.get(name)
+    return shapes.whole(text, *span) if span else otherwise
 
 
-def parse_dates(cells: pl.Series, day_first: bool | None) -> pl.Series:
-    """Seconds, with null for what is no date. Without `day_first`, 03/04/2025 is none."""
-    dates = _parse_iso(cells)
-    forms = [(form, True) for form in _UNAMBIGUOUS] + [(form, day_first) for form in _YEAR_LAST]
-    for form, order in forms:
-        if dates.null_count() == cells.null_count():
-            break
-        rest = (dates.is_null() & cells.is_not_null()).arg_true()
-        dates.scatter(rest, _parse_form(cells.gather(rest), form, order))
-    return dates
-
-
-def _parse_iso(cells: pl.Series) -> pl.Series:
-    """The commonest forms, which Polars reads many times faster than a pattern does."""
-    first = cells.drop_nulls().first()
-    if isinstance(first, str) and len(first) in _ISO_FORMATS and first[4] == "-":
-        form = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
-        moments = cells.str.to_datetime(form, time_unit="us", strict=False)
-        # Polars also takes the year 0 and signed years, which the patterns do not.
-        return seconds(moments.set((cells.str.len_bytes() != len(first)) | (cells < "0001"), None))
-    return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
-
-
-def _parse_form(cells: pl.Series, form: str, day_first: bool | None) -> pl.Series:
-    distinct = cells.unique()
-    pattern = f"^{_WEEKDAY}{form}{_TIME}$"
-    lower = distinct.str.strip_chars().str.to_lowercase()
-    if not lower.str.contains(pattern).any():
-        return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
-    parts = lower.str.extract_groups(pattern).struct.unnest()
-    if _NAME in form:
-        parts = parts.with_columns(pl.col("month").replace(_MONTHS))
-    values = _midnights(parts, day_first) + _times_of_day(parts)
-    return cells.replace_strict(distinct, pl.Series(values, nan_to_null=True), return_dtype=pl.Float64)
-
-
-def _field(parts: pl.DataFrame, name: str) -> Floats:
-    return parts[name].cast(pl.Float64, strict=False).to_numpy()
-
-
-def _midnights(parts: pl.DataFrame, day_first: bool | None) -> Floats:
-    year, month = _field(parts, "year"), _field(parts, "month")
-    day = _field(parts, "day") if "day" in parts else np.ones(len(parts))
-    if day_first is None:
-        ambiguous = (day <= 12) & (month <= 12) & (day != month)
-        day, month = np.where(ambiguous, 0, np.maximum(day, month)), np.minimum(day, month)
-    elif not day_first:
-        day, month = month, day
-    short = parts["year"].str.len_chars().eq_missing(2).to_numpy()
-    year = year + short * np.where(year < 69, 2000, 1900)  # As POSIX reads short years.
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (year > 0)
-    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
-    first, following = (
-        (months + step).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) for step in (0, 1)
+def _time_of_day(text: Text, layout: DateLayout) -> Any:
+    if "hour" not in layout.spans:
+        return 0.0
+    hour, minute = _part(text, layout, "hour", 0), _part(text, layout, "minute", 0)
+    second = shapes.decimal(text, *layout.spans["second"]) if "second" in layout.spans else 0.0
+    valid = (hour <= 24) & (minute < 60) & (second < 61)
+    return where(
+        valid, (hour if layout.half is None else hour % 12 + layout.half) * 3600 + minute * 60 + second
     )
-    return np.where(valid & (day <= following - first), (first + day - 1) * 86400, np.nan)
 
 
-def _times_of_day(parts: pl.DataFrame) -> Floats:
-    hour, minute, second = (np.nan_to_num(_field(parts, name)) for name in ("hour", "minute", "second"))
-    afternoon = parts["half"].eq_missing("pm").to_numpy()
-    hour = np.where(parts["half"].is_null().to_numpy(), hour, hour % 12 + 12 * afternoon)
-    return np.where((hour <= 24) & (minute < 60) & (second < 61), hour * 3600 + minute * 60 + second, np.nan)
+def _midnight(year: Any, month: Any, day: Any) -> Any:
+    """By Howard Hinnant's days_from_civil, whose years start in March so that a leap day comes last."""
+    leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+    length = 30 + (month + month // 8) % 2 - (month == 2) * (2 - leap)
+    valid = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= length)
+    year = year - (month < 3)
+    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5 + day
+    return where(valid, (days - 719_469) * DAY)
+
+
+def moment(clock: Any, offset: Any, reading: Reading) -> Any:
+    """Seconds as the reading counts them, from those on a clock that is `offset` minutes east of UTC."""
+    if offset is not None and reading.zone is not None:
+        clock = _in_zone(clock - 60 * offset, reading.zone)
+    return clock % DAY if reading.unit == CLOCK else clock
+
+
+def _in_zone(utc: Any, zone: Zone) -> Any:
+    if isinstance(zone, int):
+        return utc + 60 * zone
+    if isinstance(utc, np.ndarray):
+        instants = (
+            pl.Series(np.floor(utc) * 1e3, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms", zone))
+        )
+        return utc + (instants.dt.base_utc_offset() + instants.dt.dst_offset()).dt.total_seconds().to_numpy()
+    if utc != utc:
+        return utc
+    # Within a day of the years 1 and 9999, Python's dates would overflow.
+    instant = (EPOCH + timedelta(seconds=min(max(utc, -6e10), 2e11))).replace(tzinfo=ZoneInfo(zone))
+    return utc + (ZoneInfo(zone).fromutc(instant).utcoffset() or timedelta()).total_seconds()
+
+
+def read_moments(moments: pl.Series, reading: Reading) -> Floats:
+    """The values of a Date or Datetime series."""
+    zoned = isinstance(moments.dtype, pl.Datetime) and moments.dtype.time_zone
+    if zoned and reading.zone is None:
+        moments = moments.dt.replace_time_zone(None)
+    seconds = moments.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6
+    return np.asarray(moment(seconds, 0 if zoned else None, reading))
+
+
+def read_dates(cells: pl.Series, reading: Reading) -> Floats:
+    """The value of each string, with NaN for none. Polars reads the two commonest forms."""
+    first = cells.drop_nulls().first() if len(cells) > shapes.FEW else None
+    if not (isinstance(first, str) and len(first) in _ISO_FORMATS and first[4] == "-"):
+        return np.asarray(shapes.parse_column(date_ways, cells, reading)[2])
+    form = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
+    moments = cells.str.to_datetime(form, time_unit="us", strict=False)
+    # Polars also takes the year 0 and signed years, which the patterns do not.
+    moments = moments.set((cells.str.len_bytes() != len(first)) | (cells < "0001"), None)
+    values = read_moments(moments, reading)
+    if moments.null_count() > cells.null_count():
+        rest = (moments.is_null() & cells.is_not_null()).arg_true()
+        values[rest.to_numpy()] = shapes.parse_column(date_ways, cells.gather(rest), reading)[2]
+    return values

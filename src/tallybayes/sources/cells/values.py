@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 _NONE = type(None)
 _THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
-_PERCENT = re.compile(r"[\s%]*(-?[0-9]+(?:[.,][0-9]+)?)[\s%]*")
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 
 
@@ -29,7 +29,7 @@ def plain(value: object) -> object:
     elif isinstance(value, Decimal):
         value = float(value)
     elif isinstance(value, datetime):
-        return datetime.combine(value.date(), value.time())
+        return datetime.combine(value.date(), value.timetz())
     return None if isinstance(value, float) and value != value else value
 
 
@@ -41,7 +41,7 @@ def spell(value: object) -> str | None:
         if value != value:
             return None
         return str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
-    if isinstance(value, datetime) and value.time() == time():
+    if isinstance(value, datetime) and value.timetz() == time():
         return value.date().isoformat()
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
@@ -54,9 +54,11 @@ def series_of(name: str, values: Sequence[Any]) -> tuple[pl.Series, bool]:
     if not (types <= {int, float} or types in ({str}, {bool})):
         values = [plain(value) for value in values]
         types = set(map(type, values)) - {_NONE}
-    if float in types and str in types:
-        values = _with_fractions(values)
-        types = set(map(type, values)) - {_NONE}
+    if datetime in types:
+        zones = {getattr(value, "tzinfo", None) for value in values if value is not None}
+        # Polars holds one zone for a column, and only one that has a name.
+        if len(zones) > 1 or not isinstance(zones.pop(), ZoneInfo | None):
+            return pl.Series(name, list(map(spell, values)), pl.String), False
     if types == {int} and any(value and abs(value) >= 2**63 for value in values):
         return pl.Series(name, [spell(value) for value in values], pl.String), False
     if types == {int, float}:
@@ -67,15 +69,6 @@ def series_of(name: str, values: Sequence[Any]) -> tuple[pl.Series, bool]:
     if len(types) == 1 and types <= {str, bool, int, float, date, datetime, timedelta}:
         return pl.Series(name, values), False
     return pl.Series(name, _spell_mixed(values), pl.String), not types.isdisjoint((int, float))
-
-
-def _with_fractions(values: Sequence[Any]) -> Sequence[Any]:
-    """A sheet holds 0.2 where it shows 20%, so a 20% that was typed as text among those is 0.2 too."""
-    typed = {value: _PERCENT.fullmatch(value) for value in values if isinstance(value, str) and "%" in value}
-    if not typed or np.median([abs(value) for value in values if type(value) in (int, float)]) > 1:
-        return values
-    fractions = {text: float(found[1].replace(",", ".")) / 100 for text, found in typed.items() if found}
-    return [fractions.get(value, value) if isinstance(value, str) else value for value in values]
 
 
 def _spell_mixed(values: Sequence[object]) -> list[str | None]:

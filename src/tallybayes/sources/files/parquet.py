@@ -1,5 +1,6 @@
 """A Parquet file as the table that was saved. pandas and Spark each store a little more or less than that."""
 
+import base64
 import json
 import re
 from bisect import bisect_right
@@ -15,6 +16,7 @@ import polars as pl
 
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.sources import limits
+from tallybayes.sources.cells.columns import allow_offsets, offsets_as_text
 from tallybayes.sources.failures import read_errors
 from tallybayes.sources.files.stored import Stored
 from tallybayes.sources.memory.frames import LazySource
@@ -82,8 +84,12 @@ def _scan(stored: Stored) -> tuple[pl.LazyFrame, list[str]]:
         query = pl.scan_parquet(path, glob=False)
     except TypeError:
         raise TallybayesError(f"The path of {stored.name} is not valid UTF-8. Rename it.") from None
-    with read_errors(stored.name, "Parquet"):
-        schema, metadata = query.collect_schema(), pl.read_parquet_metadata(path)
+    with read_errors(stored.name, "Parquet", ValueError):
+        metadata = pl.read_parquet_metadata(path)
+        allow_offsets(base64.b64decode(metadata.get("ARROW:schema", "")).decode("latin-1"))
+        schema = query.collect_schema()
+    if texts := offsets_as_text(schema):
+        query = query.with_columns(texts)
     if "ARROW:schema" not in metadata and pl.Datetime("ns") in schema.values():
         query = _in_microseconds(path, schema)
     index = _pandas_index(metadata)

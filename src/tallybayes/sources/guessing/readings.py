@@ -1,174 +1,191 @@
-"""Deciding what a column holds, and how its source spells it."""
+"""Resolving a column's reading from the sample of the training rows."""
 
-import re
-from typing import Literal
+from collections import Counter
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from tallybayes.core.errors import TallybayesError, listed
-from tallybayes.core.reading import CLOCK, CellType, Reading
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.errors import listed
+from tallybayes.core.reading import CLOCK, POSIX_FIRST_YEAR, CellType, Mark, Reading, Zone
 from tallybayes.sources.cells.blanks import level_blanks
 from tallybayes.sources.cells.columns import is_counted_text, is_moment, is_quantity
-from tallybayes.sources.cells.convert import unread
-from tallybayes.sources.cells.dates import is_dotted
-from tallybayes.sources.cells.survey import Survey
+from tallybayes.sources.cells.dates import date_layout, offset_of
+from tallybayes.sources.cells.shapes import narrowed, shape_of
+from tallybayes.sources.guessing.conventions import check_has_values, doubt_about, with_setting
+from tallybayes.sources.guessing.survey import SLIPS, Survey
 from tallybayes.sources.source import Source
 
 _FEW_TIMES = 12  # So few, such as the starts of shifts, are levels.
+_FAR = 20  # Times training's largest number.
+_LAST_MIDDLE_YEAR = 2045  # Years of two digits are put in the last century that keeps their middle below.
 _DECLARED = {"level": "nominal", "number": "numeric", "date": "date", "text": "string"}
 
 
 def guess_reading(source: Source, column: str, wanted: CellType | None = None) -> tuple[Reading, str]:
     """How to read a column, and a few words on why. `wanted` forces the type."""
-    cells = source.sample.cells.get_column(column)
-    found, reason = (wanted, "") if wanted else _guess_type(source, column, cells.dtype)
+    dtype = source.sample.cells.get_column(column).dtype
+    found, reason = (wanted, "") if wanted else _guess_type(source, column, dtype)
     if found in ("level", "text"):
-        return Reading(found, _blanks(source, column, cells.dtype)), reason
-    if found == "date" and source.survey(column).holds_clocks:
-        return Reading("date", unit=CLOCK), reason
+        return _of_levels(source, column, found, dtype), reason
+    if found == "number" and source.is_bare and is_quantity(dtype):
+        return Reading("number", decimal="."), reason
+    survey = source.survey(column)
+    reading = _of_numbers(source, column, survey) if found == "number" else _of_dates(source, column, survey)
     if wanted:
-        _check_has_values(source, column, wanted, tolerated=0)
-    reading = _spelled(source, column, Reading(found))
-    if found == "number" and not source.is_bare:
-        reading = replace(reading, size=source.survey(column).size(reading.decimal))
-        reason = f"numbers in {reading.unit}" if reading.unit else reason
-    if reading.decimal == "," and source.survey(column).cells.str.contains(",", literal=True).any():
-        reason = "numbers with decimal commas"
-    elif reading.day_first is not None and cells.dtype == pl.String:
-        reason = "dates, day first" if reading.day_first else "dates, month first"
-    return reading, reason
+        check_has_values(source, column, reading, tolerated=0)
+    if reading.decimal == "," and survey.written and survey.cells.str.contains(",", literal=True).any():
+        return reading, "numbers with decimal commas"
+    if reading.day_first is not None and survey.written:
+        return reading, "dates, day first" if reading.day_first else "dates, month first"
+    if reading.unit == "%":
+        return reading, "percentages, as fractions"
+    return reading, f"numbers in {reading.unit}" if reading.unit and found == "number" else reason
 
 
-def own_reading(source: Source, column: str, trained: Reading) -> Reading:
-    """The reading that a model was trained with, as this source spells it."""
-    if trained.type in ("level", "text") or trained.unit == CLOCK:
-        return trained
-    _check_has_values(source, column, trained.type, tolerated=2)
-    return _spelled(source, column, trained)
+def blank_class_notes(source: Source, column: str, reading: Reading) -> list[str]:
+    """R writes NA for a blank, but it may as well be a class."""
+    taken = [level for level in source.survey(column).levels if level in reading.blanks]
+    return [
+        f"In {column!r}, {one!r} was taken for a blank. If it is a class, use `not_blank={one!r}`."
+        for one in taken
+    ]
 
 
 def _guess_type(source: Source, column: str, dtype: pl.DataType) -> tuple[CellType, str]:
     if column in source.declared:
         return source.declared[column], f"declared {_DECLARED[source.declared[column]]}"
-    if is_quantity(dtype):
-        return "number", ""
-    if is_moment(dtype):
-        return "date", "dates"
     if is_counted_text(dtype):
         return "text", "counted words"
     if isinstance(dtype, pl.Categorical | pl.Enum):
         return "level", "declared categorical"
+    if source.is_bare and is_quantity(dtype):
+        return "number", ""
     survey = source.survey(column)
-    if survey.written and survey.holds_numbers:
+    if is_moment(dtype) or survey.holds_dates:
+        return "date", "dates"
+    if is_quantity(dtype):
+        return "number", ""
+    if survey.holds_numbers:
         return ("level", "codes with leading zeros") if survey.has_leading_zeros else ("number", "")
     if survey.holds_clocks and len(survey.levels) > _FEW_TIMES:
         return "date", "times of day"
-    return ("date", "dates") if survey.written and survey.holds_dates else ("level", "")
+    return "level", ""
 
 
-def _blanks(source: Source, column: str, dtype: pl.DataType) -> tuple[str, ...]:
+def _of_levels(source: Source, column: str, found: CellType, dtype: pl.DataType) -> Reading:
     levels = source.survey(column).levels if isinstance(dtype, pl.String | pl.Categorical | pl.Enum) else []
-    blanks = level_blanks(levels)
-    if source.declared.get(column) == "level":
-        return tuple(blank for blank in blanks if blank not in levels)
-    return blanks
+    listed_levels = source.declared.get(column) == "level"
+    kept = {*(source.options.not_blank or ()), *(levels if listed_levels else ())}
+    blanks = tuple(blank for blank in level_blanks(levels) if blank not in kept)
+    return Reading(found, blanks, declared=listed_levels or isinstance(dtype, pl.Categorical | pl.Enum))
 
 
-def _is_typed(source: Source, column: str, wanted: CellType) -> bool:
-    dtype = source.sample.cells.get_column(column).dtype
-    return is_moment(dtype) if wanted == "date" else is_quantity(dtype) or dtype == pl.Boolean
-
-
-def _check_has_values(source: Source, column: str, wanted: CellType, tolerated: int) -> None:
-    if _is_typed(source, column, wanted):
-        return
-    survey = source.survey(column)
-    values = survey.numbers if wanted == "number" else survey.dates
-    if not values.count() and len(others := unread(survey.cells, values)) > tolerated:
-        raise TallybayesError(
-            f"{source.name}, column {column!r}: {wanted}s are needed, but it holds "
-            f"{listed(others.unique(maintain_order=True).head(3))}. Mend it, or give it another kind."
-        )
-
-
-def _spelled(source: Source, column: str, trained: Reading) -> Reading:
-    if _is_typed(source, column, trained.type):
-        return Reading(trained.type)
-    if trained.type == "number":
-        return Reading(
-            "number", decimal=_decimal(source, column, trained.decimal), unit=source.survey(column).unit
-        )
-    return Reading("date", day_first=_day_first(source, column, trained.day_first))
-
-
-def _decimal(source: Source, column: str, trained: str) -> Literal[".", ","]:
-    survey = source.survey(column)
-    if source.options.decimal:
-        return "," if source.options.decimal == "," else "."
-    if survey.mixes_decimals and survey.doubtful_number:
-        raise _doubt_about(source, column, survey.doubtful_number)
-    if survey.decimal or column in source.declared:
-        return survey.decimal or "."
-    cell = survey.doubtful_number
-    if source.separator == "," and (cell is None or "." in cell) and not survey.looks_grouped:
-        return "."
-    if len(source.decimals_shown) == 1:
-        return "," if "," in source.decimals_shown else "."
-    if cell is None:
-        return "."
-    # A bare 1.120 may come from any program, but 1.120 TL is likely to be spelled as in training.
-    by_person = trained == "," and not (survey.cells.str.strip_chars() == cell).any()
-    if "." in cell and source.separator != ";" and not by_person and not survey.looks_grouped:
-        return "."
-    decimal = _likely_decimal(survey, cell, source.separator, trained)
-    if decimal is None:
-        raise _doubt_about(source, column, cell)
-    value = re.sub("[.,]", "." if decimal in cell else "", cell)
-    source.note(f"Column {column!r}: {cell!r} was read as {value}. If that is wrong, use `decimal=`.")
-    return decimal
-
-
-def _doubt_about(source: Source, column: str, cell: str) -> TallybayesError:
-    return TallybayesError(
-        f"{source.name}, column {column!r}: {cell!r} may be {re.sub('[.,]', '', cell)} or have three "
-        "decimals. Say which mark is the decimal one, with `decimal='.'` or `decimal=','`."
+def _of_numbers(source: Source, column: str, survey: Survey) -> Reading:
+    mark = _decimal(source, column, survey)
+    reading = replace(survey.as_numbers, decimal=mark or ".")
+    # The scale is that of the numbers with a % sign if most have one, and else of those without.
+    sizes = np.abs(survey.values(replace(reading, unit="") if reading.unit == "%" else reading))
+    if any(one.is_percent for one in survey.number_layouts):
+        signed = survey.cells.str.contains("[%％]").fill_null(False).to_numpy()
+        sizes = sizes[signed] / 100 if reading.unit == "%" else sizes[~signed]
+    sizes = sizes[(sizes > 0) & (sizes < 1e100)]
+    largest = float(f"{sizes.max(initial=0):.2g}")
+    if largest >= 1000 and not mark and not (sizes % 1).any():
+        reading = replace(reading, decimal=None)
+    return replace(
+        reading,
+        most_grouped=_FAR * largest,
+        percent=reading.unit == "%" or bool(np.count_nonzero(sizes < 1.5) > 0.9 * len(sizes)),
+        most_fraction=min(2 * largest, max(1.1 * largest, 1)) if reading.unit == "%" else 0,
     )
 
 
-def _likely_decimal(
-    survey: Survey, cell: str, separator: str | None, trained: str
-) -> Literal[".", ","] | None:
-    if survey.looks_grouped:
-        return "." if "," in cell else ","
-    # A trained point proves nothing, since whole numbers and typed columns get one too.
-    return "," if trained == "," or (separator == ";" and "," in cell) else None
+def _decimal(source: Source, column: str, survey: Survey) -> Mark | None:
+    """The decimal mark, or None if no cell has a mark."""
+    if source.options.decimal:
+        return "," if source.options.decimal == "," else "."
+    proofs, doubts = survey.evidence(survey.as_numbers)
+    cell = doubts.get(".")
+    if cell is None or len(proofs) == 1:
+        return "," if [*proofs] == [","] else "." if proofs else None
+    if proofs:
+        raise doubt_about(source, column, "decimal", cell, f", as there are {listed(proofs.values())}")
+    if column in source.declared or ("," in cell and cell.lstrip("-(")[0] in "$£"):
+        return "."
+    # Marks that come and go with size, as in 950 and 1,200, group thousands. One round 250 shows nothing.
+    marked = survey.cells.str.contains("[.,]").fill_null(True).to_numpy()
+    unmarked = np.abs(survey.values(survey.as_numbers)[~marked])
+    fewest = 0 if "," in cell else max(1, SLIPS * len(marked))
+    grouped = np.count_nonzero(unmarked >= 100) > fewest and not (unmarked >= 1000).any()
+    by_program = "." in cell and not grouped and source.separator != ";"
+    if by_program and source.separator == ",":
+        return "."
+    if len(others := source.proofs("number")) == 1:
+        return "," if "," in others else "."
+    if by_program:
+        return "."
+    if not grouped and not (source.separator == ";" and "," in cell):
+        raise doubt_about(source, column, "decimal", cell)
+    mark: Mark = "." if grouped and "," in cell else ","
+    how = "in thousands" if grouped else "with three decimals"
+    source.note(f"Column {column!r}: {cell!r} was read {how}. If that is wrong, use `decimal=`.")
+    return mark
 
 
-def _day_first(source: Source, column: str, trained: bool | None) -> bool | None:
-    survey = source.survey(column)
-    where = f"{source.name}, column {column!r}"
+def _of_dates(source: Source, column: str, survey: Survey) -> Reading:
+    reading = Reading("date", zone=_zone(source.sample.cells.get_column(column).dtype, survey))
+    if survey.holds_clocks:
+        return replace(reading, unit=CLOCK)
     if source.options.day_first is not None:
-        return source.options.day_first
-    if len(survey.day_orders) == 1:
-        return next(iter(survey.day_orders))
-    cell = survey.doubtful_date
-    if cell is None:
+        reading = with_setting(reading, "day_first", source.options.day_first)
+    else:
+        proofs, doubts = survey.evidence(reading)
+        if doubts and len(proofs) > 1:
+            why = f", as there are {listed(proofs.values())}"
+            raise doubt_about(source, column, "day_first", next(iter(doubts.values())), why)
+        orders = [*(proofs or (source.proofs("date") if doubts else ()))]
+        if len(orders) != 1 and None in doubts:
+            raise doubt_about(source, column, "day_first", doubts[None])
+        day_first = orders[0] if len(orders) == 1 else True if doubts else None
+        reading = replace(reading, day_first=day_first, dotted_month_first=True in doubts and not day_first)
+    return replace(reading, first_year=_first_year(survey, reading))
+
+
+def _zone(dtype: pl.DataType, survey: Survey) -> Zone | None:
+    if is_moment(dtype):
+        name = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+        return 0 if name == "UTC" else name
+    layouts = ((narrowed(cell), date_layout(shape_of(cell))) for cell in survey.some)
+    offsets = Counter(offset_of(cell, layout) for cell, layout in layouts if layout)
+    if 2 * offsets.pop(None, 0) >= len(survey.some) or not offsets:
         return None
-    if survey.day_orders:
-        raise TallybayesError(
-            f"{where}: {survey.day_orders[True]!r} has the day first and {survey.day_orders[False]!r} the "
-            "month. Write all dates one way, or choose with `day_first=True` or `day_first=False`."
-        )
-    if len(source.day_orders_shown) == 1:
-        return next(iter(source.day_orders_shown))
-    if is_dotted(cell):
-        return True
-    if trained is None:
-        raise TallybayesError(
-            f"{where}: {cell!r} may have the day or the month first. Say which, with `day_first=True` or "
-            "`day_first=False`."
-        )
-    order, other = "day" if trained else "month", f"`day_first={not trained}`"
-    source.note(f"{where}: {cell!r} was read {order} first, as in training. If wrong, use {other}.")
-    return trained
+    commonest: int = offsets.most_common(1)[0][0]
+    # Of winter and summer time it takes summer's, so that no midnight falls into the day before.
+    return commonest + 60 * (offsets[commonest + 60] > SLIPS * offsets.total())
+
+
+def _first_year(survey: Survey, reading: Reading) -> int:
+    """The start of the hundred years that have training's dates in their middle."""
+    years = _years(survey.values(reading))
+    layouts = (date_layout(shape_of(cell)) for cell in survey.some if survey.written)
+    if any(layout and layout.has_short_year for layout in layouts):
+        later = _years(survey.values(replace(reading, first_year=POSIX_FIRST_YEAR + 400)))
+        if not (years == later).any():
+            # Round the circle of a hundred years, those of two digits begin after the widest gap.
+            years = np.unique(years % 100)
+            gaps = np.diff(years, prepend=years[-1] - 100)
+            span = 100 - gaps.max()
+            middle = _LAST_MIDDLE_YEAR - (_LAST_MIDDLE_YEAR - years[gaps.argmax()] - span // 2) % 100
+            return int(middle - 49)
+        years = years[years == later]
+    years = years[(years > 1900) & (years < 2100)]  # 1900 and 9999 often stand for none.
+    if not len(years):
+        return POSIX_FIRST_YEAR
+    return int(max((years.min() + years.max()) // 2 - 49, years.max() - 99))
+
+
+def _years(seconds: Floats) -> Ints:
+    moments = seconds[np.isfinite(seconds)].astype("datetime64[s]")
+    return moments.astype("datetime64[Y]").astype(np.int64) + 1970

@@ -1,13 +1,14 @@
 """Python's tables as sources. A library is only touched when the user's object came from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tallybayes.core.errors import TallybayesError
-from tallybayes.sources.cells.columns import strings
+from tallybayes.sources.cells.columns import allow_offsets, offsets_as_text, strings
 from tallybayes.sources.cells.values import plain, series_of, spell
 from tallybayes.sources.failures import check_width, read_errors
 from tallybayes.sources.memory.arrays import COUNTS, ArraySource, counted_words, holds_numbers, is_sparse
@@ -34,7 +35,11 @@ def object_source(data: Any, options: ReadOptions) -> Source:
         if is_sparse(data):
             return _from_columns([COUNTS], [data], "a sparse matrix", options)
         if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not is_pandas(data):
-            return FrameSource(pl.DataFrame(data), _NAME, "an Arrow table", options)
+            allow_offsets(str(getattr(data, "schema", "")))
+            table = pl.DataFrame(data)
+            return FrameSource(
+                table.with_columns(offsets_as_text(table.schema)), _NAME, "an Arrow table", options
+            )
         if isinstance(data, Mapping):
             return _from_columns(list(data), list(data.values()), "a dict of columns", options)
         if isinstance(data, np.ndarray) and data.dtype.names:
@@ -143,8 +148,10 @@ def _from_pandas(name: str, column: Any) -> tuple[pl.Series, bool]:
         if not (levels.dtype.is_numeric() or levels.dtype == pl.Boolean):
             levels = strings(levels).cast(pl.Categorical(pl.Categories.random()))
         return levels.gather(codes.set(codes < 0, None)), mixed
-    if getattr(dtype, "tz", None):
-        return _from_numpy(name, column.array.tz_localize(None).to_numpy())
+    if zone := getattr(dtype, "tz", None):
+        utc, _ = _from_numpy(name, column.array.tz_convert(None).to_numpy())
+        if key := getattr(zone, "key", None) or getattr(zone, "zone", None) or (zone == UTC and "UTC"):
+            return utc.cast(pl.Datetime("us", key)), False
     if isinstance(dtype, np.dtype):
         return _from_numpy(name, column.to_numpy())
     if getattr(dtype, "storage", None) == "pyarrow" and hasattr(column, "__arrow_c_stream__"):

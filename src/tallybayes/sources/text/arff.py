@@ -198,6 +198,8 @@ def _typed(cells: pl.Series, attribute: Attribute) -> pl.Series:
             return cells.cast(pl.Float64)
         if attribute.date_format:
             moments = _moments(cells.str.strip_chars(), attribute.date_format).alias(cells.name)
+            if "%y" in attribute.date_format:  # The century is for the column's reading to settle.
+                return moments.dt.to_string("%d %b %y %T%.f").fill_null(cells)
             if moments.null_count() == cells.null_count():
                 return moments if re.search("%[HI]", attribute.date_format) else moments.dt.date()
             return moments.cast(pl.String).fill_null(cells)

@@ -49,7 +49,7 @@ def write_delimited(
 
 
 def writes_decimal_commas(like: Source) -> bool:
-    marks = {like.options.decimal} if like.options.decimal else like.decimals_shown
+    marks = {like.options.decimal} if like.options.decimal else set(like.proofs("number"))
     return not like.typed and marks == {","}
 
 

@@ -73,7 +73,7 @@ def _written_numbers(source: Source) -> dict[str, str]:
         except TallybayesError:
             continue  # What could be read two ways stays as it was written.
         if reading.type == "number":
-            decimals[column] = reading.decimal
+            decimals[column] = reading.decimal or "."
     return decimals
 
 

@@ -1,0 +1,99 @@
+"""One parser for a single cell and for a column.
+
+A cell's shape is the cell with 0 for each digit. A pattern is matched once for each shape, and tells where
+the digits stand. What follows is arithmetic, which works alike on one cell and on all the cells of a shape.
+One cell thus needs no Polars, which is slow to call and hangs in a forked process.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.dictionary import Dictionary
+from tallybayes.core.reading import Reading
+
+Text: TypeAlias = str | pl.Series  # One cell, or cells of one shape.
+# The value under each of two conventions, such as day first and month first, and then the one that the
+# reading gives. NaN stands for none. Each is a float for one cell, and an array for many.
+Ways: TypeAlias = tuple[Any, Any, Any]
+Parser: TypeAlias = Callable[[Text, str, Reading], Ways]
+
+NO_WAY = (math.nan, math.nan, math.nan)
+FEW = 128  # Python reads so many cells sooner than Polars starts.
+_LONGEST = 400
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_FULL_WIDTH = str.maketrans("－０１２３４５６７８９．，％：／", "-0123456789.,%:/")
+
+
+def narrowed(cell: str) -> str:
+    """The cell with ASCII for the full-width digits and marks of East Asian keyboards."""
+    return cell if cell.isascii() else cell.translate(_FULL_WIDTH)
+
+
+def shape_of(cell: str) -> str:
+    return narrowed(cell).encode(errors="replace").translate(_ZEROS).decode() if len(cell) < _LONGEST else ""
+
+
+def parse_cell(parser: Parser, cell: str | None, reading: Reading) -> Ways:
+    return NO_WAY if cell is None else parser(narrowed(cell), shape_of(cell), reading)
+
+
+def parse_column(parser: Parser, cells: pl.Series, reading: Reading) -> Floats:
+    """The three ways of each cell, as [way, cell]."""
+    if len(cells) <= FEW:
+        return np.array([parse_cell(parser, cell, reading) for cell in cells.to_list()]).reshape(-1, 3).T
+    # All in one piece, since that is several times as fast as replacing digits cell by cell.
+    joined = cells.fill_null("").str.replace_all("\0", "?", literal=True).str.join("\0").cast(pl.Binary)
+    shapes = pl.Series([joined[0].translate(_ZEROS)]).cast(pl.String).str.split("\0")[0]
+    coded = Dictionary().encode(shapes)
+    order = np.argsort(coded.codes.astype(np.min_scalar_type(len(coded.labels))), kind="stable")
+    counts = np.bincount(coded.codes, minlength=len(coded.labels))
+    ways, rare = np.empty((3, len(cells))), np.ones(len(cells), bool)
+    ends = np.cumsum(counts)
+    for code in np.flatnonzero(counts > FEW).tolist():
+        shape, rows = coded.labels[code] or "", order[ends[code] - counts[code] : ends[code]]
+        if shape == shape_of(shape):
+            rare[rows] = False
+            with np.errstate(all="ignore"):
+                for way, values in zip(ways, parser(cells.gather(rows), shape, reading), strict=True):
+                    way[rows] = values
+    if len(rows := np.flatnonzero(rare)):
+        ways[:, rows] = np.array([parse_cell(parser, one, reading) for one in cells.gather(rows).to_list()]).T
+    return ways
+
+
+def whole(text: Text, start: int, stop: int) -> Any:
+    """The digits that stand at these places."""
+    if isinstance(text, str):
+        return int(text[start:stop])
+    return text.str.slice(start, stop - start).cast(pl.Int64).to_numpy()
+
+
+def decimal(text: Text, start: int, stop: int, spacers: str = "", mark: str = ".", power: str = "") -> Any:
+    """The number that stands at these places. A `power` such as e-2 scales it with no error of rounding."""
+    if isinstance(text, str):
+        text = text[start:stop]
+        for spacer in spacers:
+            text = text.replace(spacer, "")
+        return float(text.replace(mark, ".") + power)
+    text = text.str.slice(start, stop - start)
+    for spacer in spacers:
+        text = text.str.replace_all(spacer, "", literal=True)
+    text = text if mark == "." else text.str.replace(mark, ".", literal=True)
+    return (text + power if power else text).cast(pl.Float64).to_numpy()
+
+
+def where(condition: Any, then: Any, otherwise: Any = math.nan) -> Any:
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
+    return then if condition else otherwise
+
+
+def settled(first: Any, second: Any, in_doubt: Any) -> Ways:
+    """A cell with one value has that. One with two has `in_doubt`."""
+    only = where(first == first, first, second)
+    return first, second, where((first < second) | (first > second), in_doubt, only)
