@@ -1,0 +1,127 @@
+"""Rows in groups by one column: a category's levels, or a date's periods."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from tallybayes.core.batch import Batch, Coded, Floats, Ints
+from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.fitted import Fitted, typed_labels
+from tallybayes.core.keys import BLANK_LABEL, OTHER, Levels
+from tallybayes.core.measures import DAY
+from tallybayes.core.reading import CLOCK, Reading
+from tallybayes.core.tally import levels_of
+from tallybayes.sources import Rows, Source, guess_reading, match_column
+
+MOST_GROUPS = 1_000
+
+Period = Literal["hour", "day", "week", "month", "quarter", "year"]
+# The most days that dates may span and still be cut into each period.
+_LONGEST_SPANS: dict[Period, float] = {"day": 15, "week": 55, "month": 1_100, "quarter": 2_200}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Its rows are read with `readings` added. It holds no source, so it can go to other machines."""
+
+    column: str
+    reading: Reading
+    period: Period | None = None
+    known: Levels | None = None  # The model's levels of the column, which settle what is one level.
+
+    @property
+    def readings(self) -> dict[str, Reading]:
+        return {self.column: self.reading}
+
+    def split(self, batch: Batch) -> Iterator[tuple[str, Ints]]:
+        """Each group's name as this batch spells it, and its rows. `merged` settles the spellings."""
+        labels, codes = self._coded(batch)
+        names = list(dict.fromkeys(BLANK_LABEL if label is None else label for label in labels))
+        place_of = {name: place for place, name in enumerate(names)}
+        places = np.array([place_of[BLANK_LABEL if one is None else one] for one in labels], np.intp)[codes]
+        sizes = np.bincount(places, minlength=len(names))
+        self.check_count(np.count_nonzero(sizes))
+        parts = np.split(np.argsort(places, kind="stable"), np.cumsum(sizes)[:-1])
+        return ((name, rows) for name, rows in zip(names, parts, strict=False) if len(rows))
+
+    def merged(self, sizes: Mapping[str, float]) -> dict[str, list[str]]:
+        """The groups in order, each with the names from `split` that it has, given the rows of each name."""
+        named = {name: size for name, size in sizes.items() if name != BLANK_LABEL}
+        levels = [self.known] if self.known else []
+        if self.reading.type in ("level", "text"):
+            new = {name: n for name, n in named.items() if all(one.slot_of(name) == OTHER for one in levels)}
+            levels.append(levels_of(self.column, new))
+        groups: dict[str, list[str]] = {}
+        for name in named:
+            found = (key.label(key.slot_of(name)) for key in levels if key.slot_of(name) != OTHER)
+            groups.setdefault(next(found, name), []).append(name)
+        order = sorted(zip(typed_labels(tuple(groups), "float"), groups, strict=True))
+        blank = {BLANK_LABEL: [BLANK_LABEL]} if BLANK_LABEL in sizes else {}
+        return {name: groups[name] for _, name in order} | blank
+
+    def check_count(self, groups: int) -> None:
+        if groups > MOST_GROUPS:
+            raise TallybayesError(
+                f"Column {self.column!r} makes more than {MOST_GROUPS:,} groups. "
+                "Give `by=` a category or a date."
+            )
+
+    def _coded(self, batch: Batch) -> tuple[list[str | None], Ints]:
+        cells = batch.cells[self.column]
+        if isinstance(cells, Coded):
+            return list(cells.labels), cells.codes
+        if isinstance(cells, pl.Series):
+            return cells.str.strip_chars().to_list(), np.arange(batch.size)
+        if self.period:
+            cells = np.floor(cells / (3600 if self.period == "hour" else DAY))
+        values, codes = np.unique(cells, return_inverse=True)
+        known = values[~np.isnan(values)]
+        names = _periods(known, self.period) if self.period else [f"{one:.15g}" for one in known]
+        return [*names, None], codes
+
+
+def grouping_for(fitted: Fitted, source: Source, by: object) -> Grouping:
+    """A column that the model reads keeps the model's name and reading, so that one pass serves both."""
+    if not isinstance(by, str):
+        raise OptionError(f"`by=` takes the name of a column, not {by!r}.")
+    column, readings = match_column(by, source.columns, source.name), fitted.plan.readings()
+    name = next((name for name in readings if _finds(name, source) == column), column)
+    reading = readings.get(name) or guess_reading(source, column)[0]
+    if name not in readings and reading.type == "text":
+        reading = guess_reading(source, column, "level")[0]
+    if reading.type == "date":
+        return Grouping(name, reading, _period(Rows(source, {name: reading}).sample().numbers(name), reading))
+    keys = [fitted.classes, *(table.key for table in fitted.marginals)]
+    known = next((key for key in keys if isinstance(key, Levels) and key.column == name), None)
+    return Grouping(name, reading, known=known)
+
+
+def _finds(name: str, source: Source) -> str | None:
+    try:
+        return match_column(name, source.columns, source.name)
+    except TallybayesError:
+        return None
+
+
+def _period(moments: Floats, reading: Reading) -> Period:
+    moments = moments[~np.isnan(moments)]
+    if reading.unit == CLOCK:
+        return "hour"
+    days = np.ptp(moments) / DAY if len(moments) else 0
+    return next((period for period, longest in _LONGEST_SPANS.items() if days <= longest), "year")
+
+
+def _periods(steps: Floats, period: Period) -> list[str]:
+    """Names that sort in the order of time, for hours or else days since 1970."""
+    if period == "hour":
+        return [f"{hour % 24:02.0f}:00" for hour in steps]
+    if period == "week":  # 1970 began on a Thursday.
+        return [f"week of {monday}" for monday in (steps - (steps + 3) % 7).astype("datetime64[D]")]
+    days = steps.astype("datetime64[D]")
+    if period == "quarter":
+        months = days.astype("datetime64[M]").astype(int).tolist()
+        return [f"{1970 + month // 12}-Q{month % 12 // 3 + 1}" for month in months]
+    return [str(one) for one in days.astype(f"datetime64[{period[0].upper()}]")]
