@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tallybayes.core import forks as _forks  # noqa: F401 (it must see every fork)
 from tallybayes.core.errors import TallybayesError
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ from tallybayes.api import xy
 from tallybayes.api.model import Model
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import OptionError, TallybayesError, install_advice, listed
+from tallybayes.core.forks import check_polars_works
 from tallybayes.core.plan import Method, TextModel
 from tallybayes.core.scoring import Scored
 from tallybayes.sources import ReadOptions
@@ -273,6 +274,7 @@ def _is_frame(X: Any) -> bool:
 
 
 def _checked(X: Any) -> Any:
+    check_polars_works()
     if hasattr(X, "column_names"):  # An Arrow table.
         X = pl.DataFrame(X)
     if _is_frame(X) and all(X.shape):

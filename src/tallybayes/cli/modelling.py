@@ -1,5 +1,6 @@
 """Commands that make or show a model."""
 
+from contextlib import AbstractContextManager
 from glob import escape, glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ import click
 import tallybayes as tb
 from tallybayes.cli import options
 from tallybayes.cli.output import say, show, working
-from tallybayes.core.files import refuse_overwriting, replacing, user_path
+from tallybayes.core.files import locked, refuse_overwriting, replacing, user_path
 from tallybayes.examples import EXAMPLES
 
 if TYPE_CHECKING:
@@ -47,11 +48,12 @@ def update(model: str, data: str | None, output: str | None, as_json: bool, **gi
     costs, threshold, positive = given.pop("costs") or None, given.pop("threshold"), given.pop("positive")
     if {data, threshold, positive} == {None} and not costs:
         raise click.UsageError("Name DATA to add, or give --cost, --threshold or --positive.")
-    updated = tb.load(model).with_decision(costs=costs, threshold=threshold, positive=positive)
-    if data is not None:
-        with working() as progress:
-            updated = updated.update(data, progress=progress, **given)
-    _finish(updated, output or model, as_json)
+    with _changing(output or model):
+        updated = tb.load(model).with_decision(costs=costs, threshold=threshold, positive=positive)
+        if data is not None:
+            with working() as progress:
+                updated = updated.update(data, progress=progress, **given)
+        _finish(updated, output or model, as_json)
 
 
 @click.command()
@@ -63,9 +65,14 @@ def merge(models: tuple[str, ...], output: str, as_json: bool) -> None:
     files = [file for given in models for file in _matches(given)]
     if len(files) < 2:
         raise click.UsageError("Name at least two models.")
-    with working():
-        merged = tb.merge(files)
-    _finish(merged, output, as_json)
+    with _changing(output):
+        with working():
+            merged = tb.merge(files)
+        _finish(merged, output, as_json)
+
+
+def _changing(path: str) -> AbstractContextManager[None]:
+    return locked(path, lambda: say(f"Waiting for another command to finish with {path}."))
 
 
 def _matches(given: str) -> list[str]:

@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -60,6 +60,34 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise TallybayesError(f"Cannot write {given}: {system_fault(error)}") from error
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str], on_wait: Callable[[], object]) -> Iterator[None]:
+    """For reading a file and then replacing it. Another process that does the same waits its turn."""
+    from filelock import FileLock, Timeout
+
+    target = user_path(path).resolve()
+    if not os.path.isfile(target):  # noqa: PTH113 (it raises no error)
+        yield
+        return
+    marker = target.with_name(f".{target.name[:80]}.lock")
+    lock = FileLock(marker)
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+    except OSError as error:
+        raise TallybayesError(f"Cannot write {user_path(path)}: {system_fault(error)}") from error
+    try:
+        yield
+    finally:
+        # filelock tries again if the file was removed while it waited. On Windows it removes the file itself.
+        with suppress(OSError):
+            marker.unlink()
+        lock.release()
 
 
 def _check_for_windows(path: Path) -> None:

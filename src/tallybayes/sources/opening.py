@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tallybayes.core.errors import OptionError, TallybayesError, suggestion
 from tallybayes.core.files import user_path
+from tallybayes.core.forks import check_polars_works
 from tallybayes.sources.databases.url import database_at
 from tallybayes.sources.expected import Expected
 from tallybayes.sources.failures import read_errors
@@ -45,6 +46,7 @@ def open_source(data: object, options: ReadOptions = _NO_OPTIONS, expected: Expe
     """A file, glob, folder, "-", database URL or Python table as a source."""
     if isinstance(data, Source):
         return data
+    check_polars_works()
     given = os.fsdecode(data) if isinstance(data, str | os.PathLike) else None
     selects = bool(options.table or options.query)
     if given and (database := database_at(given, selects)):
