@@ -43,7 +43,7 @@ class Grouping:
         place_of = {name: place for place, name in enumerate(names)}
         places = np.array([place_of[BLANK_LABEL if one is None else one] for one in labels], np.intp)[codes]
         sizes = np.bincount(places, minlength=len(names))
-        self.check_count(np.count_nonzero(sizes))
+        self.check_count(int(np.count_nonzero(sizes)))
         parts = np.split(np.argsort(places, kind="stable"), np.cumsum(sizes)[:-1])
         return ((name, rows) for name, rows in zip(names, parts, strict=False) if len(rows))
 
