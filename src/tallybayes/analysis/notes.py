@@ -42,7 +42,7 @@ def issue_notes(issues: DataIssues, plan: Plan) -> Iterator[str]:
     for name, unseen in issues.unseen.items():
         yield (
             f"Column {name!r}: {counted(unseen.count, 'cell')} with a level unseen in training, "
-            f"such as {listed(unseen.examples)}, added nothing."
+            f"such as {listed(unseen.examples)}, counted as unknown."
         )
     if issues.impossible:
         yield f"For {counted(issues.impossible, 'row')} that no class allows, {IMPOSSIBLE_REMEDY}"

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.analysis.notes import issue_notes, unseen_class_notes, weight_notes
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows
@@ -35,7 +34,7 @@ def open_for(fitted: Fitted, data: object, options: ReadOptions) -> Source:
 
 
 def _reads_word(fitted: Fitted, column: str, word: str) -> bool:
-    keys = (term.key for term in fitted.terms if term.key.columns == (column,))
+    keys = (table.key for table in fitted.marginals if table.key.columns == (column,))
     known = any(isinstance(key, Levels) and key.slot_of(word) != OTHER for key in keys)
     return known or fitted.plan.inputs()[column].type == "text"
 
@@ -70,7 +69,7 @@ class BatchPredictor:
 
 def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: Raw) -> Iterator[pl.DataFrame]:
     issues = DataIssues()
-    rows, classes = Rows(source, needed_columns(predictor.fitted)), len(predictor.fitted.labels)
+    rows, classes = Rows(source, predictor.fitted.needed), len(predictor.fitted.labels)
     most_rows = _OUTPUT_CELLS // classes if classes > _MANY_CLASSES else None
     for frame, found in rows.map(predictor, raw, stages("Predicting"), most_rows):
         issues += found
@@ -89,7 +88,7 @@ def run_test(
     plan = fitted.plan
     weight = plan.weight if plan.weight and _has_column(source, plan.weight) else None
     outcome = {name: reading for name, reading in plan.outcome().items() if name in (plan.target, weight)}
-    rows = Rows(source, needed_columns(fitted) | outcome)
+    rows = Rows(source, fitted.needed | outcome)
     outcomes = Tester(fitted, decision, weight).outcomes(rows, stages("Testing"), on_rows)
     actual = sorted({name for name, _ in outcomes.confusion})
     if not actual:

@@ -4,31 +4,34 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import polars as pl
+from msgspec.structs import replace
 
-from tallybayes.analysis.model.summary import needed_columns, summary_of
+from tallybayes.analysis.model.summary import summary_of
 from tallybayes.analysis.model.tables import views_of
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_of, with_decision
 from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, run_test
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import ReadKeywords, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
-from tallybayes.core.errors import OptionError
+from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.files import refuse_overwriting
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.present.blocks import Block
 from tallybayes.present.model import summary_blocks, table_blocks
-from tallybayes.sources import Source, takes_lines, write_rows
+from tallybayes.sources import Source, match_column, takes_lines, write_rows
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.source import Cluster
 from tallybayes.storage import model_file
 
 if TYPE_CHECKING:
     from tallybayes.api.plotting import Charts
+
+Columns: TypeAlias = str | Sequence[str]
 
 _TABLES_SHOWN = 40
 _LINES_SHOWN = 14
@@ -87,14 +90,21 @@ class Model(Shown):
     def _rows(self) -> RowPredictor:
         return RowPredictor(self.fitted)
 
-    def _open(self, data: object, options: ReadKeywords) -> Source:
-        source = open_for(self.fitted, data, read_options(options))
+    def _open(self, data: object, unknown: Columns, options: ReadKeywords) -> tuple[Fitted, Source]:
+        """The model as it takes the `unknown` columns, and the data, which must have the others."""
+        named = map(str, [unknown] if isinstance(unknown, str) else unknown)
+        absent = frozenset(match_column(name, list(self.fitted.kinds), "the model") for name in named)
+        fitted = replace(self.fitted, absent=absent) if absent else self.fitted
+        source = open_for(fitted, data, read_options(options))
+        try:
+            found = match_columns(fitted.needed, source.columns, source.name)
+        except TallybayesError as error:
+            raise TallybayesError(f"{error} To do without a column, name it in `unknown=`.") from None
         if isinstance(source, Cluster):
-            parsed = [
-                name for name, one in needed_columns(self.fitted).items() if one.type in ("number", "date")
-            ]
-            source.spare_sample(match_columns(parsed, source.columns, source.name).values())
-        return source
+            source.spare_sample(
+                found[name] for name, one in fitted.needed.items() if one.type in ("number", "date")
+            )
+        return fitted, source
 
     def predict_one(
         self,
@@ -125,13 +135,14 @@ class Model(Shown):
         threshold: float | None = None,
         positive: Label | None = None,
         reasons: int = 0,
+        unknown: Columns = (),
         progress: Stages = quietly,
         **options: Unpack[ReadKeywords],
     ) -> Any:
         """The data with `prediction` and `p_CLASS` added: pandas for pandas, Spark for Spark, else Polars."""
         decision = self.decision(costs, threshold, positive)
-        source = self._open(data, options)
-        predictor = BatchPredictor(self.fitted, decision, source.columns, reasons)
+        fitted, source = self._open(data, unknown, options)
+        predictor = BatchPredictor(fitted, decision, source.columns, reasons)
         if isinstance(source, Cluster):
             from tallybayes.api.spark import predicted_lazily
 
@@ -152,14 +163,15 @@ class Model(Shown):
         threshold: float | None = None,
         positive: Label | None = None,
         reasons: int = 0,
+        unknown: Columns = (),
         progress: Stages = quietly,
         **options: Unpack[ReadKeywords],
     ) -> None:
         """`predict` for data of any size, written to a file or, for None, to standard output."""
         decision = self.decision(costs, threshold, positive)
-        source = self._open(data, options)
+        fitted, source = self._open(data, unknown, options)
         refuse_overwriting(output, source.paths)
-        predictor = BatchPredictor(self.fitted, decision, source.columns, reasons)
+        predictor = BatchPredictor(fitted, decision, source.columns, reasons)
         frames = predicted(predictor, source, progress, "lines" if takes_lines(output, source) else "cells")
         write_rows(frames, output, like=source)
 
@@ -170,12 +182,13 @@ class Model(Shown):
         costs: Costs | None = None,
         threshold: float | None = None,
         positive: Label | None = None,
+        unknown: Columns = (),
         progress: Stages = quietly,
         **options: Unpack[ReadKeywords],
     ) -> TestResult:
         """How well the model predicts rows whose classes are known."""
         decision = self.decision(costs, threshold, positive)
-        return run_test(self.fitted, self._open(data, options), decision, progress)
+        return run_test(*self._open(data, unknown, options), decision, progress)
 
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[ReadKeywords]) -> "Model":
         """A new model that has also counted these rows."""

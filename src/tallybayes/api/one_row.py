@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.analysis.notes import IMPOSSIBLE_REMEDY
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.explaining import reasons_for
 from tallybayes.api.results import Explanation, Prediction
 from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Levels, Row
+from tallybayes.core.keys import OTHER, Row
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.sources import match_column, read_cell
@@ -27,7 +26,6 @@ class _Form:
     fields: list[tuple[Any, str, Reading]]  # The name given, the model's name, and how to read the value.
     unknown: tuple[str, ...]
     scorer: Scorer
-    levels: list[Levels]
 
 
 class RowPredictor:
@@ -53,12 +51,12 @@ class RowPredictor:
 
     def _predict(self, form: _Form, row: Row, decision: Decision) -> Prediction:
         notes = [
-            f"{key.column} = {row[key.column]!r} was not seen in training, so it adds nothing. "
+            f"{key.column} = {row[key.column]!r} was not seen in training, so it counts as unknown. "
             f"Training had {listed(key.names)}."
-            for key in form.levels
+            for key in form.scorer.levels
             if key.slot(row) == OTHER
         ]
-        probabilities = form.scorer.row_probabilities(form.scorer.row_contributions(row))
+        probabilities = form.scorer.score_row(row).probabilities
         if probabilities is None:
             probabilities = softmax(form.scorer.base)
             notes.append(f"No class allows this row, so {IMPOSSIBLE_REMEDY}")
@@ -74,7 +72,7 @@ class RowPredictor:
 
     def _form_for(self, names: tuple[Any, ...]) -> _Form:
         fitted = self._fitted
-        readings = needed_columns(fitted)
+        readings = fitted.needed
         known = dict.fromkeys([*fitted.kinds, fitted.plan.target])
         given: dict[str, Any] = {}
         unlisted = []
@@ -96,13 +94,4 @@ class RowPredictor:
                 f"The model has no column {unlisted[0]!r}. {suggestion(unlisted[0], readings)}"
             )
         fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
-        read = given.keys() & readings
-        levels = [
-            term.key for term in fitted.terms if isinstance(term.key, Levels) and term.key.column in read
-        ]
-        return _Form(
-            fields,
-            unknown,
-            fitted.scorer_without(unknown) if unknown else fitted.scorer,
-            levels,
-        )
+        return _Form(fields, unknown, fitted.scorer_without(unknown) if unknown else fitted.scorer)

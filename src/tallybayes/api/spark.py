@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.api.many_rows import BatchPredictor
 from tallybayes.api.notes import log_notes
 from tallybayes.core.batch import Batch
@@ -15,7 +14,7 @@ from tallybayes.sources.spark.source import SparkSource
 
 def predicted_lazily(predictor: BatchPredictor, source: Source) -> Any:
     assert isinstance(source, SparkSource)
-    converter = Rows(source, needed_columns(predictor.fitted)).converter
+    converter = Rows(source, predictor.fitted.needed).converter
     log_notes(source.notes)
     return source.with_columns(converter.request, partial(converter.apply, partial(_added, predictor)))
 

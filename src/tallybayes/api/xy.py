@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.analysis.predictions.batches import scored_parts
 from tallybayes.api.model import Model
 from tallybayes.api.train_options import train_options
@@ -119,7 +118,7 @@ def _model(trained: training.Trained, source: Source) -> Model:
 
 def scored(fitted: Fitted, source: Source, pick: Callable[[Scored], Floats]) -> Floats:
     """What `pick` takes from the scores of all the rows, whose last axis is the row."""
-    batches = Rows(source, needed_columns(fitted)).map(partial(_picked, fitted.scorer, pick))
+    batches = Rows(source, fitted.needed).map(partial(_picked, fitted.scorer, pick))
     return np.concatenate([part for parts in batches for part in parts], axis=-1)
 
 

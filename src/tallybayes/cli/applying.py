@@ -16,12 +16,17 @@ if TYPE_CHECKING:
     from tallybayes.api.model import Model
     from tallybayes.api.results import Prediction
 
+without = click.option(
+    "--unknown", multiple=True, metavar="COL", help="For a table: do without a column. Repeatable."
+)
+
 
 @click.command()
 @click.argument("model")
 @click.argument("given", nargs=-1, required=True, metavar="(DATA | COL=VALUE...)")
 @click.option("-o", "--output", metavar="FILE", help="Where to write: .csv, .xlsx, .parquet or .jsonl.")
 @click.option("--reasons", default=0, metavar="N", help="For a table: add each row's N strongest reasons.")
+@without
 @options.deciding
 @options.reading
 @options.as_json
@@ -40,8 +45,10 @@ def predict(model: str, given: tuple[str, ...], output: str | None, as_json: boo
         if output:
             say(f"Wrote {output}.")
         return
-    if output or chosen["reasons"]:
-        raise click.UsageError("-o and --reasons are for a table. For one row's reasons, use `explain`.")
+    if output or chosen["reasons"] or chosen["unknown"]:
+        raise click.UsageError(
+            "-o, --reasons and --unknown are for a table. `explain` gives a row's reasons."
+        )
     loaded = tb.load(model)
     deciding = {name: chosen[name] for name in ("costs", "threshold", "positive")}
     _show_row(loaded.predict_one(typed_row(loaded, given), **deciding), as_json)
@@ -62,6 +69,7 @@ def explain(model: str, given: tuple[str, ...], as_json: bool, **chosen: Any) ->
 @click.argument("model")
 @click.argument("data")
 @with_thresholds
+@without
 @options.deciding
 @options.reading
 @options.as_json

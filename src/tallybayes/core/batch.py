@@ -58,6 +58,12 @@ Cells: TypeAlias = Floats | Coded | pl.Series
 Cell: TypeAlias = float | str | None
 
 
+def is_blank(cells: Cells) -> Flags:
+    if isinstance(cells, Coded):
+        return np.array([label is None for label in cells.labels], bool).take(cells.codes)
+    return cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)
+
+
 @dataclass(frozen=True)
 class UnusableCells:
     """Cells that could not be used: words among numbers or dates, or levels that training never saw."""

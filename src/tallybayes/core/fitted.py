@@ -7,9 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.core.batch import Floats
+from tallybayes.core.imputation import Imputation
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Label, LabelType, Plan, Record
+from tallybayes.core.points import Points
 from tallybayes.core.priors import priors
+from tallybayes.core.reading import Reading
 from tallybayes.core.reweighting import Reweighting
 from tallybayes.core.scoring import Scorer
 from tallybayes.core.state import State
@@ -39,10 +42,13 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     base: Floats
     terms: tuple[Term, ...]
     tally: Tally  # The counts of each column alone, however the terms pool them or leave them out.
+    imputation: Imputation | None = None  # Without one, an unknown value adds nothing.
     reweighting: Reweighting | None = None
+    points: Points | None = None  # Of a scorecard.
     outlook: Outlook | None = None
     state: State | None = None
     decision: SavedDecision | None = None
+    absent: frozenset[str] = frozenset()  # Columns to take as unknown in every row. Never saved.
 
     @cached_property
     def labels(self) -> list[Label]:
@@ -81,12 +87,19 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.base, self.terms)
+        return self.scorer_without(self.absent)
+
+    @cached_property
+    def needed(self) -> dict[str, Reading]:
+        """How to read the columns that a prediction uses."""
+        alone = [self.terms[index] for index in self.reweighting.indexes] if self.reweighting else []
+        used = {*self.scorer.columns, *(name for term in alone for name in term.key.columns)} - self.absent
+        return {name: reading for name, reading in self.plan.inputs().items() if name in used}
 
     def scorer_without(self, unknown: Collection[str]) -> Scorer:
-        if self.reweighting:
+        if self.reweighting and unknown:
             return self.reweighting.scorer(self.base, self.terms, unknown)
-        return Scorer(self.base, [term for term in self.terms if set(term.key.columns).isdisjoint(unknown)])
+        return Scorer(self.base, self.terms, self.imputation, unknown)
 
     @cached_property
     def spreads(self) -> Floats:

@@ -1,4 +1,7 @@
-"""Scoring a row that lacks some columns, by moving the known columns toward what each would say alone."""
+"""How a migrated model scores a row that lacks columns, so that it answers as when it was saved.
+
+Training and updating give an `Imputation` in its place.
+"""
 
 from collections.abc import Collection, Sequence
 

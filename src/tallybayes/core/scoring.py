@@ -1,15 +1,18 @@
 """The one scorer: base scores plus what each term adds, turned into probabilities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Batch, Floats, Ints, UnusableCells
-from tallybayes.core.keys import OTHER, ColumnKey, Levels, Placed, Placer, Row, Words
+from tallybayes.core.batch import Batch, Flags, Floats, Ints, UnusableCells
+from tallybayes.core.imputation import Imputation, Imputer
+from tallybayes.core.keys import OTHER, ColumnKey, Levels, Placer, Row, Words
 from tallybayes.core.terms import Term
+
+_WEIGHTS_AT_ONCE = 200_000  # Columns times rows with unknown values.
 
 
 @dataclass(frozen=True)
@@ -37,51 +40,104 @@ def softmax(scores: Floats) -> Floats:
     return shares
 
 
-class Scorer:
-    def __init__(self, base: Floats, terms: Sequence[Term]) -> None:
-        self.base = base
-        self.terms = [term for term in terms if not term.is_silent]
-        self.columns = tuple(dict.fromkeys(name for term in self.terms for name in term.key.columns))
+@dataclass
+class ScoredRow:
+    contributions: Floats  # [term, class]. A term that reads an unknown column adds nothing.
+    unknown: tuple[str, ...]  # The columns for which `implied` stands in,
+    implied: Floats | None  # by class.
+    probabilities: Floats | None  # None for a row that every class rules out.
 
-    def contributions(self, batch: Batch, unseen: dict[str, UnusableCells] | None = None) -> Iterator[Floats]:
-        """What each term adds, as [class, row]. Unseen levels are counted into `unseen`."""
-        placer = Placer(batch)
-        for term in self.terms:
-            placed = placer(term.key)
-            if unseen is not None and isinstance(term.key, Levels):
-                unseen |= _unseen(term.key, batch, placed)
-            yield term.scores(placed, batch.size)
+
+class Scorer:
+    """`absent` columns are unknown in every row, and need not be given."""
+
+    def __init__(
+        self,
+        base: Floats,
+        terms: Sequence[Term],
+        imputation: Imputation | None = None,
+        absent: Collection[str] = (),
+    ) -> None:
+        self.base, absent = base, set(absent)
+        self.terms = [term for term in terms if not term.is_silent and absent.isdisjoint(term.key.columns)]
+        self.imputer = Imputer(imputation, base, terms, absent) if imputation else None
+        read = self.terms + (self.imputer.alone if self.imputer else [])
+        self.columns = tuple(dict.fromkeys(name for term in read for name in term.key.columns))
+
+    def contributions(self, batch: Batch) -> Iterator[Floats]:
+        """What each term adds, as [class, row]."""
+        added = _added(self.terms, batch)
+        if self.imputer and (unknown := self.imputer.unknown_in(batch)) is not None:
+            return map(np.multiply, added, self.imputer.known_terms(unknown))
+        return added
 
     def score(self, batch: Batch) -> Scored:
-        unseen: dict[str, UnusableCells] = {}
         scores = np.repeat(self.base[:, None], batch.size, axis=1)
-        for added in self.contributions(batch, unseen):
+        for added in _added(self.terms, batch):
             scores += added
+        if self.imputer and (unknown := self.imputer.unknown_in(batch)) is not None:
+            partial = np.flatnonzero(unknown.any(axis=0))
+            for start in range(0, len(partial), step := _WEIGHTS_AT_ONCE // len(unknown) + 1):
+                rows = partial[start : start + step]
+                scores[:, rows] = _imputed(self.imputer, batch.take(rows), unknown[:, rows])
         impossible = np.isneginf(scores.max(axis=0))
         scores[:, impossible] = self.base[:, None]
+        unseen = {key.column: found for key in self.levels if (found := _unseen(key, batch))}
         return Scored(softmax(scores), scores, int(impossible.sum()), unseen)
 
+    def score_row(self, row: Row) -> ScoredRow:
+        added = self.row_contributions(row)
+        if not (self.imputer and (places := self.imputer.unknown_of(row))):
+            scores = self.base + added.sum(axis=0)
+            return ScoredRow(added, (), None, None if scores.max() == -np.inf else softmax(scores))
+        constants, known, weights = self.imputer.row_weights(places)
+        scores = constants + weights @ np.concatenate([added, self._alone_lookup.contributions(row)])
+        added *= known
+        implied = np.subtract(
+            scores, self.base + added.sum(axis=0), out=np.zeros_like(scores), where=scores > -np.inf
+        )
+        return ScoredRow(
+            added, tuple(self.imputer.columns[at].name for at in places), implied, softmax(scores)
+        )
+
     def row_contributions(self, row: Row) -> Floats:
-        """What each term adds for one row, as [term, class]."""
+        """Each term's entry for one row, as [term, class]."""
         return self._lookup.contributions(row)
 
-    def row_probabilities(self, contributions: Floats) -> Floats | None:
-        """None for a row that every class rules out."""
-        scores = self.base + contributions.sum(axis=0)
-        return None if scores.max() == -np.inf else softmax(scores)
+    @cached_property
+    def levels(self) -> list[Levels]:
+        """For each category that is read, a key that lists all of training's levels."""
+        terms = self.imputer.alone if self.imputer else self.terms
+        return [term.key for term in terms if isinstance(term.key, Levels)]
+
+    @cached_property
+    def _alone_lookup(self) -> "_RowLookup":
+        return _RowLookup(self.imputer.alone if self.imputer else [], len(self.base))
 
     @cached_property
     def _lookup(self) -> "_RowLookup":
         return _RowLookup(self.terms, len(self.base))
 
 
-def _unseen(key: Levels, batch: Batch, placed: Placed) -> dict[str, UnusableCells]:
-    others = placed.slots == OTHER
-    if not others.any():
-        return {}
+def _added(terms: Sequence[Term], batch: Batch) -> Iterator[Floats]:
+    placer = Placer(batch)
+    return (term.scores(placer(term.key), batch.size) for term in terms)
+
+
+def _imputed(imputer: Imputer, batch: Batch, unknown: Flags) -> Floats:
+    scores, weights = imputer.weights(unknown)
+    for added, weight in zip(_added([*imputer.terms, *imputer.alone], batch), weights, strict=True):
+        scores += added * weight
+    return scores
+
+
+def _unseen(key: Levels, batch: Batch) -> UnusableCells | None:
     cells = batch.levels(key.column)
-    examples = dict.fromkeys(str(cells.labels[code]) for code in cells.codes[others][:100])
-    return {key.column: UnusableCells(int(others.sum()), tuple(examples)[:3])}
+    by_label = key.slots_of(cells.labels) == OTHER
+    if not by_label.any() or not len(codes := cells.codes[by_label.take(cells.codes)]):
+        return None
+    examples = dict.fromkeys(str(cells.labels[code]) for code in codes[:100])
+    return UnusableCells(len(codes), tuple(examples)[:3])
 
 
 class _RowLookup:

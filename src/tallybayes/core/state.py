@@ -20,8 +20,6 @@ class Tuning(Record, frozen=True, eq=False, omit_defaults=True):
     features: tuple[FeatureFit, ...]  # For each table of the model's tally, and then for each join.
     biases: Floats  # By class, on top of the log prior.
     rows: float  # The weight of the rows that the coefficients rest on.
-    overlapping: tuple[int, ...]
-    overlap: Floats
     unit_weights: Floats | None = None  # By class, the mean weight of one observation, if that is not 1.
 
     @property

@@ -1,5 +1,7 @@
 """A model as one SELECT. This is the only scorer besides `core.scoring`, and follows it step by step."""
 
+from functools import partial
+
 import numpy as np
 
 from tallybayes.analysis.predictions.batches import added_names
@@ -14,6 +16,7 @@ from tallybayes.export.cells import CellExpressions
 from tallybayes.export.dialects import Dialect, dialect_named
 from tallybayes.export.reading import checked_name
 from tallybayes.export.steps import Steps
+from tallybayes.export.unknown_values import UnknownValues
 from tallybayes.export.writing import RULED_OUT, case, chained, number
 from tallybayes.sources.databases.sql_names import quoted_table
 
@@ -65,11 +68,17 @@ def _probabilities(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list
 
 
 def _scores(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list[str]:
+    scorer, dialect = fitted.scorer, steps.dialect
+    unknowns = UnknownValues(scorer.imputer, steps, cells) if scorer.imputer else None
     scores = []
     for index, name in enumerate(fitted.classes.names):
-        base = f"CAST({number(fitted.base[index])} AS {steps.dialect.double})"
-        added = [_added(term, index, steps.dialect, cells) for term in fitted.scorer.terms]
-        scores.append(steps.add("scores", f"score {name}", chained([base, *added], "+")))
+        added = partial(_added, index=index, dialect=dialect, cells=cells)
+        if unknowns and unknowns.are_possible:
+            score = unknowns.score(index, added)
+        else:
+            base = f"CAST({number(fitted.base[index])} AS {dialect.double})"
+            score = chained([base, *map(added, scorer.terms)], "+")
+        scores.append(steps.add("scores", f"score {name}", score))
     return scores
 
 

@@ -9,13 +9,25 @@ from tallybayes.export.dialects import ROW, Dialect
 from tallybayes.export.writing import indented, selection
 
 Step: TypeAlias = Literal[
-    "cells", "numbers", "slots", "scores", "peak", "shares", "total", "probabilities", "costs"
+    "cells",
+    "numbers",
+    "slots",
+    "unknown",
+    "share",
+    "scores",
+    "peak",
+    "shares",
+    "total",
+    "probabilities",
+    "costs",
 ]
 
 _ABOUT: dict[Step, str] = {
     "cells": "The cells that the model reads, without outer spaces.",
     "numbers": "Numbers, and dates as seconds. NULL is a blank, and -1e+308 a cell that SQL cannot read.",
     "slots": "The level or bin that each cell falls in. 0 is a blank.",
+    "unknown": "Sums over the unknown columns: an unseen level, or a blank that training had too few of.",
+    "share": "How far the known columns count together. For the rest, each counts as it would alone.",
     "scores": "Each class's log score: its base plus each table's entry for the row. -1e+304 rules it out.",
     "peak": "The highest score.",
     "shares": "Scores as shares of the highest. A row that rules out every class gets the base alone.",

@@ -9,7 +9,6 @@ from tallybayes.core.fitted import Fitted, classes_of
 from tallybayes.core.keys import BLANK, Levels, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.priors import priors
-from tallybayes.core.reweighting import Reweighting
 from tallybayes.core.state import State, Tuning
 from tallybayes.core.tally import Table, Tally
 from tallybayes.families import FAMILIES
@@ -46,12 +45,7 @@ def tuned_model(
     new = [_by_spellings(one.table, classes, tally.classes) for one in features[len(tally.tables) :]]
     state = State(tuning, tuple(table for table in (*tally.tables, *new) if table.key.is_interaction))
     singles = replace(tally, tables=tuple(table for table in tally.tables if not table.key.is_interaction))
-    fitted = Fitted(plan, classes, start + (0 if texts else biases), terms, singles, state=state)
-    alone = tuple(features[index].alone().coefficients for index in tuning.overlapping)
-    return replace(
-        fitted,
-        reweighting=Reweighting(0.15, start, fitted.spreads, tuning.overlapping, alone, tuning.overlap),
-    )
+    return Fitted(plan, classes, start + (0 if texts else biases), terms, singles, state=state)
 
 
 def _is_always_written(table: Table) -> bool:

@@ -22,6 +22,7 @@ from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.folds import stratified_turns
+from tallybayes.learn.imputation import with_imputation
 from tallybayes.learn.passes import Batches, Counted, count_all, planning_sample, recounted
 from tallybayes.learn.rebinning import overfull
 from tallybayes.learn.sampling import HeldOutPredictions
@@ -66,6 +67,7 @@ def train(
         classes, counts = merged(plan, counted.tally)
     learned = tune(batches, plan, counted, classes, counts, stages)
     fitted = tuned_model(plan, classes, counted.tally, learned.features, learned.tuning)
+    fitted = with_imputation(fitted, learned.features, learned.design.sample)
     return Trained(fitted, counted, learned.held_out)
 
 

@@ -12,6 +12,7 @@ from tallybayes.core.state import Tuning
 from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
+from tallybayes.learn.imputation import with_imputation
 from tallybayes.learn.passes import Batches, count_all, planning_sample
 from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
@@ -47,14 +48,15 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
     if earlier and not enough:
         texts = {column: TextFit(one) for column, one in ngrams.items()}
         features = with_texts(saved_features(counts.tables, plan, earlier), texts)
-        return Trained(tuned_model(plan, classes, tally, features, earlier), counted, lambda: None)
+        updated = tuned_model(plan, classes, tally, features, earlier)
+        return Trained(with_imputation(updated, features, None, fitted.imputation), counted, lambda: None)
     learned = tune(batches, plan, counted, classes, counts, stages, earlier, ngrams)
     tuning = learned.tuning
     if earlier:
-        if tuning.rows < earlier.rows / 3:
-            tuning = replace(tuning, overlapping=earlier.overlapping, overlap=earlier.overlap)
         tuning = replace(tuning, rows=earlier.rows + tuning.rows)
-    return Trained(tuned_model(plan, classes, tally, learned.features, tuning), counted, lambda: None)
+    updated = tuned_model(plan, classes, tally, learned.features, tuning)
+    updated = with_imputation(updated, learned.features, learned.design.sample, fitted.imputation)
+    return Trained(updated, counted, lambda: None)
 
 
 def _grown_up(plan: Plan) -> Plan:

@@ -7,6 +7,7 @@ import numpy as np
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import require
 from tallybayes.core.fitted import Fitted, SavedDecision
+from tallybayes.core.imputation import Imputation
 from tallybayes.core.keys import Join, Key, Numeric, Text, Words
 from tallybayes.core.plan import IGNORE, Plan
 from tallybayes.core.reading import CellType
@@ -21,6 +22,7 @@ def check(fitted: Fitted) -> None:
     """Raises a ValueError that names the fault."""
     plan, tally, classes = fitted.plan, fitted.tally, len(fitted.classes.names)
     _check_plan(plan)
+    require(not fitted.absent, "it lists absent columns")
     fitted.classes.check({fitted.classes.column: "level"})
     require(_numbers(fitted.base, (classes,), -np.inf) and np.isfinite(fitted.base).any(), "bad base scores")
     require(_numbers(tally.totals, (len(tally.classes),), 1e-300) and tally.rows > 0, "bad class totals")
@@ -40,6 +42,13 @@ def check(fitted: Fitted) -> None:
     require(
         (fitted.state is None) == (plan.settings.method == "classic"), "the state does not suit the method"
     )
+    if fitted.imputation:
+        _check_imputation(fitted.imputation, fitted, types, own_keys)
+    if points := fitted.points:
+        sound = (
+            classes == 2 and points.positive in (0, 1) and abs(points.score) <= 1e9 and not fitted.imputation
+        )
+        require(sound and 1e-9 <= points.odds <= 1e9 and 1e-9 <= points.doubling <= 1e9, "bad points")
     if fitted.reweighting:
         _check_reweighting(fitted.reweighting, fitted.terms, classes)
     if fitted.decision:
@@ -96,6 +105,27 @@ def _check_term(
     else:
         sound = key.is_discrete and _numbers(term.counts, (key.size, classes), 0, 1e40)
     require(sound, f"bad counts for {key.title!r}")
+
+
+def _check_imputation(
+    imputation: Imputation,
+    fitted: Fitted,
+    types: Mapping[str, CellType],
+    own_keys: Mapping[tuple[str, ...], Key],
+) -> None:
+    classes, fault = len(fitted.base), "bad scores for unknown values"
+    read = {name for term in fitted.terms if not term.is_silent for name in term.key.columns}
+    require(sorted(one.name for one in imputation.columns) == sorted(read) != [], fault)
+    require(_numbers(imputation.start, (classes,), -np.inf, 0) and np.isfinite(imputation.start).any(), fault)
+    require(np.array_equal(np.isfinite(imputation.start), np.isfinite(fitted.base)), fault)
+    require(_numbers(imputation.means, (len(fitted.terms), classes), -1e9, 1e9), fault)
+    require(all(np.isfinite(term.coefficients).all() for term in fitted.terms), fault)
+    for one in imputation.columns:
+        require(1e-12 <= one.variance <= 1e12 and 0 <= one.loading <= 1e6 and 0 <= one.fade <= 1e3, fault)
+        if one.term:
+            _check_term(one.term, types, own_keys, classes)
+            sound = one.term.key.is_discrete and one.term.key.columns == (one.name,)
+            require(sound and (np.abs(one.term.coefficients) <= 1e3).all(), fault)
 
 
 def _check_reweighting(one: Reweighting, terms: tuple[Term, ...], classes: int) -> None:

@@ -34,9 +34,7 @@ def migrated(model: dict[str, Any]) -> dict[str, Any]:
             | {"slopes": one.get("slopes")}
             for one in tuning["tables"]
         ]
-        kept = {
-            name: tuning.get(name) for name in ("biases", "rows", "unit_weights", "overlapping", "overlap")
-        }
+        kept = {name: tuning.get(name) for name in ("biases", "rows", "unit_weights")}
         migrated["state"] = {"tuning": {"features": features, **kept}, "joins": joins}
     return migrated
 

@@ -1,7 +1,6 @@
 """The Predict screen: one row, answered as it is typed, and whole files."""
 
 from tallybayes.analysis.model.fields import Field, fields_of, typed_rows
-from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.api.plotting import LiveNomogram
 from tallybayes.api.previewing import sample_for
 from tallybayes.present.explanation import likeliest, reason_blocks
@@ -47,8 +46,8 @@ def _form(view: View) -> tuple[list[Field], list[list[str | None]]]:
     """The fields, and some real rows to fill them with."""
     fitted = view.model.fitted
     if view.is_saved:
-        return fields_of(fitted, needed_columns(fitted)), []
+        return fields_of(fitted, fitted.needed), []
     source = view.table.source
     sample = sample_for(source, fitted.plan)
-    fields = fields_of(fitted, needed_columns(fitted), sample, source.sample.whole)
+    fields = fields_of(fitted, fitted.needed, sample, source.sample.whole)
     return fields, typed_rows(sample, fields, _EXAMPLE_ROWS)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from tallybayes.analysis.model.summary import needed_columns
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.api import training
 from tallybayes.api.exploring import Explorer, explore_evaluation, explore_test
@@ -78,7 +77,7 @@ class View:
 
     @cached_property
     def row(self) -> Row:
-        return self.choices.row_within(needed_columns(self.model.fitted))
+        return self.choices.row_within(self.model.fitted.needed)
 
     @cached_property
     def test(self) -> Test:

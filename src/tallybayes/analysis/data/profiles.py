@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from tallybayes.analysis.data.duplicates import Distinct, hashes_of
-from tallybayes.core.batch import Batch, Cells, Coded, Flags, Ints
+from tallybayes.core.batch import Batch, Coded, Ints, is_blank
 from tallybayes.core.counting import labelled
 from tallybayes.core.plan import Plan
 from tallybayes.sources import Progress, Rows
@@ -63,11 +62,5 @@ class Profiled:
             hashes = hashes_of(batch.cells[name])
             rows = rows * _MIXER + hashes
             rows ^= rows >> np.uint64(32)
-            columns[name] = hashes[~_is_blank(batch.cells[name])]
+            columns[name] = hashes[~is_blank(batch.cells[name])]
         return columns, rows
-
-
-def _is_blank(cells: Cells) -> Flags:
-    if isinstance(cells, Coded):
-        return np.array([label is None for label in cells.labels], bool).take(cells.codes)
-    return cells.is_null().to_numpy() if isinstance(cells, pl.Series) else np.isnan(cells)

@@ -9,7 +9,6 @@ from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook, SavedDecision
 from tallybayes.core.keys import BLANK, Numeric, Vocabulary
 from tallybayes.core.plan import IGNORE, Column, Label, Method
-from tallybayes.core.reading import Reading
 from tallybayes.core.tally import Table
 
 
@@ -78,12 +77,6 @@ def constant_columns(fitted: Fitted) -> set[str]:
     if not silent:
         return silent
     return silent - {table.key.columns[0] for table in fitted.marginals if not _is_constant(table)}
-
-
-def needed_columns(fitted: Fitted) -> dict[str, Reading]:
-    """The columns that data to predict must have: all but those that `train` lists as ignored."""
-    inputs, constant = fitted.plan.inputs(), constant_columns(fitted)
-    return {name: reading for name, reading in inputs.items() if name not in constant}
 
 
 def _column(column: Column, table: Table | None, importance: float, constant: bool) -> ColumnSummary:

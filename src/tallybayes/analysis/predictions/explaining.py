@@ -6,6 +6,7 @@ import numpy as np
 
 from tallybayes.analysis.predictions.words import Word, words_of
 from tallybayes.core.batch import Floats
+from tallybayes.core.errors import listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Bins, Levels, Numeric, Row, Words, number
 from tallybayes.core.plan import Label, Method
@@ -14,6 +15,8 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import Family
+
+IMPLIED = "Implied for unknown"  # The title of the one contribution that reads no column of its own.
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,14 @@ class Reasons:
 
 def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
     table_of = {table.key: table for table in fitted.counts}
-    added = scorer.row_contributions(row)
+    scored = scorer.score_row(row)
     # A row that every class rules out gets the prior, so nothing may be added to it.
-    pairs = zip(scorer.terms, added, strict=True) if scorer.row_probabilities(added) is not None else ()
+    pairs = zip(scorer.terms, scored.contributions, strict=True) if scored.probabilities is not None else ()
     found = [_Worker(fitted, term, table_of[term.key], row).contribution(scores) for term, scores in pairs]
     contributions = [one for one in found if one]
+    if scored.implied is not None:
+        implied = dict(zip(fitted.labels, scored.implied.tolist(), strict=True))
+        contributions.append(Contribution((), IMPLIED, listed(scored.unknown, 3), implied))
     base = dict(zip(fitted.labels, scorer.base.tolist(), strict=True))
     if not fitted.is_classic:
         return Reasons("tuned", base, None, contributions, None, None)

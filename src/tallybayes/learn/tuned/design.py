@@ -112,21 +112,6 @@ class DesignMatrix:
         slopes = dict(zip(self._sloped, fitted.slopes.T[1:], strict=True))
         return tuple(one.record(totals[at], slopes.get(at)) for at, one in enumerate(self.given + self.added))
 
-    def overlap(self) -> tuple[tuple[int, ...], Floats]:
-        """The strongest tables that are calibrated alone, and their scores' covariance within classes."""
-        lines = [line for line, (at, _) in enumerate(self._selected) if self.given[at].is_calibrated_alone]
-        lines, sample = lines[: HYPER.most_features], self.sample
-        drawn, inclusion = sample.poisson_sample(sample.weights, max(50_000 // sample.classes, 200))
-        y, sizes = sample.y[drawn], sample.weights[drawn] / inclusion
-        scores = self._matrix[1 : self._first_added].take(drawn, axis=2)[lines]
-        scores -= scores.mean(axis=1, keepdims=True)
-        for index in np.unique(y):
-            members = np.flatnonzero(y == index)
-            scores[:, :, members] -= np.average(scores[:, :, members], 2, sizes[members], keepdims=True)
-        scores *= np.sqrt(sizes / sizes.sum())
-        flat = scores.reshape(len(lines), sample.classes * len(drawn))
-        return tuple(self._selected[line][0] for line in lines), (flat @ flat.T).astype(float).round(6)
-
 
 def _selected(features: Sequence[Feature], affordable: int) -> list[int]:
     """The features that get coefficients of their own, best first.

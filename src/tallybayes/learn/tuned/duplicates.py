@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from tallybayes.core.state import FeatureFit, Tuning
 from tallybayes.learn.tuned.features import Feature
-from tallybayes.learn.tuned.hyperparameters import HYPER
 from tallybayes.learn.tuned.sample import TuningSample
 
 
@@ -34,17 +33,7 @@ class DuplicateColumns:
         """The tuning of the distinct features and any joins after them, as one of all the features."""
         sizes = Counter(self._places)
         features = [_part(tuning.features[place], sizes[place]) for place in self._places]
-        line_of = {place: line for line, place in enumerate(tuning.overlapping)}
-        pairs = sorted(
-            (line_of[place], index) for index, place in enumerate(self._places) if place in line_of
-        )
-        lines = [line for line, _ in pairs[: HYPER.most_features]]
-        return replace(
-            tuning,
-            features=(*features, *tuning.features[len(self.distinct) :]),
-            overlapping=tuple(index for _, index in pairs[: HYPER.most_features]),
-            overlap=tuning.overlap[lines][:, lines],
-        )
+        return replace(tuning, features=(*features, *tuning.features[len(self.distinct) :]))
 
 
 def _part(fit: FeatureFit, copies: int) -> FeatureFit:

@@ -53,11 +53,6 @@ class Feature:
         """For sorting, the best first, in an order that owes nothing to the order of the columns."""
         return -round(self.gain, 6), self.key.subject
 
-    @property
-    def is_calibrated_alone(self) -> bool:
-        """A text's words and length are so only together."""
-        return not self.key.is_interaction and self.powers == 1 and self.key.subject[1] != "length"
-
     @cached_property
     def is_constant(self) -> bool:
         if isinstance(self.estimate, Term):

@@ -66,7 +66,7 @@ def fit_tuned(
         design.refit(np.zeros(len(recounted), bool), recounted, design.added_coefficients)
     biases = design.solution.coefficients.slopes[:, 0]
     unit_weights = None if (sample.units == 1).all() else sample.units
-    tuning = Tuning(design.fits(), biases, float(sample.weights.sum()), *design.overlap(), unit_weights)
+    tuning = Tuning(design.fits(), biases, float(sample.weights.sum()), unit_weights)
     return TunedFit(features + design.added, duplicates.shared_out(tuning), design)
 
 

@@ -71,5 +71,11 @@ class Hyperparameters:
     least_gain: float = 0.05  # In log likelihood. A join that adds less only makes the model longer.
     solved_loss: float = 1e-3  # The log loss under which that holds for any join.
 
+    # Unknown values
+    fewest_blanks: int = 10  # The rate of fewer is too uncertain to be worth a line.
+    blank_evidence: float = 3  # In log likelihood: how much better "unknown" must do to overrule such a line.
+    imputation_rows: int = 1_000  # Enough for three numbers a column.
+    imputation_cells: int = 300_000  # Terms × classes × rows. A bound on time.
+
 
 HYPER = Hyperparameters()

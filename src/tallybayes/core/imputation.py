@@ -1,0 +1,158 @@
+"""Scoring a row of which some columns are unknown: not given, an unseen level, or a blank that was too rare.
+
+A tuned model's factors hold only together. One column may correct another, so leaving it out could leave a
+confident error. The known columns therefore keep a share of their joint score, and for the rest count as each
+would alone, discounted for what it repeats of the others:
+
+    score    = start + share × (base − start + Σ known terms + Σ means of unknown terms)
+                     + (1 − share) × Σ discount × alone
+    share    = (1 − Σ unknown variances / Σ all variances) × exp(−Σ unknown fades)
+    discount = variance / (variance − loading² + loading × Σ known loadings)
+
+That needs only sums over the columns, so SQL and ONNX follow it exactly.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.core.batch import Batch, Flags, Floats, is_blank
+from tallybayes.core.keys import BLANK, OTHER, Levels, Row
+from tallybayes.core.plan import Record
+from tallybayes.core.terms import Term
+
+_MOST_REMEMBERED = 256  # Sets of unknown columns.
+
+
+class ColumnAlone(Record, frozen=True, eq=False, omit_defaults=True):
+    name: str
+    term: Term | None  # What it says alone. None where its own terms say that, as a text's do.
+    variance: float  # Of those scores, within classes.
+    loading: float  # On the one factor that the columns' scores share.
+    fade: float  # How much the other columns' factors rest on this one.
+    knows_blanks: bool = False  # Whether a blank is a fact, with a line of its own.
+
+    @property
+    def levels(self) -> Levels | None:
+        """The key that tells whether a cell is an unseen level."""
+        return self.term.key if self.term and isinstance(self.term.key, Levels) else None
+
+    @property
+    def unknown_slots(self) -> list[int]:
+        """Of its term's key."""
+        return [BLANK] * (not self.knows_blanks) + [OTHER] * bool(self.levels)
+
+
+class Imputation(Record, frozen=True, eq=False):
+    start: Floats  # The log priors, which a row of which nothing is known gets.
+    columns: tuple[ColumnAlone, ...]  # All that the terms read.
+    means: Floats  # [term, class], over the training rows.
+
+
+class Imputer:
+    """The formula for one model, as weights on `terms` and then `alone`. Neither reads an `absent` column."""
+
+    def __init__(
+        self, imputation: Imputation, base: Floats, terms: Sequence[Term], absent: Collection[str] = ()
+    ) -> None:
+        self.columns, self.start = imputation.columns, imputation.start
+        self.biases = np.subtract(base, self.start, out=np.zeros_like(base), where=np.isfinite(self.start))
+        self._means = imputation.means.reshape(len(terms), len(base))
+        place_of = {column.name: place for place, column in enumerate(self.columns)}
+        self._absent = np.array([column.name in absent for column in self.columns], bool)
+        self._present = [(place, one) for place, one in enumerate(self.columns) if one.name not in absent]
+        # For each term, the places of its columns.
+        self._reads = [[] if one.is_silent else [place_of[name] for name in one.key.columns] for one in terms]
+        self._used = [
+            at for at, places in enumerate(self._reads) if places and not self._absent[places].any()
+        ]
+        self.terms = [terms[at] for at in self._used]
+        self.term_means = self._means[self._used]
+        self.alone = [one.term for _, one in self._present if one.term]
+        self._alone_places = [place for place, one in self._present if one.term]
+        # The terms that also stand for their column alone, each with that column's place.
+        own = [
+            (line, self._reads[at][0])
+            for line, at in enumerate(self._used)
+            if not terms[at].key.is_interaction
+        ]
+        self._own = [(line, place) for line, place in own if not self.columns[place].term]
+        numbers = [(one.variance, one.loading, one.fade) for one in self.columns]
+        self._variances, self._loadings, self._fades = np.array(numbers).reshape(-1, 3).T
+        self._row_weights: dict[tuple[int, ...], tuple[Floats, Flags, Floats]] = {}
+
+    def terms_alone(self, column: ColumnAlone) -> list[Term]:
+        """The terms whose sum is what the column says alone."""
+        own = (self.terms[line] for line, place in self._own if self.columns[place] is column)
+        return [column.term] if column.term else list(own)
+
+    def unknown_in(self, batch: Batch) -> Flags | None:
+        """As [column, row], or None where all is known."""
+        unknown = np.zeros((len(self.columns), batch.size), bool) if self._absent.any() else None
+        for place, column in self._present:
+            if key := column.levels:
+                cells = batch.levels(column.name)
+                by_label = np.isin(key.slots_of(cells.labels), column.unknown_slots)
+                found = by_label.take(cells.codes) if by_label.any() else None
+            else:
+                found = None if column.knows_blanks else is_blank(batch.cells[column.name])
+            if found is not None and found.any():
+                unknown = np.zeros((len(self.columns), batch.size), bool) if unknown is None else unknown
+                unknown[place] = found
+        if unknown is not None:
+            unknown[self._absent] = True
+        return unknown
+
+    def unknown_of(self, row: Row) -> tuple[int, ...]:
+        """The places of one row's unknown columns."""
+        return self._absent_places + tuple(
+            place
+            for place, name, knows_blanks, key in self._watched
+            if (not knows_blanks if (cell := row[name]) is None else key and key.slot_of(cell) == OTHER)  # type: ignore[arg-type]
+        )
+
+    @cached_property
+    def _absent_places(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self._absent).tolist())
+
+    @cached_property
+    def _watched(self) -> list[tuple[int, str, bool, Levels | None]]:
+        return [(place, one.name, one.knows_blanks, one.levels) for place, one in self._present]
+
+    def known_terms(self, unknown: Flags) -> Flags:
+        """For each of `terms` and each row, whether all its columns are known."""
+        return ~self._unknown_terms(unknown)[self._used]
+
+    def _unknown_terms(self, unknown: Flags) -> Flags:
+        return np.array([unknown[places].any(axis=0) for places in self._reads], bool).reshape(
+            -1, unknown.shape[1]
+        )
+
+    def shares(self, unknown: Flags) -> Floats:
+        kept = (1 - self._variances @ unknown / self._variances.sum()).clip(0)
+        shares: Floats = kept * np.exp(-self._fades @ unknown)
+        return shares
+
+    def weights(self, unknown: Flags, shares: Floats | None = None) -> tuple[Floats, Floats]:
+        """The scores before any term, as [class, row], and the weights as [term, row]."""
+        shares = self.shares(unknown) if shares is None else shares
+        missing = self._unknown_terms(unknown)
+        constants = self.start[:, None] + shares * (self.biases[:, None] + self._means.T @ missing)
+        variances, loadings = self._variances[:, None], self._loadings[:, None]
+        repeats = variances + loadings * (self._loadings @ ~unknown - loadings).clip(0)
+        alone = (1 - shares) * ~unknown * variances / repeats
+        joint = shares * ~missing[self._used]
+        for line, place in self._own:
+            joint[line] += alone[place]
+        return constants, np.vstack([joint, alone[self._alone_places]])
+
+    def row_weights(self, places: tuple[int, ...]) -> tuple[Floats, Flags, Floats]:
+        """For one row: the scores before any term, which of `terms` are known, and all the weights."""
+        if (found := self._row_weights.get(places)) is None:
+            unknown = np.isin(np.arange(len(self.columns)), places)[:, None]
+            constants, weights = self.weights(unknown)
+            found = constants[:, 0], self.known_terms(unknown), weights[:, 0]
+            if len(self._row_weights) < _MOST_REMEMBERED:
+                self._row_weights[places] = found
+        return found

@@ -1,0 +1,44 @@
+"""The scale of a scorecard: points in place of log odds."""
+
+import math
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.plan import Record
+
+
+class Points(Record, frozen=True):
+    """`score` points at `odds` to 1 against the `positive` class, and `doubling` more for each doubling."""
+
+    score: float
+    odds: float
+    doubling: float
+    positive: int
+
+    @property
+    def factor(self) -> float:
+        """The points that one unit of log odds is worth."""
+        return self.doubling / math.log(2)
+
+    @property
+    def offset(self) -> float:
+        """The points at even odds."""
+        return self.score - self.factor * math.log(self.odds)
+
+    def of_line(self, scores: Floats) -> Ints:
+        """What scores add, whose first axis is the class."""
+        return self._whole(self.factor * (scores[1 - self.positive] - scores[self.positive]))
+
+    def of_total(self, scores: Floats) -> Ints:
+        """The same for scores that include the base."""
+        return self._whole(self.offset + self.factor * (scores[1 - self.positive] - scores[self.positive]))
+
+    def of_probability(self, positive: Floats) -> Ints:
+        positive = positive.clip(1e-300, 1 - 1e-16)
+        return self.of_total(np.log([1 - positive, positive] if self.positive else [positive, 1 - positive]))
+
+    @staticmethod
+    def _whole(points: Floats) -> Ints:
+        whole: Ints = np.rint(points).astype(np.int64)
+        return whole

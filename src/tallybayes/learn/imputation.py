@@ -1,0 +1,192 @@
+"""Fitting the formula of `core.imputation` to a model's final terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Batch, Flags, Floats, Ints, is_blank
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.imputation import ColumnAlone, Imputation, Imputer
+from tallybayes.core.keys import BLANK, Bins, Placer
+from tallybayes.core.scoring import softmax
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import Term, table_term
+from tallybayes.families.base import log
+from tallybayes.learn.tuned.features import Feature
+from tallybayes.learn.tuned.hyperparameters import HYPER
+from tallybayes.learn.tuned.sample import TuningSample
+
+_LEAST_VARIANCE = 1e-4  # A column that says nothing alone may still matter in rules.
+
+
+def with_imputation(
+    fitted: Fitted,
+    features: Sequence[Feature],
+    sample: TuningSample | None,
+    earlier: Imputation | None = None,
+) -> Fitted:
+    """An update's rows, unless there are enough of them, leave the `earlier` correlations and fades."""
+    if not fitted.scorer.columns:
+        return fitted
+    terms = _terms_alone(fitted, features)
+    rows = max(fitted.tally.rows, fitted.state.tuning.rows if fitted.state else 0)
+    blanks = {one.key.columns[0]: one.sizes[BLANK] / fitted.totals.sum() * rows for one in fitted.marginals}
+    columns = tuple(
+        ColumnAlone(name, terms.get(name), 1, 0, 0, bool(round(blanks[name], 6) >= HYPER.fewest_blanks))
+        for name in fitted.scorer.columns
+    )
+    pairs = zip(fitted.terms, fitted.counts, strict=True)
+    imputation = Imputation(
+        log(fitted.priors), columns, np.array([_mean(term, table) for term, table in pairs])
+    )
+    if sample is None or (earlier and sample.size < HYPER.imputation_rows / 5):
+        imputation = _carried_over(imputation, earlier)
+    else:
+        imputation = _Trial(fitted, imputation, sample).fitted()
+    return replace(fitted, imputation=imputation)
+
+
+def _mean(term: Term, table: Table) -> Floats:
+    """A text's or a formula's scores are log likelihoods, for which 0 is neutral."""
+    if not term.key.is_discrete:
+        return np.zeros(term.coefficients.shape[2])
+    mean: Floats = (table.sizes @ term.coefficients[0] / (table.sizes.sum() or 1)).round(6)
+    return mean
+
+
+def _terms_alone(fitted: Fitted, features: Sequence[Feature]) -> dict[str, Term]:
+    """For each column, its strongest smoothed table, in the model's own lines where it has any."""
+    own = {term.key.subject: term.key for term in fitted.scorer.terms if not term.key.is_interaction}
+    others = {key.columns[0] for key in own.values() if not key.is_discrete}
+    shares, terms = fitted.totals / fitted.totals.sum(), {}
+    singles = [one for one in features if one.key.is_discrete and not one.key.is_interaction]
+    for feature in sorted(singles, key=lambda one: one.rank):
+        fine, sizes = feature.key, feature.table.sizes
+        (name,) = fine.columns
+        if name in terms or name in others or name not in fitted.scorer.columns:
+            continue
+        key = own.get(fine.subject) or (
+            fine.coarsened(sizes, HYPER.most_bins) if isinstance(fine, Bins) else fine
+        )
+        expected = np.zeros((key.size, len(shares)))
+        rates = softmax((feature.alone().coefficients[0] + np.log(shares)).T).T
+        np.add.at(expected, key.slots_for(fine), rates * sizes[:, None])  # type: ignore[arg-type]
+        expected += 1e-9 * shares
+        terms[name] = table_term(
+            key, np.log(expected / expected.sum(axis=1, keepdims=True) / shares).round(4)
+        )
+    return terms
+
+
+def _carried_over(imputation: Imputation, earlier: Imputation | None) -> Imputation:
+    """A column that is new to the model is taken to repeat the others in part, which is the safe side."""
+    before = {one.name: one for one in earlier.columns} if earlier else {}
+    usual = ColumnAlone("", None, float(np.mean([one.variance for one in before.values()] or 1)), 0, 0.25)
+    usual = replace(usual, loading=(usual.variance / 2) ** 0.5)
+    pairs = ((one, before.get(one.name, usual)) for one in imputation.columns)
+    columns = (
+        replace(old, name=one.name, term=one.term, knows_blanks=one.knows_blanks) for one, old in pairs
+    )
+    return replace(imputation, columns=tuple(columns))
+
+
+class _Trial:
+    """The model on some training rows, from which columns are hidden in turn."""
+
+    def __init__(self, fitted: Fitted, imputation: Imputation, sample: TuningSample) -> None:
+        self._imputation, self._terms = imputation, fitted.terms
+        imputer = Imputer(imputation, fitted.base, fitted.terms)
+        # These rows have the sample's mix of classes, whatever priors were set.
+        self._start = np.log(sample.shares.clip(1e-12))
+        self._base = self._start + imputer.biases
+        terms = [*imputer.terms, *imputer.alone]
+        about = min(HYPER.imputation_rows, HYPER.imputation_cells // (len(terms) * sample.classes))
+        # Rare classes are drawn more often, and weighted back.
+        sizes = sample.loss_weights / np.sqrt(sample.shares[sample.y])
+        drawn, inclusion = sample.poisson_sample(sizes / sizes.mean(), max(about, 200))
+        weights = sample.loss_weights[drawn] / inclusion
+        self._weights: Floats = weights / weights.mean()
+        self._y: Ints = sample.y[drawn]
+        self._batch: Batch = sample.batch.take(drawn)
+        placer = Placer(self._batch)
+        scores = np.array([term.scores(placer(term.key), len(drawn)) for term in terms], np.float32)
+        self._scores: Floats = (scores - scores.max(axis=1, keepdims=True)).clip(-50)  # [term, class, row]
+        self._joint = self._base[:, None] + self._scores[: len(imputer.terms)].sum(axis=0)
+        self._alone = np.zeros((len(imputation.columns), *self._joint.shape), np.float32)
+        place_of = {one.name: place for place, one in enumerate(imputation.columns)}
+        for line, (term, scores) in enumerate(zip(terms, self._scores, strict=True)):
+            place = place_of[term.key.columns[0]]
+            if line >= len(imputer.terms) or not (imputation.columns[place].term or term.key.is_interaction):
+                self._alone[place] += scores
+
+    def fitted(self) -> Imputation:
+        variances, loadings = self._one_factor()
+        numbers = zip(self._imputation.columns, variances.tolist(), loadings.tolist(), strict=True)
+        columns = [replace(one, variance=variance, loading=loading) for one, variance, loading in numbers]
+        imputer = Imputer(
+            Imputation(self._start, tuple(columns), self._imputation.means), self._base, self._terms
+        )
+        places = np.argsort(-variances, kind="stable")[: HYPER.most_features]
+        hidden: Flags = np.arange(len(columns))[:, None] == places
+        most = imputer.shares(hidden).clip(1e-9)
+        shares, scores = self._best_shares(imputer, hidden, most)
+        for place, fade, without in zip(places, np.log(most / shares).round(4).tolist(), scores, strict=True):
+            one = columns[place]
+            columns[place] = replace(
+                one, fade=fade, knows_blanks=one.knows_blanks and self._blanks_help(one, without)
+            )
+        return replace(self._imputation, columns=tuple(columns))
+
+    def _one_factor(self) -> tuple[Floats, Floats]:
+        """Each column's variance within classes, and its loading by principal axis factoring."""
+        members = (self._y[:, None] == np.arange(len(self._start))) * self._weights[:, None]
+        shares = np.exp(self._start).astype(np.float32)
+        scores = self._alone - (shares @ self._alone)[:, None]
+        scores -= (scores @ (members / members.sum(axis=0).clip(1e-12)).astype(np.float32)).take(
+            self._y, axis=2
+        )
+        flat = (scores * np.sqrt(shares[:, None] * self._weights / len(self._y))).reshape(len(scores), -1)
+        squares = np.einsum("ij,ij->i", flat, flat)
+        variances = squares + _LEAST_VARIANCE * (1 - shares @ shares) + 1e-9
+        loadings = np.sqrt(squares) / 2
+        for _ in range(12):
+            shared = (flat @ (loadings @ flat) - squares * loadings) / (
+                loadings @ loadings - loadings**2 + 1e-12
+            )
+            loadings = ((loadings + shared) / 2).clip(0, np.sqrt(squares))
+        return _to_digits(variances), _to_digits(loadings)
+
+    def _best_shares(self, imputer: Imputer, hidden: Flags, most: Floats) -> tuple[Floats, Floats]:
+        """With each column hidden: the share that comes nearest to the whole model, and its scores."""
+        ends = (imputer.weights(hidden, np.full(len(most), share)) for share in (0.0, 1.0))
+        alone, joint = (
+            constants.T[:, :, None].astype(np.float32)
+            + np.tensordot(weights.T.astype(np.float32), self._scores, 1)
+            for constants, weights in ends
+        )
+        steps, wanted, shares = joint - alone, softmax(self._joint).astype(np.float32), most / 2
+        for _ in range(4):
+            found = softmax(
+                (alone + shares.astype(np.float32)[:, None, None] * steps).swapaxes(0, 1)
+            ).swapaxes(0, 1)
+            mean = (found * steps).sum(axis=1)
+            slope = (mean - (wanted * steps).sum(axis=1)) @ self._weights
+            curvature = ((found * steps**2).sum(axis=1) - mean**2) @ self._weights
+            shares = (shares - slope / curvature.clip(1e-9)).clip(shares / 4, most)
+        return shares, alone + shares[:, None, None] * steps
+
+    def _blanks_help(self, column: ColumnAlone, without: Floats) -> bool:
+        """Not where the column corrects others. No line for a blank can stand in for that."""
+        rows = np.flatnonzero(is_blank(self._batch.cells[column.name]))
+        fact, unknown = (
+            softmax(one[:, rows])[self._y[rows], np.arange(len(rows))] for one in (self._joint, without)
+        )
+        return bool(
+            self._weights[rows] @ np.log(unknown.clip(1e-15) / fact.clip(1e-15)) < HYPER.blank_evidence
+        )
+
+
+def _to_digits(values: Floats) -> Floats:
+    """Four digits keep the noise of single precision out of the model file."""
+    return np.array([float(f"{value:.4g}") for value in values.tolist()])
