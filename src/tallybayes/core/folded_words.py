@@ -4,15 +4,18 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Coded, Ints
+
+T = TypeVar("T")
 
 # Thai, Lao, Myanmar, Khmer, hiragana and Chinese put no space between words, so each character is a word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u309f\u3400-\u9fff\U00020000-\U0003ffff"
@@ -29,30 +32,39 @@ class FoldedWords:
     codes: Ints  # and the place of each word among them.
     typed: Coded  # The same words as they were written.
 
+    def take(self, rows: Ints) -> "FoldedWords":
+        """What those cells alone would give, but for the unused labels of `typed`."""
+        places, rows_of = _places(self.rows.searchsorted(np.arange(self.size + 1)), rows)
+        codes = self.codes.take(places)
+        firsts = np.full(len(self.words), len(codes))
+        np.minimum.at(firsts, codes, np.arange(len(codes)))
+        order = firsts.argsort()
+        words = list(map(self.words.__getitem__, order[: np.count_nonzero(firsts < len(codes))].tolist()))
+        typed = Coded(self.typed.labels, self.typed.codes.take(places))
+        return FoldedWords(len(rows), rows_of, words, order.argsort().astype(np.int32).take(codes), typed)
+
 
 def folded_words(cells: pl.Series | Coded) -> FoldedWords:
     # Cutting at spaces is cheap, and most chunks recur, so the rest is done once for each distinct chunk.
     texts = cells.labels if isinstance(cells, Coded) else cells.to_list()
     chunks, chunk_codes, chunk_ends = split_each((text or "" for text in texts), str.split)
     typed, codes, ends = split_each(chunks, _word_pattern().findall)
-    codes, ends = _repeated(codes, ends, chunk_codes)
-    ends = ends.take(chunk_ends)
-    if isinstance(cells, Coded):
-        codes, ends = _repeated(codes, ends, cells.codes)
-    words, folded, _ = split_each(typed, lambda word: (fold_word(word),))
-    rows = np.arange(len(cells), dtype=np.int32).repeat(ends[1:] - ends[:-1])
-    return FoldedWords(len(cells), rows, words, folded.take(codes), Coded(typed, codes))
+    places, owners = _places(ends, chunk_codes)
+    rows = np.arange(len(texts), dtype=np.int32).repeat(chunk_ends[1:] - chunk_ends[:-1]).take(owners)
+    words, folded, _ = split_each([typed], fold_words)
+    codes = codes.take(places)
+    found = FoldedWords(len(texts), rows, words, folded.take(codes), Coded(typed, codes))
+    return found.take(cells.codes) if isinstance(cells, Coded) else found
 
 
-def fold_word(word: str) -> str:
+def fold_words(words: Sequence[str]) -> list[str]:
     """Çok, COK and cok are one word, and so are can't and cant."""
-    if word.isascii():
-        return word.lower().replace("'", "") or word
-    bare = _LEFT_OFF.sub("", unicodedata.normalize("NFKD", word).casefold()).replace("ı", "i")
-    return unicodedata.normalize("NFC", bare) or word
+    apart = unicodedata.normalize("NFKD", "\n".join(words)).casefold().replace("ı", "i")
+    folded = unicodedata.normalize("NFC", _LEFT_OFF.sub("", apart)).split("\n")
+    return [bare or word for bare, word in zip(folded, words, strict=False)]
 
 
-def split_each(strings: Iterable[str], split: Callable[[str], Iterable[str]]) -> tuple[list[str], Ints, Ints]:
+def split_each(strings: Iterable[T], split: Callable[[T], Iterable[str]]) -> tuple[list[str], Ints, Ints]:
     """The distinct parts, the code of each part in turn, and 0 followed by where each string's parts end."""
     code_of: dict[str, int] = defaultdict(count().__next__)
     coded, codes, ends = code_of.__getitem__, array("i"), array("q", [0])
@@ -62,13 +74,13 @@ def split_each(strings: Iterable[str], split: Callable[[str], Iterable[str]]) ->
     return list(code_of), np.asarray(codes), np.asarray(ends)
 
 
-def _repeated(codes: Ints, ends: Ints, strings: Ints) -> tuple[Ints, Ints]:
-    """The codes and ends that `split_each` would give for the strings of these indexes."""
-    lengths = (ends[1:] - ends[:-1]).take(strings)
-    new_ends = np.concatenate([[0], lengths.cumsum()])
-    places = (ends.take(strings) - new_ends[:-1]).repeat(lengths)
+def _places(ends: Ints, runs: Ints) -> tuple[Ints, Ints]:
+    """The places that some of the runs between `ends` cover, and which of those runs each is in."""
+    lengths = (ends[1:] - ends[:-1]).take(runs)
+    owners = np.arange(len(runs), dtype=np.int32).repeat(lengths)
+    places = (ends.take(runs) + lengths - lengths.cumsum()).take(owners)
     places += np.arange(len(places))
-    return codes.take(places), new_ends
+    return places, owners
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.counting import Labelled
-from tallybayes.core.folded_words import fold_word
+from tallybayes.core.folded_words import fold_words
 from tallybayes.core.keys import BLANK, Bins, Key, Numeric, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.tally import Table, Tally
@@ -33,7 +33,7 @@ def _poured(table: Table | None, key: Key, classes: int) -> Table:
     if table is None:
         return Table(key, np.zeros((key.size, classes)))
     if isinstance(key, Words) and isinstance(table.key, Words):
-        words = [fold_word(word) for word in table.key.names]
+        words = fold_words(table.key.names)
         key = key.named(sorted(set(words)))
         counts = np.zeros((key.size, classes))
         np.add.at(counts, np.concatenate([np.arange(key.FIRST), key.slots_of(words)]), table.counts)

@@ -18,7 +18,8 @@ _NAME = re.compile(rf"[^\W\d_{UNSPACED}]{{3,}}|[{UNSPACED}]{{2}}")
 def text_kind(totals: Mapping[str, float], seldom_recur: bool, is_tuned: bool) -> tuple[str, str] | None:
     """The kind and the reason, from the weight of each value. None for categories."""
     filled = sum(totals.values())
-    words = sum(weight * _words_in(value) for value, weight in totals.items()) / filled
+    unspaced = any(map(_UNSPACED.search, islice(totals, 100)))
+    words = sum(weight * _words_in(value, unspaced) for value, weight in totals.items()) / filled
     variety = len(totals) / filled
     is_free = words >= 2 and seldom_recur if words < 3 else variety > 0.5 or (words >= 5 and len(totals) > 30)
     is_open = (
@@ -29,13 +30,9 @@ def text_kind(totals: Mapping[str, float], seldom_recur: bool, is_tuned: bool) -
     return ("text", "free text") if is_free else None
 
 
-def _words_in(value: str) -> float:
+def _words_in(value: str, unspaced: bool) -> float:
     """Where a script has no spaces, about two characters make a word."""
-    return (
-        value.count(" ") + 1
-        if value.isascii()
-        else max(value.count(" ") + 1, len(_UNSPACED.findall(value)) / 2)
-    )
+    return max(value.count(" ") + 1, len(_UNSPACED.findall(value)) / 2 if unspaced else 0)
 
 
 def _share_words(totals: Mapping[str, float]) -> bool:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tallybayes.core.batch import Batch, Coded, Ints
+from tallybayes.core.batch import Batch, Coded
 from tallybayes.core.folded_words import FoldedWords, folded_words
 from tallybayes.core.keys.base import BLANK, Placed, Placer
 from tallybayes.core.keys.words import Words
@@ -39,25 +39,24 @@ class Text(Words, frozen=True):
         return f"{self.column} (words)" if self.of_levels else self.column
 
     def place(self, batch: Batch) -> PlacedText:
-        texts = self._words(batch)
-        return self._placed(batch, texts, self.slots_of(texts.words))
+        return self.place_words(self._words(batch))
 
     def grown(self, placer: Placer) -> tuple[Self, PlacedText, None]:
         texts = self._words(placer.batch)
-        slots = np.arange(len(texts.words)) + self.FIRST
-        return self.named(texts.words), self._placed(placer.batch, texts, slots), None
+        key = self.named(texts.words)
+        return key, key.place_words(texts), None
+
+    def place_words(self, texts: FoldedWords) -> PlacedText:
+        rows, codes = distinct_entries(texts.rows, texts.codes)
+        lengths = np.bincount(rows, minlength=texts.size)
+        shares = 1 / np.sqrt(np.maximum(lengths, 1))
+        return PlacedText(
+            np.concatenate([np.where(lengths, self.WRITTEN, BLANK), self.slots_of(texts.words).take(codes)]),
+            np.concatenate([shares, shares[rows]]),
+            np.concatenate([np.arange(texts.size), rows]),
+            texts=texts,
+        )
 
     def _words(self, batch: Batch) -> FoldedWords:
         cells = batch.cells[self.column]
         return folded_words(cells if isinstance(cells, Coded) else batch.texts(self.column))
-
-    def _placed(self, batch: Batch, texts: FoldedWords, slots: Ints) -> PlacedText:
-        rows, codes = distinct_entries(texts.rows, texts.codes)
-        lengths = np.bincount(rows, minlength=batch.size)
-        shares = 1 / np.sqrt(np.maximum(lengths, 1))
-        return PlacedText(
-            np.concatenate([np.where(lengths, self.WRITTEN, BLANK), slots.take(codes)]),
-            np.concatenate([shares, shares[rows]]),
-            np.concatenate([np.arange(batch.size), rows]),
-            texts=texts,
-        )

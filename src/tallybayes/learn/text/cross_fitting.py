@@ -100,6 +100,7 @@ def _spellings(texts: FoldedWords) -> dict[str, str]:
     words = np.zeros(len(texts.typed.labels), np.intp)
     words[texts.typed.codes] = texts.codes
     counts = np.bincount(texts.typed.codes, minlength=len(words))
-    rising = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :].tolist()
-    commonest = {texts.words[words[code]]: str(texts.typed.labels[code]) for code in rising}
+    # The commonest comes last. Among equals, that is the one in lower case and with accents.
+    used = zip(counts.tolist(), map(str, texts.typed.labels), words.tolist(), strict=True)
+    commonest = {texts.words[word]: spelling for count, spelling, word in sorted(used) if count}
     return {word: spelling for word, spelling in commonest.items() if word != spelling}

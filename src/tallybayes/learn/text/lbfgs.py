@@ -33,10 +33,6 @@ def minimise(objective: Callable[[Floats], tuple[float, Floats]], point: Floats,
         if new_value >= value or (curvature := float(step @ change)) <= 0:
             break
         history.append((step, change, curvature))
-        point, value, gradient, scale = (
-            point + step,
-            new_value,
-            new_gradient,
-            curvature / float(change @ change),
-        )
+        point, value, gradient = point + step, new_value, new_gradient
+        scale = curvature / float(change @ change)
     return point

@@ -14,6 +14,7 @@ from tallybayes.core.tally import row_sums
 from tallybayes.learn.text.lbfgs import minimise
 from tallybayes.learn.tuned.hyperparameters import HYPER
 
+WORD, PIECE, PAIR = range(3)  # The kinds of n-gram.
 _BIAS_SCALE = 0.3  # Every text has the bias, so at full size it would dwarf the curvature of the rest.
 
 
@@ -33,8 +34,7 @@ class Fit:
 class Regression:
     """The penalised loss of some weighted texts. The penalty pulls toward the `prior`, an earlier fit."""
 
-    def __init__(self, matrix: NgramMatrix, names: Floats, y: Ints, weights: Floats, prior: Fit) -> None:
-        """`names` holds the kind of each n-gram."""
+    def __init__(self, matrix: NgramMatrix, kinds: Ints, y: Ints, weights: Floats, prior: Fit) -> None:
         classes = len(prior.biases)
         self._matrix, self._prior, self._weights = matrix, prior, weights.astype(np.float32)
         self._true = np.arange(len(y)) * classes + y
@@ -43,7 +43,7 @@ class Regression:
         by_class = matrix.sums_by_ngram(members)
         self._counts, self._texts = prior.counts + row_sums(by_class), prior.texts + float(weights.sum())
         values = 1 + np.log((1 + self._texts) / (1 + np.minimum(self._counts, self._texts)))
-        values *= np.where(names == PIECE, HYPER.piece_value, 1) * (self._counts > (names == PAIR))
+        values *= np.where(kinds == PIECE, HYPER.piece_value, 1) * (self._counts > (kinds == PAIR))
         self._squares = (values**2).round(1)
         self._norms = matrix.norms(self._squares).astype(np.float32)
         self._cells = np.flatnonzero(((by_class > 0) | (prior.table != 0)) & (values > 0)[:, None])
@@ -87,9 +87,6 @@ class Regression:
         biases, cells = np.split(self._centre + point * self._scales, [len(self._prior.biases)])
         self._table.ravel()[self._cells] = cells
         return biases
-
-
-WORD, PIECE, PAIR = range(3)
 
 
 def _evidence(by_class: Floats, cells: Ints) -> Floats:

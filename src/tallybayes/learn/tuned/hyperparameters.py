@@ -44,7 +44,7 @@ class Hyperparameters:
     # The n-grams of a text
     text_folds: int = 5  # With fewer, the final fit would be much sharper than the ones that were judged.
     text_alone_rows: int = 1_500  # Held-out rows enough for a few coefficients, where there are only texts.
-    ngram_steps: int = 20  # Of L-BFGS. More change the error by under a tenth of a point.
+    ngram_steps: int = 16  # Of L-BFGS. More lower the error by a tenth of a point at most.
     ngram_penalty: float = 0.47  # Over the root of the number of classes, since each then has fewer texts.
     ngram_margin: float = 4  # In log odds. It keeps texts that are only just right in the loss.
     piece_value: float = 0.5  # Beside a word's 1. A word has some twenty pieces, which overlap.

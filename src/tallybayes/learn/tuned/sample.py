@@ -9,7 +9,8 @@ import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import Join, Key, Part, Placed, PlacedText, Placer
+from tallybayes.core.folded_words import FoldedWords
+from tallybayes.core.keys import Join, Key, Part, Placed, PlacedText, Placer, Text
 from tallybayes.learn.observations import Observations, mixed
 
 
@@ -28,6 +29,7 @@ class TuningSample:
         own = observations.weights
         hashes = mixed(sample.y.astype(np.uint64) + own.view(np.uint64))
         slots: dict[Key, Ints] = {}
+        self._texts: dict[Key, FoldedWords] = {}
         self.original: dict[Key, Key] = {}  # The first key that parts the rows just as this one does.
         originals: dict[tuple[type, int], Key] = {}
         places = mixed(np.arange(sample.batch.size, dtype=np.uint64))
@@ -39,6 +41,8 @@ class TuningSample:
                 hashes = mixed(hashes + marks)
             if placed.x is None:
                 slots[key] = placed.slots.astype(np.min_scalar_type(key.size))
+            elif isinstance(placed, PlacedText):
+                self._texts[key] = placed.texts
         _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
         self._sample, self._first = sample.batch, first
         self._slots = {key: found.take(first) for key, found in slots.items()}
@@ -81,6 +85,8 @@ class TuningSample:
     def placed(self, key: Key) -> Placed:
         if isinstance(key, Join):
             return Placed(key.combine([self.part(part) for part in key.parts]))
+        if isinstance(key, Text):
+            return key.place_words(self._texts[key].take(self._first))
         return Placed(self._slots[key]) if key in self._slots else Placer(self.batch)(key)
 
     def part(self, key: Part) -> Ints:
