@@ -55,15 +55,23 @@ def test_threads_and_the_users_style_change_nothing(model):
 
 
 def test_a_marker_stands_under_the_label_of_its_value():
-    live = LiveNomogram(tb.train(tb.example("tennis")).fitted, 1)
-    markers = dict(zip(live.titles, live.markers({"Outlook": " rain "}), strict=True))
+    model = tb.train(tb.example("tennis"))
+    live = LiveNomogram(model.fitted, "Yes", "No")
+    [dot] = live.marks(model.explain({"Outlook": " rain "}).reasons).dots
     root = ElementTree.fromstring(live.chart.svg)
     width, height = map(float, root.get("viewBox").split()[2:])
     label = next(element for element in root.iter(TEXT) if element.text == "Rain")
-    x, y = markers.pop("Outlook")
-    assert x * width == pytest.approx(float(label.get("x")), abs=0.1)
-    assert y * height == pytest.approx(float(label.get("y")), abs=20)
-    assert set(markers.values()) == {None}
+    assert dot.x * width == pytest.approx(float(label.get("x")), abs=0.1)
+    assert dot.y * height == pytest.approx(float(label.get("y")), abs=20)
+
+
+def test_what_lies_beyond_the_nomograms_scale_is_marked():
+    assert "Overcast →" in texts(tb.train(tb.example("tennis"), smoothing=0).plot()["nomogram"])
+    rows = [{"x": text, "y": y} for text, y in [("win cash now", "spam"), ("see you soon", "ham")] * 5]
+    model = tb.train(rows, kinds={"x": "text"})
+    live = LiveNomogram(model.fitted, "spam", "ham")
+    dots = [live.marks(model.explain({"x": text}).reasons).dots[0] for text in ("win", "win cash now")]
+    assert [dot.beyond for dot in dots] == [0, 1]
 
 
 def test_saving_and_naming(model, tmp_path):

@@ -1,3 +1,4 @@
+import math
 import re
 import subprocess
 import sys
@@ -170,6 +171,26 @@ def test_a_cp1254_file_shows_its_letters_and_a_broken_one_its_error(page):
     expect(page.locator("#failure-text")).to_contain_text("Cannot read broken.parquet")
     step(page, "Predict")
     expect(page.locator("#predicted")).to_have_text("Yazılım")
+
+
+def test_the_nomogram_multiplies_to_the_answer_of_a_partial_row(page):
+    def value(text):
+        """Of "×2.5", "÷2.5" or "1 to 2.5"."""
+        above, _, below = text.replace("×", "").replace("÷", "1 to ").replace(",", "").partition(" to ")
+        return float(above) / float(below or 1)
+
+    page.get_by_role("button", name="Customers").click()
+    press(page, "Predict")
+    page.locator("#row").get_by_label("contract").select_option("monthly")
+    page.get_by_role("textbox", name="support_calls").fill("4")
+    expect(page.locator("#row-recipe")).to_contain_text("support_calls=4")
+    dots = page.locator(".factor strong").all_inner_texts()
+    assert len(dots) >= 2
+    assert set(dots) <= set(page.locator("#reasons td").all_inner_texts())
+    start, _, *others, result = map(value, page.locator("#product td").all_inner_texts())
+    assert start * math.prod([*map(value, dots), *others]) == pytest.approx(result, rel=0.02)
+    chance = float(page.locator(".probabilities td").last.inner_text().strip("%")) / 100
+    assert result / (1 + result) == pytest.approx(chance, abs=0.003)
 
 
 def test_markup_stays_text(page):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tallybayes.analysis.model.crosstabs import crosstab_of
 from tallybayes.analysis.model.distributions import distribution_of, own_tables
@@ -12,12 +13,13 @@ from tallybayes.analysis.model.summary import summary_of
 from tallybayes.analysis.model.tables import strongest_tables
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.analysis.predictions.explaining import Reasons
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, listed, suggestion
 from tallybayes.core.files import replacing
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Join
-from tallybayes.core.plan import IGNORE
+from tallybayes.core.plan import IGNORE, Label
 from tallybayes.present.charts import curves
 from tallybayes.present.charts.canvas import Chart
 from tallybayes.present.charts.columns import distribution_chart, importance_chart
@@ -25,7 +27,6 @@ from tallybayes.present.charts.heat import confusion_chart, crosstab_chart
 from tallybayes.present.charts.nomogram import layout_of, nomogram_chart
 from tallybayes.present.html import gallery_html
 from tallybayes.present.report import Page, Section, page_html
-from tallybayes.sources import read_cell
 
 MOST_COLUMNS = 16
 MOST_JOINS = 4
@@ -82,23 +83,45 @@ class Charts(Mapping[str, str]):
             file.write(text.encode(errors="replace"))
 
 
+class Dot(NamedTuple):
+    """One factor of a row, on its axis. Places are fractions of the chart's width and height."""
+
+    title: str
+    log_factor: float
+    beyond: int  # −1 or 1 if it lies past that end of the scale.
+    x: float
+    y: float
+    title_y: float
+
+
+class Marks(NamedTuple):
+    """A row on a nomogram. The start and all the factors multiply to the result."""
+
+    start: float  # As log odds.
+    dots: list[Dot]
+    others: list[tuple[str, float]]  # The factors that have no axis.
+    result: float
+
+
 class LiveNomogram:
     """A nomogram that is drawn once, on which any number of rows can then be marked."""
 
-    def __init__(self, fitted: Fitted, favoured: int) -> None:
-        self._nomogram = nomogram_of(fitted, favoured)
-        self._layout, inputs = layout_of(self._nomogram), fitted.plan.inputs()
-        self._readings = {name: inputs[name] for name in self._nomogram.scorer.columns}
-        self.chart = nomogram_chart(self._nomogram, fitted.labels)
-        self.titles = [axis.title for axis in self._nomogram.axes]
+    def __init__(self, fitted: Fitted, favoured: Label, rival: Label) -> None:
+        self._nomogram = nomogram_of(fitted, fitted.labels.index(favoured), fitted.labels.index(rival))
+        self._layout, self.chart = layout_of(self._nomogram), nomogram_chart(self._nomogram)
 
-    def markers(self, values: Mapping[str, object]) -> list[tuple[float, float] | None]:
-        """For each axis, where the row stands as fractions of the SVG's width and height, if it is known."""
-        row = {
-            name: read_cell(values[name], how, name) for name, how in self._readings.items() if name in values
-        }
-        pulls = enumerate(self._nomogram.stands(row))
-        return [None if pull is None else self._layout.place(axis, pull) for axis, pull in pulls]
+    def marks(self, reasons: Reasons) -> Marks:
+        """From the row's explanation, so that the two cannot differ."""
+        nomogram, layout = self._nomogram, self._layout
+        placed = nomogram.placed(reasons.contributions)
+        start = reasons.base[nomogram.favoured] - reasons.base[nomogram.rival]
+        dots = [
+            Dot(part.title, log, layout.beyond(log), *layout.place(axis, log))
+            for axis, part, log in placed
+            if axis is not None
+        ]
+        others = [(part.title, log) for axis, part, log in placed if axis is None]
+        return Marks(start, dots, others, start + sum(log for _, _, log in placed))
 
 
 def favoured_class(fitted: Fitted, decision: Decision) -> int:
@@ -113,7 +136,7 @@ def model_charts(
     summary, tables = summary_of(fitted), own_tables(fitted)
 
     def nomogram(favoured: int) -> Chart:
-        return nomogram_chart(nomogram_of(fitted, favoured), fitted.labels)
+        return nomogram_chart(nomogram_of(fitted, favoured))
 
     def column(name: str) -> Chart:
         return distribution_chart(

@@ -80,6 +80,12 @@ def odds_factor(log: float) -> str:
     return f"{'×' if log >= 0 else '÷'}{times(abs(log))}" if abs(log) >= 0.005 else "×1"
 
 
+def odds(log: float) -> str:
+    if not math.isfinite(log):
+        return "1 to 0" if log > 0 else "0 to 1"
+    return f"{times(log)} to 1" if log >= 0 else f"1 to {times(-log)}"
+
+
 def times(log: float) -> str:
     """A factor of at least 1, to three digits."""
     return (

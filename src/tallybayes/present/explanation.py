@@ -1,6 +1,5 @@
 """One row's prediction and its arithmetic: what `predict` and `explain` print."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from tallybayes.analysis.predictions.explaining import Contribution, Reasons
@@ -16,10 +15,10 @@ from tallybayes.present.blocks import (
     exponential,
     figure,
     fraction,
+    odds,
     odds_factor,
     percent,
     shortened,
-    times,
 )
 
 _MOST_CLASSES = 8
@@ -48,9 +47,13 @@ def reason_blocks(
     if reasons.method == "classic":
         yield from _worked(reasons, probabilities)
     elif len(probabilities) > 1:
-        favoured = label if positive is None else positive
-        rival = max((one for one in probabilities if one != favoured), key=probabilities.__getitem__)
-        yield from _odds(reasons, probabilities, favoured, rival)
+        yield from _odds(reasons, probabilities, *contenders(label, probabilities, positive))
+
+
+def contenders(label: Label, probabilities: Probabilities, positive: Label | None) -> tuple[Label, Label]:
+    """The classes whose odds explain an answer: the positive or predicted one, and its likeliest rival."""
+    favoured = label if positive is None else positive
+    return favoured, max((one for one in probabilities if one != favoured), key=probabilities.__getitem__)
 
 
 def likeliest(probabilities: Probabilities, most: int) -> list[Label]:
@@ -160,7 +163,7 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
     longest = max([abs(log) for _, _, log, _ in lines] + [1e-9])
     start = reasons.base[favoured] - reasons.base[rival]
     end = start + sum(map(lean, ranked))
-    rows: list[list[str | Bar]] = [["Start", "", _ratio(start), "", ""]]
+    rows: list[list[str | Bar]] = [["Start", "", odds(start), "", ""]]
     rows += [
         [title, value, odds_factor(log), Bar(log / longest, signed=True), rows_]
         for title, value, log, rows_ in lines
@@ -169,16 +172,10 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
         [
             "Result",
             "",
-            _ratio(end),
+            odds(end),
             "",
             f"{percent(probabilities[favoured])} {favoured}, {percent(probabilities[rival])} {rival}",
         ]
     )
     yield Heading(f"How each column moved the odds of {favoured} against {rival}")
     yield Grid(["", "Value", "Odds", "", "Training rows with that value"], rows, "<<><")
-
-
-def _ratio(log: float) -> str:
-    if not math.isfinite(log):
-        return "1 to 0" if log > 0 else "0 to 1"
-    return f"{times(log)} to 1" if log >= 0 else f"1 to {times(-log)}"

@@ -1,9 +1,11 @@
 """The Predict screen: one row, answered as it is typed, and whole files."""
 
+from functools import lru_cache, partial
+
 from tallybayes.analysis.model.fields import Field, fields_of, typed_rows
 from tallybayes.api.plotting import LiveNomogram
 from tallybayes.api.previewing import sample_for
-from tallybayes.present.explanation import likeliest, reason_blocks
+from tallybayes.present.explanation import contenders, likeliest, reason_blocks
 from tallybayes.web import recipes
 from tallybayes.web.rendering import Answer, parts
 from tallybayes.web.view import View
@@ -20,9 +22,8 @@ def predict_screen(view: View) -> Answer:
 def row(view: View) -> Answer:
     model = view.model
     result = model.explain(view.row, **view.deciding)
-    favoured = model.classes.index(result.label if result.positive is None else result.positive)
-    live = view.cached("nomogram", (model, favoured), lambda: LiveNomogram(model.fitted, favoured))
-    places = zip(live.markers(view.row), live.titles, strict=True)
+    nomograms = view.cached("nomograms", model, lambda: lru_cache(20)(partial(LiveNomogram, model.fitted)))
+    live = nomograms(*contenders(result.label, result.probabilities, result.positive))
     return parts(
         "answer",
         "reasons",
@@ -33,7 +34,7 @@ def row(view: View) -> Answer:
         shown={result.label, *likeliest(result.probabilities, _MOST_CLASSES)},
         blocks=reason_blocks(result.reasons, result.label, result.probabilities, result.positive),
         chart=live.chart,
-        markers=[(*place, title) for place, title in places if place],
+        marks=live.marks(result.reasons),
         recipe=recipes.explaining(view),
     )
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tallybayes.core.errors import counted
-from tallybayes.present.blocks import Block, count, percent, score, shortened
+from tallybayes.present.blocks import Block, count, odds, odds_factor, percent, shortened
 from tallybayes.present.html import page_part
 from tallybayes.present.wording import as_labels
 
@@ -32,8 +32,9 @@ _TEMPLATES.filters |= {
     "worded": as_labels,
     "counted": counted,
     "figure": count,
+    "odds": odds,
+    "factor": odds_factor,
     "percent": percent,
-    "score": score,
     "shortened": shortened,
 }
 

@@ -1,51 +1,37 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes.analysis.model.nomogram import FARTHEST, nomogram_of
-
-
-def pulls(nomogram, title):
-    return {tick.label: tick.pull for axis in nomogram.axes if axis.title == title for tick in axis.ticks}
+from tallybayes.analysis.model.nomogram import nomogram_of
 
 
 def test_a_tick_is_the_log_of_the_textbook_ratio():
     nomogram = nomogram_of(tb.train(tb.example("tennis"), smoothing=0).fitted, 1)
-    assert nomogram.start == pytest.approx(9 / 14)
-    assert pulls(nomogram, "Outlook") == pytest.approx(
-        {"Sunny": math.log((2 / 9) / (3 / 5)), "Rain": math.log((3 / 9) / (2 / 5)), "Overcast": FARTHEST}
-    )
+    [outlook] = [axis for axis in nomogram.axes if axis.title == "Outlook"]
+    ticks = {tick.label: tick.log_factor for tick in outlook.ticks}
+    assert nomogram.start == pytest.approx(math.log(9 / 5))
+    assert ticks.pop("Overcast") > 100
+    assert ticks == pytest.approx({"Sunny": math.log(2 / 9 / (3 / 5)), "Rain": math.log(3 / 9 / (2 / 5))})
 
 
-@pytest.mark.parametrize(
-    ("name", "target", "row"),
-    [
-        ("tennis", None, {"Outlook": "Sunny", "Temperature": "Cool", "Humidity": "High", "Wind": "Strong"}),
-        ("staff", "Kısım", {"Maaş": 3000.0, "Yaş": 30.0, "İş Tecrübesi": 5.0}),
-    ],
-)
-def test_a_rows_pulls_add_up_to_its_prediction(name, target, row):
-    model = tb.train(tb.example(name), target)
-    nomogram = nomogram_of(model.fitted, 1)
-    odds = nomogram.start / (1 - nomogram.start) * math.exp(sum(nomogram.stands(row)))
-    assert odds / (1 + odds) == pytest.approx(model.predict_one(row).probabilities[model.classes[1]])
-
-
-def test_with_many_classes_a_pull_is_that_of_the_value_alone():
-    random = np.random.default_rng(0)
-    rows = [{"x": f"level {random.integers(y + 2)}", "y": f"c{y}"} for y in random.integers(0, 4, 200)]
-    model = tb.train(rows, method="classic")
-    nomogram = nomogram_of(model.fitted, 2)
-    assert len(pulls(nomogram, "x")) == 5
-    for level, pull in pulls(nomogram, "x").items():
-        chance = model.predict_one({"x": level}).probabilities["c2"]
-        assert math.exp(pull) == pytest.approx(chance / (1 - chance) / nomogram.start * (1 - nomogram.start))
-
-
-def test_an_unknown_column_has_no_place():
-    nomogram = nomogram_of(tb.train(tb.example("tennis")).fitted, 1)
-    stands = dict(zip((axis.title for axis in nomogram.axes), nomogram.stands({"Wind": "Weak"}), strict=True))
-    assert stands.pop("Wind") == pytest.approx(pulls(nomogram, "Wind")["Weak"])
-    assert set(stands.values()) == {None}
+@pytest.mark.parametrize("method", ["classic", "tuned"])
+@pytest.mark.parametrize("target", ["left", "contract"])
+def test_any_part_of_a_row_stands_on_its_ticks_and_adds_up_to_the_answer(target, method):
+    table, random = pl.read_csv(tb.example("customers")), np.random.default_rng(0)
+    model = tb.train(table, target, method=method)
+    nomogram, on_ticks = nomogram_of(model.fitted, 1), 0
+    for row in table.drop(target).head(40).to_dicts():
+        answer = model.explain({name: value for name, value in row.items() if random.random() < 0.6})
+        placed, chances = nomogram.placed(answer.contributions), answer.probabilities
+        start = answer.base[nomogram.favoured] - answer.base[nomogram.rival]
+        total = start + sum(log for _, _, log in placed)
+        assert total == pytest.approx(math.log(chances[nomogram.favoured] / chances[nomogram.rival]))
+        for axis, part, log in placed:
+            for tick in [] if axis is None else nomogram.axes[axis].ticks:
+                if tick.label == part.value and not part.formula:
+                    assert tick.log_factor == pytest.approx(log)
+                    on_ticks += 1
+    assert on_ticks > 20

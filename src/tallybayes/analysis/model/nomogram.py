@@ -1,22 +1,23 @@
-"""A model as a nomogram: how far each value of each table pulls the odds of one class against the rest.
+"""A model as a nomogram: by how much each line of a table multiplies the odds of one class against another.
 
-With two classes a row's pulls add up to its log odds. With more, each is the pull of that value alone.
+Between two classes the factors multiply exactly, however many other classes there are.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.model.tables import strongest_tables, view_of
+from tallybayes.analysis.model.tables import strongest_tables
 from tallybayes.analysis.numbers import scores_at, usual_values
-from tallybayes.core.batch import Floats
+from tallybayes.analysis.predictions.explaining import Contribution
+from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Numeric, Row, Words, number
-from tallybayes.core.scoring import Scorer, softmax
+from tallybayes.core.keys import Numeric, Rule, Words, number
+from tallybayes.core.plan import Label
 
-FARTHEST = float(np.log(1000))  # A stronger pull, such as a value that rules a class out, stands here.
-_MOST_TICKS = 12
-_MOST_JOINS = 3  # They are harder to read than single columns, and would crowd those out.
+_MOST_AXES = 40
+_MOST_TICKS = 30
 _CANDIDATES = 200  # Of the tables that are strongest over all classes.
 _FLOOR = -1e6  # Stands for the log of 0, so that two of them can be subtracted.
 
@@ -24,86 +25,100 @@ _FLOOR = -1e6  # Stands for the log of 0, so that two of them can be subtracted.
 @dataclass(frozen=True)
 class Tick:
     label: str
-    pull: float  # The log of the factor on the odds.
-    rows: float
+    log_factor: float
 
 
 @dataclass(frozen=True)
 class Axis:
     title: str
-    columns: tuple[str, ...]
-    ticks: list[Tick]
+    ticks: list[Tick]  # The most telling first.
     low: float
     high: float
-    words: bool  # Each tick is one word, and a row's pull is that of all its words.
+    strength: float  # How far it moves the log odds of a typical row of the two classes.
+    hidden: int = 0  # Lines that have no tick.
+    words: bool = False  # Each tick is one word, and a row's factor is that of all its words.
+    rule: str | None = None  # Its conditions, if it is a rule.
+
+    def draws(self, part: Contribution) -> bool:
+        return part.title == self.title and self.rule in (None, part.value)
 
 
 @dataclass(frozen=True)
 class Nomogram:
-    favoured: int
-    start: float  # The probability of the class before any pull.
-    axes: list[Axis]  # Single columns and then joins, the strongest first.
+    favoured: Label
+    rival: Label
+    start: float  # The log odds before any factor.
+    axes: list[Axis]  # The strongest first, and rules last.
     hidden: int  # Weaker tables that have no axis.
-    scorer: Scorer  # Has one term for each axis.
+    idle: list[str]  # Columns that no table uses.
 
-    def stands(self, row: Row) -> list[float | None]:
-        """The row's pull on each axis, or None where the row lacks one of the axis's columns."""
-        added = self.scorer.row_contributions({name: row.get(name) for name in self.scorer.columns})
-        pulls = log_odds_ratios(added, self.scorer.base, self.favoured).tolist()
-        pairs = zip(self.axes, pulls, strict=True)
-        return [pull if all(name in row for name in axis.columns) else None for axis, pull in pairs]
+    def placed(self, parts: Iterable[Contribution]) -> list[tuple[int | None, Contribution, float]]:
+        """Each part of an explanation, between its axis, if it has one, and its log factor."""
+        return [
+            (
+                next((at for at, axis in enumerate(self.axes) if axis.draws(part)), None),
+                part,
+                part.scores[self.favoured] - part.scores[self.rival],
+            )
+            for part in parts
+        ]
 
 
-def nomogram_of(fitted: Fitted, favoured: int, most_axes: int = 12) -> Nomogram:
+def nomogram_of(fitted: Fitted, favoured: int, rival: int | None = None) -> Nomogram:
+    """The rival is by default the commonest other class."""
+    if rival is None:
+        rival = max(
+            (at for at in range(len(fitted.base)) if at != favoured), key=lambda at: fitted.totals[at]
+        )
     spoken = strongest_tables(fitted)
-    ranked = sorted(spoken[:_CANDIDATES], key=lambda index: -_strength(fitted, index, favoured))
-    joins = [index for index in ranked[:most_axes] if fitted.terms[index].key.is_interaction][:_MOST_JOINS]
-    singles = [index for index in ranked if not fitted.terms[index].key.is_interaction]
-    shown = singles[: most_axes - len(joins)] + joins
+    axes = [_axis(fitted, index, [favoured, rival]) for index in spoken[:_CANDIDATES]]
+    shown = sorted(axes, key=lambda axis: -axis.strength)[:_MOST_AXES]
+    used = fitted.scorer.columns
     return Nomogram(
-        favoured,
-        float(softmax(fitted.base)[favoured]),
-        [_axis(fitted, index, favoured) for index in shown],
+        fitted.labels[favoured],
+        fitted.labels[rival],
+        float(_log_factors(fitted.base[None], [favoured, rival])[0]),
+        sorted(shown, key=lambda axis: axis.rule is not None),
         len(spoken) - len(shown),
-        Scorer(fitted.base, [fitted.terms[index] for index in shown]),
+        [name for name in fitted.plan.inputs() if name not in used],
     )
 
 
-def log_odds_ratios(scores: Floats, base: Floats, favoured: int) -> Floats:
-    """What each line of `scores[line, class]` adds to the log odds that `base` alone gives the class."""
-    scores, rivals = scores.clip(_FLOOR), np.delete(base.clip(_FLOOR), favoured)
-    rest = np.logaddexp.reduce(np.delete(scores, favoured, axis=1) + rivals, axis=1)
-    pulls: Floats = scores[:, favoured] - rest + np.logaddexp.reduce(rivals)
-    return pulls.clip(-FARTHEST, FARTHEST)
+def _log_factors(scores: Floats, pair: list[int]) -> Floats:
+    """From `scores[line, class]`."""
+    favoured, rival = scores[:, pair].clip(_FLOOR).T
+    logs: Floats = favoured - rival
+    return logs
 
 
-def _strength(fitted: Fitted, index: int, favoured: int) -> float:
-    """With many classes, a table may be strong and yet say nothing about this one."""
-    term, table = fitted.terms[index], fitted.counts[index]
-    if len(fitted.base) == 2 or isinstance(term.key, Numeric):
-        return float(fitted.spreads[index])
-    pulls = log_odds_ratios(term.typical_scores(table), fitted.base, favoured)
-    own, everyone = table.counts[:, favoured] / fitted.totals[favoured], table.counts.sum(axis=1)
-    return float(np.sqrt((own + everyone / fitted.totals.sum()) @ pulls**2))
-
-
-def _axis(fitted: Fitted, index: int, favoured: int) -> Axis:
+def _axis(fitted: Fitted, index: int, pair: list[int]) -> Axis:
     term, table = fitted.terms[index], fitted.counts[index]
     key = term.key
     if isinstance(key, Numeric):
         values = _rounded(usual_values(table, 9, 1.25), key.log)
-        labels, scores, rows = list(map(number, values)), scores_at(term, values), [0.0] * len(values)
-        unticked = scores_at(term, usual_values(table, 40, 1.75))
-    else:
-        lines = view_of(fitted, index, _MOST_TICKS * (3 if isinstance(key, Words) else 1)).lines
-        labels, rows = [" & ".join(line.labels) for line in lines], [sum(line.counts) for line in lines]
-        scores = np.array([line.scores for line in lines]).reshape(len(lines), len(fitted.base))
-        first = key.FIRST if isinstance(key, Words) else 0
-        unticked = term.typical_scores(table)[first:][table.counts[first:].any(axis=1)]
-    pulls = log_odds_ratios(np.vstack([scores, unticked]), fitted.base, favoured).tolist()
-    ticks = [Tick(*tick) for tick in zip(labels, pulls[: len(labels)], rows, strict=True)]
-    low, high = min(pulls, default=0), max(pulls, default=0)
-    return Axis(key.title, key.columns, ticks, low, high, isinstance(key, Words))
+        logs = _log_factors(scores_at(term, np.append(values, usual_values(table, 40, 1.75))), pair)
+        ticks = list(map(Tick, map(number, values), logs.tolist()))
+        return Axis(key.title, ticks, logs.min(), logs.max(), fitted.spreads[index])
+    logs = _log_factors(term.typical_scores(table), pair)
+    shares = table.counts[:, pair].sum(axis=1) / fitted.totals[pair].sum()
+    merits = shares * logs.clip(-10, 10) ** 2
+    if isinstance(key, Rule):
+        return Axis(key.title, [], logs.min(), logs.max(), merits.sum() ** 0.5, rule=key.label(key.MET))
+    words = isinstance(key, Words)
+    slots = np.flatnonzero(table.sizes)
+    slots = slots[slots >= Words.FIRST] if words else slots
+    candidates = slots if words else _spread_over(slots, logs)
+    shown = candidates[np.argsort(-merits[candidates], kind="stable")[:_MOST_TICKS]].tolist()
+    ticks = [Tick(key.label(slot), float(logs[slot])) for slot in shown]
+    low, high = logs[slots].min(initial=0), logs[slots].max(initial=0)
+    return Axis(key.title, ticks, low, high, merits.sum() ** 0.5, len(slots) - len(shown), words)
+
+
+def _spread_over(slots: Ints, logs: Floats) -> Ints:
+    """As many as can have ticks, from one end of the axis to the other."""
+    places = np.linspace(0, len(slots) - 1, min(len(slots), _MOST_TICKS)).round().astype(np.intp)
+    spread: Ints = slots[np.argsort(logs[slots], kind="stable")[places]]
+    return spread
 
 
 def _rounded(values: Floats, positive: bool) -> Floats:
