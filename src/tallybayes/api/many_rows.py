@@ -48,7 +48,7 @@ class BatchPredictor:
         self.fitted: Fitted = fitted
         self.decision: Decision = decision
         self.reasons: int = min(reasons, len(fitted.scorer.terms))
-        self.names: list[str] = added_names(fitted.labels, taken, self.reasons)
+        self.names: list[str] = added_names(fitted, taken, self.reasons)
 
     def __call__(self, batch: Batch) -> tuple[pl.DataFrame, DataIssues]:
         """The user's columns, where the batch has them, and then the model's."""
@@ -58,6 +58,8 @@ class BatchPredictor:
         )
         chosen = self.decision.choose(probabilities)
         columns = [pl.Series(self.fitted.labels).gather(chosen), *probabilities]
+        if points := self.fitted.points:
+            columns.append(points.of_total(np.hstack([one.scores for one in parts])))
         if self.reasons:
             columns += strongest_reasons(self.fitted, batch, probabilities, chosen, self.reasons)
         added = pl.DataFrame(dict(zip(self.names, columns, strict=True)))

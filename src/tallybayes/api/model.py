@@ -10,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.analysis.model.summary import summary_of
-from tallybayes.analysis.model.tables import views_of
+from tallybayes.analysis.model.tables import strongest_tables, view_of
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_of, with_decision
 from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, run_test
 from tallybayes.api.one_row import RowPredictor
@@ -22,7 +22,8 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.present.blocks import Block
-from tallybayes.present.model import summary_blocks, table_blocks
+from tallybayes.present.model import summary_blocks
+from tallybayes.present.tables import page_blocks
 from tallybayes.sources import Source, match_column, takes_lines, write_rows
 from tallybayes.sources.names import match_columns
 from tallybayes.sources.source import Cluster
@@ -32,9 +33,6 @@ if TYPE_CHECKING:
     from tallybayes.api.plotting import Charts
 
 Columns: TypeAlias = str | Sequence[str]
-
-_TABLES_SHOWN = 40
-_LINES_SHOWN = 14
 
 
 class Model(Shown):
@@ -221,15 +219,14 @@ class Model(Shown):
         model_file.write(self.fitted, path)
 
     def blocks(self, in_full: bool = False) -> Iterator[Block]:
-        views = views_of(self.fitted, *((None, None) if in_full else (_LINES_SHOWN, _TABLES_SHOWN)))
         yield from summary_blocks(self.summary, in_full)
-        yield from table_blocks(
-            self.summary, views, len(self.fitted.scorer.terms) - len(views), self._decision.positive
-        )
+        yield from page_blocks(self.fitted, self.summary, self._decision.positive, in_full)
 
     def to_dict(self) -> dict[str, Any]:
         """What `show --json` prints: the summary, and every table in full."""
-        return self.summary.to_dict() | as_json({"tables": views_of(self.fitted, None)})
+        tables = [view_of(self.fitted, index, None) for index in strongest_tables(self.fitted)]
+        base = dict(zip(self.classes, self.fitted.base.tolist(), strict=True))
+        return self.summary.to_dict() | as_json({"base": base, "tables": tables})
 
 
 def load(path: str | os.PathLike[str]) -> Model:

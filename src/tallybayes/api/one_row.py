@@ -56,7 +56,8 @@ class RowPredictor:
             for key in form.scorer.levels
             if key.slot(row) == OTHER
         ]
-        probabilities = form.scorer.score_row(row).probabilities
+        scored, points = form.scorer.score_row(row), self._fitted.points
+        probabilities = scored.probabilities
         if probabilities is None:
             probabilities = softmax(form.scorer.base)
             notes.append(f"No class allows this row, so {IMPOSSIBLE_REMEDY}")
@@ -68,6 +69,9 @@ class RowPredictor:
             dict(zip(labels, probabilities.tolist(), strict=True)),
             form.unknown,
             notes,
+            None
+            if points is None
+            else int(points.of_total(form.scorer.base + scored.contributions.sum(axis=0))),
         )
 
     def _form_for(self, names: tuple[Any, ...]) -> _Form:

@@ -124,13 +124,15 @@ class Prediction(Shown):
     probabilities: dict[Label, float]
     unknown: tuple[str, ...]  # The model's columns that were not given.
     notes: list[str]
+    points: int | None  # Of a scorecard.
 
     def blocks(self, in_full: bool = False) -> Iterator[Block]:
-        return prediction_blocks(self.target, self.label, self.probabilities, self.unknown)
+        return prediction_blocks(self.target, self.label, self.probabilities, self.unknown, self.points)
 
     def to_dict(self) -> dict[str, Any]:
         given = {"prediction": self.label, "probabilities": self.probabilities}
-        return as_json(given | {"target": self.target, "unknown": self.unknown, "notes": self.notes})
+        points = {} if self.points is None else {"points": self.points}
+        return as_json(given | points | {"target": self.target, "unknown": self.unknown, "notes": self.notes})
 
 
 @dataclass(repr=False)

@@ -11,6 +11,7 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Numeric
 from tallybayes.core.keys.descriptions import Variable
 from tallybayes.core.plan import Label
+from tallybayes.core.points import Points
 from tallybayes.core.terms import Term
 from tallybayes.export.cells import CellExpressions
 from tallybayes.export.dialects import Dialect, dialect_named
@@ -33,7 +34,10 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
     probabilities = _probabilities(fitted, steps, cells)
     labels = [_label(engine, label) for label in fitted.labels]
     added = [_choice(decision, steps, probabilities, labels), *probabilities]
-    names = added_names(fitted.labels, [*fitted.kinds, *fitted.plan.outcome()])
+    if points := fitted.points:
+        # A row that gets no probabilities gets no points.
+        added.append(case([(f"{probabilities[0]} >= 0", _points(points, _scores(fitted, steps, cells)))]))
+    names = added_names(fitted, [*fitted.kinds, *fitted.plan.outcome()])
     results = {checked_name(engine, name): value for name, value in zip(names, added, strict=True)}
     return steps.query(
         source, engine.row([cells.reader.column(name) for name in fitted.scorer.columns]), results
@@ -96,6 +100,11 @@ def _added(term: Term, index: int, dialect: Dialect, cells: CellExpressions) -> 
         polynomial = f"{polynomial} * {shifted}"
         polynomial = f"({polynomial} + {number(coefficient)})" if coefficient else polynomial
     return case([(f"{x} IS NULL", "0e0")], polynomial)
+
+
+def _points(points: Points, scores: list[str]) -> str:
+    log_odds = f"({scores[1 - points.positive]} - {scores[points.positive]})"
+    return f"FLOOR({number(points.offset + 0.5)} + {number(points.factor)} * {log_odds})"
 
 
 def _choice(decision: Decision, steps: Steps, probabilities: list[str], labels: list[str]) -> str:

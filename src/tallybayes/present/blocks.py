@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from os.path import commonprefix
+from textwrap import wrap
 from typing import TypeAlias
 
 FEWEST_TO_JUDGE = 30  # Rows. With fewer, a page says that its figures mean little.
@@ -105,6 +107,17 @@ def shortened(text: str, most: int = 60) -> str:
     """The middle goes, since long names often begin alike."""
     tail = (most - 1) // 3
     return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def wrapped(cells: Sequence[str | Bar], width: int) -> list[Sequence[str | Bar]]:
+    """One row of a grid. A long cell goes on in rows below, since a line that is cut could not be applied."""
+    parts = (
+        wrap(cell, width, subsequent_indent="  ", break_on_hyphens=False)
+        if isinstance(cell, str) and len(cell) > width
+        else [cell]
+        for cell in cells
+    )
+    return list(zip_longest(*parts, fillvalue=""))
 
 
 def told_apart(names: Sequence[str], shorten: Callable[[str], str]) -> list[str]:

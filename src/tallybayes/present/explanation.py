@@ -19,19 +19,20 @@ from tallybayes.present.blocks import (
     odds_factor,
     percent,
     shortened,
+    wrapped,
 )
 
 _MOST_CLASSES = 8
-_MOST_REASONS = 15
+_MOST_REASONS = 25
 _MOST_WORDS = 8
 
 Probabilities = Mapping[Label, float]
 
 
 def prediction_blocks(
-    target: str, label: Label, probabilities: Probabilities, unknown: Sequence[str]
+    target: str, label: Label, probabilities: Probabilities, unknown: Sequence[str], points: int | None
 ) -> Iterator[Block]:
-    yield Heading(f"{target}: {label}")
+    yield Heading(f"{target}: {label}" + ("" if points is None else f", with {points:,} points"))
     rows: list[list[str | Bar]] = [
         [str(one), percent(probabilities[one]), Bar(probabilities[one])]
         for one in likeliest(probabilities, 20)
@@ -46,6 +47,8 @@ def reason_blocks(
 ) -> Iterator[Block]:
     if reasons.method == "classic":
         yield from _worked(reasons, probabilities)
+    elif reasons.base_points is not None:
+        yield from _points(reasons.base_points, reasons.contributions)
     elif len(probabilities) > 1:
         yield from _odds(reasons, probabilities, *contenders(label, probabilities, positive))
 
@@ -135,6 +138,13 @@ def _densities(fitted: Sequence[Contribution], classes: Sequence[Label]) -> Iter
         yield Grid(["Column", "x", "Class", *names, "density"], rows, "<><>")
 
 
+def _points(start: int, contributions: Sequence[Contribution]) -> Iterator[Block]:
+    lines = [("Start", "", start), *((one.title, one.value, one.points or 0) for one in contributions)]
+    lines.append(("Total", "", sum(points for _, _, points in lines)))
+    rows = [row for title, value, points in lines for row in wrapped([title, value, f"{points:,}"], 44)]
+    yield Grid(["", "Value", "Points"], rows, "<<>")
+
+
 def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival: Label) -> Iterator[Block]:
     def lean(part: Contribution | Word) -> float:
         return part.scores[favoured] - part.scores[rival]
@@ -150,7 +160,8 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
     shown, rest = ranked[:_MOST_REASONS], ranked[_MOST_REASONS:]
     lines = []
     for one in shown:
-        lines.append((one.title, shortened(one.value, 44), lean(one), behind(one)))
+        value = shortened(one.value, 44) if one.words else one.value
+        lines.append(("Rule" if one.is_rule else one.title, value, lean(one), behind(one)))
         words = sorted(one.words or [], key=lambda word: (word.word != ANY_TEXT, -abs(lean(word))))
         listed_words, others = (
             (words, []) if len(words) <= _MOST_WORDS + 1 else (words[:_MOST_WORDS], words[_MOST_WORDS:])
@@ -163,11 +174,9 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
     longest = max([abs(log) for _, _, log, _ in lines] + [1e-9])
     start = reasons.base[favoured] - reasons.base[rival]
     end = start + sum(map(lean, ranked))
-    rows: list[list[str | Bar]] = [["Start", "", odds(start), "", ""]]
-    rows += [
-        [title, value, odds_factor(log), Bar(log / longest, signed=True), rows_]
-        for title, value, log, rows_ in lines
-    ]
+    rows: list[Sequence[str | Bar]] = [["Start", "", odds(start), "", ""]]
+    for title, value, log, counts in lines:
+        rows += wrapped([title, value, odds_factor(log), Bar(log / longest, signed=True), counts], 44)
     rows.append(
         [
             "Result",

@@ -10,8 +10,9 @@ from tallybayes.analysis.numbers import allowed, log_densities, scores_at, usual
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Bins, Numeric, Words
+from tallybayes.core.keys import Bins, Numeric
 from tallybayes.core.scoring import softmax
+from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
@@ -48,34 +49,63 @@ class Densities:
 
 
 def own_tables(fitted: Fitted) -> dict[str, int]:
-    """For each column that is counted, the table that describes it best: its words, or its strongest."""
-    indexes = [index for index, term in enumerate(fitted.terms) if not term.key.is_interaction]
-    indexes.sort(
-        key=lambda index: (isinstance(fitted.terms[index].key, Words), fitted.spreads[index], -index)
+    """For each column, the index of the marginal that describes it best: its words, or its strongest."""
+    spreads = {
+        term.key.subject: spread
+        for term, spread in zip(fitted.terms, fitted.spreads, strict=True)
+        if not term.key.is_interaction
+    }
+    keys = sorted(
+        enumerate(table.key for table in fitted.marginals),
+        key=lambda pair: (not pair[1].is_discrete, spreads.get(pair[1].subject, 0), -pair[0]),
     )
-    return {fitted.terms[index].key.columns[0]: index for index in indexes}
+    return {key.columns[0]: index for index, key in keys}
 
 
 def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) -> Shares | Densities:
     """A model keeps no rows, so only with a sample of them does a number get a histogram."""
-    table = fitted.counts[index]
+    table = fitted.marginals[index]
     key, kind = table.key, fitted.kinds[table.key.columns[0]]
-    has_formula = bool(FAMILIES[kind].formula)
-    if sample and (isinstance(key, Numeric) or (isinstance(key, Bins) and key.measure == "value")):
-        values = sample.batch.numbers(key.column)
-        if len(np.unique(values[np.isfinite(values)])) >= (2 if has_formula else _FEWEST_VALUES):
-            return _histogram(fitted, index, sample)
+    family = FAMILIES[kind]
+    if sample and family.reads == "number":
+        values = sample.batch.numbers(key.columns[0])
+        if len(np.unique(values[np.isfinite(values)])) >= (2 if family.formula else _FEWEST_VALUES):
+            return _histogram(fitted, table if family.formula else _in_lines(fitted, table), sample)
     if isinstance(key, Numeric):
         x = usual_values(table, _CURVE_POINTS, 3)
-        return Densities(key.title, kind, x, _density(fitted, index, x))
-    view = view_of(fitted, index, _MOST_LINES)
-    counts = np.array([line.counts for line in view.lines]).reshape(len(view.lines), len(fitted.totals))
-    labels = [line.labels[0] for line in view.lines]
-    return Shares(view.title, labels, counts / fitted.totals, view.hidden, isinstance(key, Words))
+        return Densities(key.title, kind, x, _density(fitted, table, x))
+    if not key.is_discrete:
+        view = view_of(fitted, [term.key.subject for term in fitted.terms].index(key.subject), _MOST_LINES)
+        counts = np.array([line.counts for line in view.lines]).reshape(len(view.lines), len(fitted.totals))
+        return Shares(
+            key.title, [line.labels[0] for line in view.lines], counts / fitted.totals, view.hidden, True
+        )
+    table = _in_lines(fitted, table)
+    used = np.flatnonzero(table.sizes)
+    shown = used[np.sort(np.argsort(-table.sizes[used], kind="stable")[:_MOST_LINES])].tolist()
+    labels = list(map(table.key.label, shown))
+    return Shares(key.title, labels, table.counts[shown] / fitted.totals, len(used) - len(shown), False)
 
 
-def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
-    key = fitted.terms[index].key
+def _in_lines(fitted: Fitted, table: Table) -> Table:
+    """A number's counts by the model's own ranges, or by a few others where it has none or too many."""
+    if not isinstance(table.key, Bins):
+        return table
+    own = (
+        one for one in fitted.counts if one.key.subject == table.key.subject and not one.key.is_interaction
+    )
+    table = next(own, table)
+    if np.count_nonzero(table.sizes) <= _MOST_LINES:
+        return table
+    assert isinstance(table.key, Bins)
+    key = table.key.coarsened(table.sizes, _MOST_LINES - 2)
+    counts = np.zeros((key.size, len(fitted.totals)))
+    np.add.at(counts, key.slots_for(table.key), table.counts)
+    return Table(key, counts)
+
+
+def _histogram(fitted: Fitted, table: Table, sample: Labelled) -> Densities:
+    key = table.key
     kind, values = fitted.kinds[key.columns[0]], sample.batch.numbers(key.columns[0])
     y = fitted.classes.indexes_of(sample.classes)[sample.y]
     usable = np.isfinite(values) & (y >= 0)
@@ -85,12 +115,12 @@ def _histogram(fitted: Fitted, index: int, sample: Labelled) -> Densities:
     bars = _binned(values, edges, [weights * (y == one) for one in range(len(fitted.totals))])
     if has_formula := bool(FAMILIES[kind].formula):
         x = allowed(key, np.linspace(edges[0], edges[-1], _CURVE_POINTS))
-        curves = _density(fitted, index, x)
+        curves = _density(fitted, table, x)
     else:
-        # A table has no formula. Its curve is the histogram that its smoothed counts expect of these rows.
+        # A table has no formula. Its curve is the histogram that its lines' counts expect of these rows.
         x = edges[:-1] / 2 + edges[1:] / 2
         priors = log(np.bincount(y, weights, len(fitted.totals)))
-        probabilities = softmax((scores_at(_alone(fitted, index), values) + priors).T)
+        probabilities = softmax((scores_at(_alone(fitted, table), values) + priors).T)
         curves = _binned(values, edges, list(probabilities * weights))
     outside = weights[(values < edges[0]) | (values > edges[-1])].sum() / weights.sum()
     return Densities(key.title, kind, x, curves, edges, bars, float(outside), has_formula)
@@ -116,14 +146,13 @@ def _binned(values: Floats, edges: Floats, by_class: Sequence[Floats]) -> Floats
     return densities
 
 
-def _alone(fitted: Fitted, index: int) -> Term:
+def _alone(fitted: Fitted, table: Table) -> Term:
     """The textbook's estimate from the column's own counts."""
-    table = fitted.counts[index]
     return FAMILIES[fitted.kinds[table.key.columns[0]]].estimate(table, fitted.plan.settings)
 
 
-def _density(fitted: Fitted, index: int, x: Floats) -> Floats:
-    term = _alone(fitted, index)
+def _density(fitted: Fitted, table: Table, x: Floats) -> Floats:
+    term = _alone(fitted, table)
     family = FAMILIES[fitted.kinds[term.key.columns[0]]]
     densities: Floats = np.exp(log_densities(family, term, x)) * (not term.is_silent)
     return densities

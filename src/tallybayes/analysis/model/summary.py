@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallybayes.analysis.model.tables import line_count, strongest_tables
 from tallybayes.analysis.performance.metrics import plain
 from tallybayes.core.errors import counted
 from tallybayes.core.fitted import Fitted, Outlook, SavedDecision
@@ -31,7 +32,9 @@ class Summary:
     method: Method
     smoothing: float | None  # Of a classic model.
     columns: list[ColumnSummary]
-    joins: list[str]  # The strongest first.
+    joins: list[str]  # The columns that rules or grids combine, the strongest first.
+    lines: int
+    left_out: list[str]  # The columns that were tried, and add nothing.
     outlook: Outlook | None
     decision: SavedDecision | None = None
     source: str | None = None  # What was read, for a model that was just trained.
@@ -41,7 +44,7 @@ def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
     plan = fitted.plan
     first_tables = {table.key.columns[0]: table for table in fitted.marginals[::-1]}
     shares, constant = importances(fitted), constant_columns(fitted)
-    ranked = [fitted.terms[index].key for index in np.argsort(-fitted.spreads, kind="stable")]
+    ranked = [fitted.terms[index].key for index in strongest_tables(fitted)]
     return Summary(
         rows=fitted.tally.rows,
         target=plan.target,
@@ -54,7 +57,9 @@ def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
             _column(one, first_tables.get(one.name), shares.get(one.name, 0.0), one.name in constant)
             for one in plan.columns
         ],
-        joins=[key.title for key in ranked if key.is_interaction],
+        joins=list(dict.fromkeys(key.title for key in ranked if key.is_interaction)),
+        lines=line_count(fitted),
+        left_out=[name for name in plan.inputs() if name not in fitted.needed and name not in constant],
         outlook=fitted.outlook,
         decision=fitted.decision,
         source=source,

@@ -1,38 +1,44 @@
-"""A model's tables, with labels, at a size that a person can read."""
+"""A model's tables as lines. Each line is one slot of a term, so what is printed is what scores."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from tallybayes.analysis.model.words import keywords
-from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.batch import Flags, Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import BLANK, Bins, Join, Levels, Numeric, Words
-from tallybayes.core.keys.bins import equal_cuts
-from tallybayes.core.tally import Table
-from tallybayes.core.terms import Term
+from tallybayes.core.keys import BLANK, BLANK_LABEL, Key, Numeric, Rule, Words
+from tallybayes.core.points import Points
 from tallybayes.families import FAMILIES
+
+RULE, JOINED = "rule", "joined"
+_CLEAR_EXCESS = 2  # Standard errors, from which a line's raw rate has a direction.
+_CLEAR_SCORE = 0.1
 
 
 @dataclass(frozen=True)
 class Line:
     labels: tuple[str, ...]  # One for each part of the table.
-    counts: list[float]  # By class.
-    scores: list[float]  # What it adds to each class's log score: for several bins, their mean.
-    fractions: list[tuple[float, float]] | None  # In a classic model.
+    counts: list[float]  # Training rows, by class.
+    scores: list[float]  # What it adds to each class's log score.
+    fractions: list[tuple[float, float]] | None = None  # In a classic model.
+    reversed: bool = False  # Whether the factor goes against the raw rate, because of other lines.
+    points: int | None = None  # In a scorecard, as is
+    weight_of_evidence: float | None = None  # ln(share of the other class / share of the positive one).
 
 
 @dataclass(frozen=True)
 class TableView:
     title: str
     columns: tuple[str, ...]
-    parts: tuple[str, ...]  # The title of each part.
-    kind: str  # The column's, or "joined".
+    parts: tuple[str, ...]  # The title of each of a line's labels.
+    kind: str  # The column's, or RULE or JOINED.
     spread: float
     lines: list[Line]
     hidden: int  # Lines that were left out.
     parameters: dict[str, list[float]]  # By class, such as the mean and the variance.
     keywords: list[list[str]]  # By class, for a text.
+    information_value: float | None = None  # In a scorecard.
 
 
 def strongest_tables(fitted: Fitted) -> list[int]:
@@ -41,76 +47,128 @@ def strongest_tables(fitted: Fitted) -> list[int]:
     return [index for index in order if not fitted.terms[index].is_silent]
 
 
-def views_of(fitted: Fitted, most_lines: int | None = 12, most_tables: int | None = None) -> list[TableView]:
-    """The tables that say anything, strongest first. To fit, bins are pooled and rare lines left out."""
-    return [view_of(fitted, index, most_lines) for index in strongest_tables(fitted)[:most_tables]]
+def line_count(fitted: Fitted) -> int:
+    """A formula is one line, and the words of a text are not counted."""
+    return sum(
+        len(_slots(fitted, index)) + bool(_remaining_label(fitted, index))
+        if term.key.is_discrete
+        else isinstance(term.key, Numeric)
+        for index, term in enumerate(fitted.terms)
+        if not term.is_silent
+    )
 
 
 def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
+    """Without `most_lines`, no line is left out, nor any level of a line."""
     term, table, settings = fitted.terms[index], fitted.counts[index], fitted.plan.settings
     key = term.key
-    kind = "joined" if key.is_interaction else fitted.kinds[key.columns[0]]
+    kind = RULE if isinstance(key, Rule) else JOINED if key.is_interaction else fitted.kinds[key.columns[0]]
     family = FAMILIES.get(kind)
     fractions = family.fractions(table, settings) if family and fitted.is_classic else None
-    lines, hidden = _lines(term, table, fractions, most_lines)
     parameters = family.parameters(table, settings) if family else {}
     if isinstance(key, Numeric):
         parameters = {"values": table.counts[key.PRESENT]} | parameters
-    parts = tuple(part.title for part in key.singles)
-    listed = {name: values.tolist() for name, values in parameters.items()}
-    words = keywords(term, table) if isinstance(key, Words) else []
-    spread = float(fitted.spreads[index])
-    return TableView(key.title, key.columns, parts, kind, spread, lines, hidden, listed, words)
-
-
-def _lines(
-    term: Term, table: Table, fractions: tuple[Floats, Floats] | None, most: int | None
-) -> tuple[list[Line], int]:
-    key, sizes = term.key, table.sizes
-    if isinstance(key, Numeric):
-        return [], 0
-    scores = term.typical_scores(table)
-    if isinstance(key, Bins) and most and np.count_nonzero(sizes[1:]) > most and not fractions:
-        return _ranges(key, table, scores, most), 0
-    used = np.flatnonzero(sizes)
-    if isinstance(key, Words):
-        used = used[used >= key.FIRST]
-    shown = used if most is None or len(used) <= most else _most_telling(used, sizes, scores, key, most)
+    slots = _slots(fitted, index)
+    scores = term.typical_scores(table) if len(slots) else table.counts
+    shown = (
+        slots
+        if most_lines is None or len(slots) <= most_lines
+        else _chosen(key, slots, table.sizes, scores, most_lines)
+    )
+    reverse = _reversed(table.counts, scores) if key.is_discrete and not fitted.is_classic else None
+    evidence, information = _evidence(table.counts, fitted.points) if fitted.points else (None, None)
     lines = []
     for slot in shown.tolist():
-        labels = key.labels(slot) if isinstance(key, Join) else (key.label(slot),)
-        labels = (term.ngrams.spelled(labels[0]),) if term.ngrams else labels
+        labels = key.labels(slot, in_full=most_lines is None)
         pairs = (
-            fractions
-            and slot != BLANK
-            and list(zip(*(part[slot].tolist() for part in fractions), strict=True))
+            zip(*(part[slot].tolist() for part in fractions), strict=True)
+            if fractions and slot != BLANK
+            else None
         )
-        lines.append(Line(labels, table.counts[slot].tolist(), scores[slot].tolist(), pairs or None))
-    return lines, len(used) - len(shown)
-
-
-def _most_telling(used: Ints, sizes: Floats, scores: Floats, key: object, most: int) -> Ints:
-    """The commonest levels, or the words and combinations that are both common and strong."""
-    merit = sizes[used]
-    if not isinstance(key, Levels | Bins):
-        merit = np.sqrt(merit) * np.ptp(scores[used].clip(-30, 1e3), axis=1) ** 2
-    best = used[np.argsort(-merit, kind="stable")[:most]]
-    return best if isinstance(key, Words) else np.sort(best)
-
-
-def _ranges(key: Bins, table: Table, scores: Floats, most: int) -> list[Line]:
-    sizes = table.sizes
-    used = np.flatnonzero(sizes[1:]) + 1
-    starts = [1, *(used[equal_cuts(sizes[used], most - 2)] + 1).tolist()]
-    ranges = list(zip(starts, [*starts[1:], key.size], strict=True)) + [(BLANK, BLANK + 1)] * bool(
-        sizes[BLANK]
+        lines.append(
+            Line(
+                (term.ngrams.spelled(labels[0]),) if term.ngrams else labels,
+                table.counts[slot].tolist(),
+                scores[slot].tolist(),
+                list(pairs) if pairs else None,
+                reverse is not None and bool(reverse[slot]),
+                int(fitted.points.of_line(scores[slot])) if fitted.points else None,
+                None if evidence is None else float(evidence[slot]),
+            )
+        )
+    if label := _remaining_label(fitted, index):
+        rows = np.delete(table.counts, slots, axis=0).sum(axis=0)
+        lines.append(Line((label,), rows.tolist(), [0.0] * len(rows), points=0))
+    return TableView(
+        key.title,
+        key.columns,
+        (key.title,) if kind == RULE else tuple(part.title for part in key.singles),
+        kind,
+        float(fitted.spreads[index]),
+        lines,
+        len(slots) - len(shown),
+        {name: values.tolist() for name, values in parameters.items()},
+        keywords(term, table) if isinstance(key, Words) else [],
+        information,
     )
-    return [
-        Line(
-            (key.label(start, end - 1),),
-            table.counts[start:end].sum(axis=0).tolist(),
-            np.average(scores[start:end], axis=0, weights=sizes[start:end]).tolist(),
-            None,
-        )
-        for start, end in ranges
-    ]
+
+
+def _slots(fitted: Fitted, index: int) -> Ints:
+    """Those that have training rows or a score. The blank comes last, unless it counts as unknown."""
+    term, table = fitted.terms[index], fitted.counts[index]
+    key, candidates = term.key, term.key.line_slots()
+    scoring = term.coefficients[0].any(axis=1) & (key.is_discrete and not fitted.is_classic)
+    slots: Ints = candidates[((table.sizes > 0) | scoring)[candidates]]
+    if key.is_interaction or fitted.is_classic or BLANK not in slots[:1]:
+        return slots
+    return np.roll(slots, -1) if _blank_is_a_line(fitted, index) else slots[1:]
+
+
+def _blank_is_a_line(fitted: Fitted, index: int) -> bool:
+    term = fitted.terms[index]
+    if fitted.imputation:
+        return any(one.knows_blanks for one in fitted.imputation.columns if (one.name,) == term.key.columns)
+    return bool(term.coefficients[0, BLANK].any())
+
+
+def _remaining_label(fitted: Fitted, index: int) -> str | None:
+    """A scorecard has a line for any value, so it ends each table with one for all that remains."""
+    key = fitted.terms[index].key
+    if not fitted.points:
+        return None
+    has_levels = key.singles[0].reads == "level"
+    if _blank_is_a_line(fitted, index):
+        return "(other)" if has_levels else None
+    return "(blank or other)" if has_levels else BLANK_LABEL
+
+
+def _chosen(key: Key, slots: Ints, sizes: Floats, scores: Floats, most: int) -> Ints:
+    """Ranges from all over, the commonest levels, or the words and combinations both common and strong."""
+    merit = sizes[slots]
+    if key.is_interaction or not key.is_discrete:
+        merit = np.sqrt(merit) * np.ptp(scores[slots].clip(-30, 1e3), axis=1) ** 2
+    elif key.singles[0].is_ordered:
+        return slots[np.linspace(0, len(slots) - 1, most).round().astype(np.intp)]
+    best = np.argsort(-merit, kind="stable")[:most]
+    return slots[np.sort(best) if key.is_discrete else best]
+
+
+def _reversed(counts: Floats, scores: Floats) -> Flags:
+    """By slot: whether the class that is most clearly common there is lowered."""
+    sizes, shares = counts.sum(axis=1, keepdims=True), counts.sum(axis=0) / (counts.sum() or 1)
+    excess = (counts - sizes * shares) / np.sqrt((sizes * shares * (1 - shares)).clip(1e-12))
+    common, slots = excess.argmax(axis=1), np.arange(len(counts))
+    scores = scores.clip(-1e3, 1e3)
+    others = (scores @ shares - scores[slots, common] * shares[common]) / (1 - shares[common]).clip(1e-12)
+    reverse: Flags = (excess[slots, common] > _CLEAR_EXCESS) & (
+        scores[slots, common] - others < -_CLEAR_SCORE
+    )
+    return reverse
+
+
+def _evidence(counts: Floats, points: Points) -> tuple[Floats, float]:
+    """Each slot's weight of evidence, and the information value. A class with no rows gets half of one."""
+    shares = np.where(counts > 0, counts, 0.5) / counts.sum(axis=0).clip(1e-300)
+    good, bad = shares[:, 1 - points.positive], shares[:, points.positive]
+    evidence = np.log(good / bad) * counts.any(axis=1)
+    return evidence, float((good - bad) @ evidence)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes.core.batch import Batch, Ints, UnusableCells, add_unusable
 from tallybayes.core.errors import CellError
-from tallybayes.core.plan import Label
+from tallybayes.core.fitted import Fitted
 from tallybayes.core.scoring import Scored, Scorer
 
 _PART_CELLS = 1_000_000
@@ -35,9 +35,10 @@ class DataIssues:
         )
 
 
-def added_names(labels: Sequence[Label], taken: Sequence[str] = (), reasons: int = 0) -> list[str]:
-    """`prediction`, `p_CLASS` and `reason_N`, all with one suffix if the user's columns have any of these."""
-    names = ["prediction", *(f"p_{label}" for label in labels), *(f"reason_{n + 1}" for n in range(reasons))]
+def added_names(fitted: Fitted, taken: Sequence[str] = (), reasons: int = 0) -> list[str]:
+    """`prediction`, `p_CLASS`, `points` and `reason_N`, with one suffix if the user's columns have any."""
+    names = ["prediction", *(f"p_{label}" for label in fitted.labels), *["points"] * bool(fitted.points)]
+    names += [f"reason_{number + 1}" for number in range(reasons)]
     lowered = {name.lower() for name in taken}
     suffixes = (f"_{number}" if number > 1 else "" for number in range(1, len(taken) + 2))
     suffix = next(one for one in suffixes if lowered.isdisjoint((name + one).lower() for name in names))

@@ -8,7 +8,7 @@ from tallybayes.analysis.predictions.words import Word, words_of
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import listed
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Bins, Levels, Numeric, Row, Words, number
+from tallybayes.core.keys import OTHER, Bins, Levels, Numeric, Row, Rule, Words, number
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.scoring import Scorer, row_batch
 from tallybayes.core.tally import Table
@@ -32,6 +32,8 @@ class Contribution:
     parameters: dict[str, dict[Label, float]] | None = None
     formula: str | None = None
     words: list[Word] | None = None  # The most telling first.
+    is_rule: bool = False
+    points: int | None = None  # In a scorecard.
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Reasons:
     # In a classic model: the log of each class's product, and of their sum.
     products: dict[Label, float] | None
     evidence: float | None
+    base_points: int | None = None  # Of a scorecard.
 
 
 def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
@@ -57,7 +60,8 @@ def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
         contributions.append(Contribution((), IMPLIED, listed(scored.unknown, 3), implied))
     base = dict(zip(fitted.labels, scorer.base.tolist(), strict=True))
     if not fitted.is_classic:
-        return Reasons("tuned", base, None, contributions, None, None)
+        start = int(fitted.points.of_total(scorer.base)) if fitted.points else None
+        return Reasons(fitted.plan.settings.method, base, None, contributions, None, None, start)
     totals = fitted.totals
     fractions = {
         label: (total, float(totals.sum())) for label, total in zip(base, totals.tolist(), strict=True)
@@ -95,8 +99,8 @@ class _Worker:
 
     def contribution(self, scores: Floats) -> Contribution | None:
         """None where the term adds nothing."""
-        key = self.term.key
-        if not scores.any() and not (self.fitted.is_classic and self.is_counted()):
+        key, points = self.term.key, self.fitted.points
+        if not scores.any() and not (points or (self.fitted.is_classic and self.is_counted())):
             return None
         head = key.columns, key.title
         if isinstance(key, Words):
@@ -113,6 +117,8 @@ class _Worker:
             self.by_class(scores),
             self.by_class(counts),
             fractions=self.fractions(slot),
+            is_rule=isinstance(key, Rule),
+            points=int(points.of_line(scores)) if points else None,
         )
 
     def is_counted(self) -> bool:

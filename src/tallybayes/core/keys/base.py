@@ -17,6 +17,7 @@ Row: TypeAlias = Mapping[str, Cell]
 BLANK = 0  # The first slot of every key of one column.
 OTHER = 1  # A level or word that the key does not list.
 BLANK_LABEL = "(blank)"
+_MOST_NAMED = 20  # Levels in one label.
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,16 @@ class BaseKey(
         return 1
 
     def label(self, slot: int) -> str:
+        """Of bounded length, however many levels the slot holds."""
         raise NotImplementedError
+
+    def labels(self, slot: int, in_full: bool = False) -> tuple[str, ...]:
+        """The cells that name a slot in a printed table. `in_full` leaves no level out."""
+        return (self.label(slot),)
+
+    def line_slots(self) -> Ints:
+        """The slots that may be lines of a printed table."""
+        return np.arange(self.size)
 
     def slot(self, row: Row) -> int:
         """Of one row, for a discrete key."""
@@ -166,6 +176,8 @@ def number(value: float) -> str:
     return f"{value:.12g}" if abs(value) > 1e-12 or not value else f"{value:.4g}"
 
 
-def any_of(labels: Sequence[str]) -> str:
+def any_of(labels: Sequence[str], in_full: bool = False) -> str:
     """'a', 'a or b', 'a, b or c'."""
+    if len(labels) > _MOST_NAMED and not in_full:
+        labels = [*labels[: _MOST_NAMED // 2], f"{len(labels) - _MOST_NAMED // 2:,} more"]
     return " or ".join(filter(None, [", ".join(labels[:-1]), *labels[-1:]]))

@@ -93,12 +93,13 @@ class Bins(ColumnKey, frozen=True):
             return BLANK_LABEL
         return range_label(self.edges, slot - 2, (last or slot) - 1, self.measure, self.whole)
 
-    def phrase(self, slots: Collection[int]) -> str:
+    def phrase(self, slots: Collection[int], in_full: bool) -> str:
         """That a row is in one of these slots."""
         bins = sorted(set(slots) - {BLANK})
         firsts, lasts = ([slot for slot in bins if slot + step not in bins] for step in (-1, 1))
         labels = [*map(self.label, firsts, lasts), *[BLANK_LABEL] * (BLANK in slots)]
-        return f"{self.title} is {'not blank' if labels == ['any'] else any_of(labels)}"
+        values = "not blank" if labels == ["any"] else any_of(labels, in_full)
+        return f"{self.title} {'' if values.startswith(('from', 'up to', 'under')) else 'is '}{values}"
 
     def description(self) -> Ranges:
         return Ranges(self.column, self.measure, self.edges)

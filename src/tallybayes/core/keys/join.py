@@ -60,10 +60,9 @@ class Join(BaseKey, frozen=True):
     def offsets(self) -> tuple[list[Ints], int]:
         return [np.arange(size) * stride for size, stride in zip(self.shape, self.strides, strict=True)], 1
 
-    def labels(self, slot: int) -> tuple[str, ...]:
-        """One for each part."""
+    def labels(self, slot: int, in_full: bool = False) -> tuple[str, ...]:
         strides = zip(self.parts, self.strides, strict=True)
-        return tuple(part.label(slot // stride % part.size) for part, stride in strides)
+        return tuple(part.labels(slot // stride % part.size, in_full)[0] for part, stride in strides)
 
     def label(self, slot: int) -> str:
         return " and ".join(self.labels(slot))

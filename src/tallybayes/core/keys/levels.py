@@ -146,7 +146,7 @@ class Levels(Vocabulary, frozen=True):
         """The labels of what a slot holds."""
         return [super().label(slot)]
 
-    def phrase(self, slots: Collection[int]) -> str:
+    def phrase(self, slots: Collection[int], in_full: bool) -> str:
         """That a row is in one of these slots, said by them or by the others, whichever are fewer."""
         inside, outside = (
             [
@@ -159,8 +159,8 @@ class Levels(Vocabulary, frozen=True):
         )
         blank = [BLANK_LABEL] * (BLANK in slots)
         if inside + blank and OTHER not in slots and len(inside) <= len(outside) + 1:
-            return f"{self.column} is {any_of(inside + blank)}"
-        return f"{self.column} is not {any_of(outside or [BLANK_LABEL])}"
+            return f"{self.column} is {any_of(inside + blank, in_full)}"
+        return f"{self.column} is not {any_of(outside or [BLANK_LABEL], in_full)}"
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -206,7 +206,10 @@ class Groups(Levels, frozen=True):
         return self._members[slot]
 
     def label(self, slot: int) -> str:
-        return ", ".join(self._members[slot])
+        return any_of(self._members[slot])
+
+    def labels(self, slot: int, in_full: bool = False) -> tuple[str, ...]:
+        return (any_of(self._members[slot], in_full),)
 
     def check(self, types: Mapping[str, CellType]) -> None:
         super().check(types)

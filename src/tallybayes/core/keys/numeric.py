@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tallybayes.core.batch import Batch, Floats
+from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys.base import ColumnKey, Placed
 from tallybayes.core.keys.descriptions import Variable
@@ -33,6 +33,9 @@ class Numeric(ColumnKey, frozen=True):
     @property
     def powers(self) -> int:
         return 3
+
+    def line_slots(self) -> Ints:
+        return np.arange(0)
 
     def description(self) -> Variable:
         return Variable(self.column, self.log, self.negative, self.fractional)

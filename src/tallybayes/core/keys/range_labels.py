@@ -33,12 +33,14 @@ def range_label(edges: tuple[float, ...], start: int, end: int, measure: Measure
     if low is None or high is None:
         below = "up to" if whole else "under"
         return f"from {write(low)}" if low is not None else f"{below} {write(high or 0)}"
-    return write(low) if low >= high else f"{write(low)} to {write(high)}"
+    return write(low) if low >= high else f"{write(low)} to {'' if whole else 'under '}{write(high)}"
 
 
 def _rounded(edges: tuple[float, ...], index: int) -> float:
-    """An edge, to no more digits than keep it within a hundredth of the bins beside it."""
+    """A round edge as it is. Any other, to within a hundredth of the bins beside it."""
     edge, others = edges[index], edges[max(index - 1, 0) : index] + edges[index + 1 : index + 2]
+    if float(f"{edge:.5g}") == edge:
+        return edge
     width = min((abs(edge - other) for other in others), default=abs(edge) / 100) or 1
     return round(edge, 1 - math.floor(math.log10(width / 5)))
 

@@ -66,7 +66,14 @@ class Rule(BaseKey, frozen=True):
         return [one.holds.astype(np.intp) for one in self.conditions], len(self.conditions)
 
     def label(self, slot: int) -> str:
-        return " and ".join(one.key.phrase(one.slots) for one in self.conditions) if slot else "otherwise"
+        return self.labels(slot)[0]
+
+    def labels(self, slot: int, in_full: bool = False) -> tuple[str, ...]:
+        phrases = (one.key.phrase(one.slots, in_full) for one in self.conditions)
+        return (" and ".join(phrases) if slot == self.MET else "otherwise",)
+
+    def line_slots(self) -> Ints:
+        return np.array([self.MET])
 
     def description(self) -> AllOf:
         return AllOf(tuple((one.key.description(), one.slots) for one in self.conditions))

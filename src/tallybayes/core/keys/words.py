@@ -31,6 +31,9 @@ class Words(Vocabulary, frozen=True):
     def powers(self) -> int:
         return 1 + self.once
 
+    def line_slots(self) -> Ints:
+        return np.arange(self.FIRST, self.size)
+
     def tokens(self, batch: Batch) -> Tokens:
         return tokenise(batch.texts(self.column), self.turkish, self.marks)
 

@@ -144,7 +144,7 @@ def _density_caption(spread: Densities) -> str:
     if spread.edges is None:
         return f"{curve} for each class. The less the classes overlap, the more the column tells."
     beyond = f" Beyond the edges: {percent(spread.outside)} of the values." * (spread.outside > 0)
-    curve = curve if spread.has_formula else "The line is the model's smoothed count"
+    curve = curve if spread.has_formula else "The line is what the model's ranges expect"
     return f"Bars show where each class's values lie. {curve}.{beyond}"
 
 
