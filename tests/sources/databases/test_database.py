@@ -1,9 +1,12 @@
 import gc
 import re
+import signal
 import socket
 import socketserver
+import subprocess
 import sys
 import threading
+import time
 import traceback
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
@@ -114,9 +117,12 @@ def test_a_postgres_database_that_is_not_in_utf8(engine):
 
 
 @everywhere
-def test_a_query_keeps_its_order_and_may_end_in_a_comment(engine):
+@pytest.mark.parametrize(
+    "ending", ["; -- largest first\n", '; -- Ana\'s "top" $5', " -- it's; so\n; /* it's */"]
+)
+def test_a_query_keeps_its_order_and_may_end_in_a_comment(engine, ending):
     engine.load("t", SMALL)
-    found = read(engine.url, query="SELECT x, 'a; --' AS b FROM t ORDER BY x DESC; -- largest first\n")
+    found = read(engine.url, query="SELECT x, 'a; --' AS b FROM t ORDER BY x DESC" + ending)
     assert found.rows() == [(x, "a; --") for x in SMALL["x"].reverse()]
 
 
@@ -312,6 +318,27 @@ def test_a_backend_that_ends_after_many_rows_is_an_error(engine):
     end = "CASE WHEN x = 150000 THEN pg_terminate_backend(pg_backend_pid()) END"
     with pytest.raises(tb.TallybayesError, match="Nothing was used"):
         read(engine.url, query=f"SELECT x, repeat('a', 200), {end} FROM generate_series(1, 300000) AS x")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
+@everywhere
+def test_ctrl_c_ends_a_slow_query(engine):
+    engine.load("t", pl.DataFrame({"x": range(1_000)}))
+    query = "SELECT SUM(a.x * b.x + c.x * d.x) AS endless FROM t AS a, t AS b, t AS c, t AS d"
+    script = (
+        "import sys; from tallybayes import train; print(flush=True); train(sys.argv[1], query=sys.argv[2])"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, engine.url, query], **pipes) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=20)[1].endswith("KeyboardInterrupt\n")
+        finally:
+            process.kill()
+    # A query that ran on would hold its lock on the table.
+    engine.create("t", "(x INT)")
 
 
 def whole_story(url, **options):

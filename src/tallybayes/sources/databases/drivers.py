@@ -5,9 +5,11 @@ so those two are read through their DB-API modules.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -22,6 +24,15 @@ from tallybayes.sources.databases.url import Database
 
 _MYSQL_SETTINGS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
 _CONNECT_SECONDS = 20
+# Polars has the system resume a read that Ctrl-C broke off. It does not resume a wait with a time limit.
+_READ_SECONDS = 20 * 86_400
+_SQLITE_STEPS = 100_000  # Between two looks for Ctrl-C.
+_MYSQL_EXACT = ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "NEWDECIMAL", "YEAR")
+
+_COMMENT = r"--[^\n]*+|/\*.*?\*/"
+_QUOTED = r"""\b[eE]'(?:[^'\\]|\\.|'')*+'|'[^']*+'|"[^"]*+"|(?P<tag>\$\w*\$).*?(?P=tag)"""
+# In PostgreSQL's SQL: a statement, and then only semicolons and comments.
+_ENDED = re.compile(rf"((?>{_COMMENT}|{_QUOTED}|[^;])*)(?>[;\s]|{_COMMENT})*", re.DOTALL)
 
 # What PostgreSQL is asked to send for each type. Any other comes as text, which is how exported SQL reads it.
 # ADBC would give money as a count of coins, an infinite date as a wrapped number, and most others as bytes.
@@ -53,7 +64,14 @@ def _sqlite(database: Database, query: str) -> Iterator[Part]:
     # With its slashes escaped, since SQLite refuses the host in the URI of a network share.
     path = quote(os.fsencode(Path(database.path).absolute()), safe="")
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as link:
-        yield from _fetched(link.execute(query), lambda cells, _: series_of("", cells)[0])
+        # Python hears Ctrl-C only while it runs code of its own, and sqlite3 then reports it as its own error.
+        link.set_progress_handler(lambda: 0, _SQLITE_STEPS)
+        try:
+            yield from _fetched(link.execute(query), lambda cells, _: series_of("", cells)[0])
+        except sqlite3.OperationalError as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
+                raise KeyboardInterrupt from None
+            raise
 
 
 def _mysql(database: Database, query: str) -> Iterator[Part]:
@@ -68,7 +86,8 @@ def _mysql(database: Database, query: str) -> Iterator[Part]:
             f"A MySQL URL takes only the settings {listed(_MYSQL_SETTINGS)} and ssl-mode=REQUIRED."
         )
     place = urlsplit(f"//{database.host}")
-    link = pymysql.connect(
+    connect = partial(
+        pymysql.connect,
         host=place.hostname,
         port=place.port or 3306,
         user=database.user or None,
@@ -81,11 +100,17 @@ def _mysql(database: Database, query: str) -> Iterator[Part]:
         ssl_verify_identity="ssl_ca" in settings or None,
         **{name: settings[name] for name in _MYSQL_SETTINGS if name in settings},
     )
+    link = connect(read_timeout=_READ_SECONDS)
     cursor = link.cursor(pymysql.cursors.SSCursor)
     try:
         cursor.execute("SET SESSION TRANSACTION READ ONLY")
         cursor.execute(query)
         yield from _fetched(cursor, _mysql_column)
+    except KeyboardInterrupt:
+        # The server would go on with the query, though nobody waits for it.
+        with suppress(pymysql.Error), connect(read_timeout=_CONNECT_SECONDS) as other:
+            other.query(f"KILL QUERY {link.thread_id()}")
+        raise
     finally:
         # PyMySQL would otherwise try to read the rest of a result that was cut short, and complain.
         if link._result:
@@ -103,15 +128,7 @@ def _mysql_column(cells: Sequence[Any], code: int) -> pl.Series:
     texts = series_of("", cells)[0].cast(pl.String)
     if code in (types.FLOAT, types.DOUBLE):
         return texts.cast(pl.Float64)
-    if code in (
-        types.TINY,
-        types.SHORT,
-        types.INT24,
-        types.LONG,
-        types.LONGLONG,
-        types.NEWDECIMAL,
-        types.YEAR,
-    ):
+    if code in (getattr(types, name) for name in _MYSQL_EXACT):
         return _exact_numbers(texts)
     # The zero date, 0000-00-00, becomes a blank.
     if code == types.DATE:
@@ -140,6 +157,7 @@ def _postgresql(database: Database, query: str) -> Iterator[Part]:
     url = replace(database, settings=settings).url
     with closing(dbapi.connect(url)) as link, closing(link.cursor()) as cursor:
         cursor.execute("SET TRANSACTION READ ONLY")
+        query = ended[1] if (ended := _ENDED.fullmatch(query)) else query  # It is to go inside another.
         cursor.execute(_in_readable_types(query, cursor.adbc_execute_schema(query)))
         yield from _streamed(cursor)
 

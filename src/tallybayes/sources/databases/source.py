@@ -23,7 +23,6 @@ from tallybayes.sources.sampling import Sample, sample_of_parts
 from tallybayes.sources.source import Piece, Request, Source
 
 _SELECT = re.compile(r"(?is)(?:[\s(]|--[^\n]*\n|/\*(?!M?!).*?\*/)*+(?:select|with|values|table)\b")
-_ENDING = re.compile(r"""(?:;(?:\s|--[^\n'"`$]*+)*+)+\Z""")
 # What each engine's read-only mode lets through. MySQL writes a file, and takes comments between the words.
 _WRITES = {"sqlite": None, "postgresql": None, "mysql": r"into.*(?:outfile|dumpfile)\b"}
 # Other engines have no such mode here, and some of their drivers commit every statement.
@@ -100,7 +99,7 @@ def _query(database: Database, options: ReadOptions) -> str:
     writes = _WRITES.get(database.engine, _ANY_WRITE)
     if not _SELECT.match(options.query) or (writes and re.search(f"(?is){writes}", options.query)):
         raise OptionError("`query=` only reads. Give one SELECT.")
-    return _ENDING.sub("", options.query.strip())
+    return options.query.strip()
 
 
 def _cause(message: str) -> str:

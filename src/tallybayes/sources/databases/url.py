@@ -4,33 +4,18 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.files import user_path
 
-_ENGINES = {
-    "postgres": "postgresql",
-    "postgresql": "postgresql",
-    "mysql": "mysql",
-    "mariadb": "mysql",
-    "sqlite": "sqlite",
-}
+_ENGINES = {"postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql", "mariadb": "mysql"}
 _FILE_SCHEMES = ("http", "https", "ftp", "file", "s3", "gs")
 _OWN_VARIABLES = {"postgresql": "PGPASSWORD", "mysql": "MYSQL_PWD"}
 
 # SQLAlchemy's URLs name a driver after a plus sign.
 _SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(//)?(.*)", re.IGNORECASE | re.DOTALL)
 _SECURED = re.compile(r"(?i)\w+\+(?:tls|ssl|https):")
-_PLACE = (
-    r"(?P<host>(?:(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{1,5})?,)*(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{1,5})?)"
-    r"(?:/(?P<path>[^?@;=&]*))?(?:\?(?P<settings>[\w.-]+=.*))?"
-)
-# The second form takes a password in which @, / or ? was left unescaped.
-_FORMS = [
-    re.compile(rf"(?:(?P<user>[^:/?]*)(?::(?P<password>{password}))?@)?{_PLACE}", re.DOTALL)
-    for password in (r"[^@/?]*", r".*?")
-]
 
 
 @dataclass(frozen=True)
@@ -70,27 +55,34 @@ def database_at(given: str, selects: bool) -> Database | None:
     if scheme in _ENGINES or (slashes and selects and scheme not in _FILE_SCHEMES):
         if _SECURED.match(given.strip()):
             raise OptionError("Ask for encryption in the settings after the URL's ?, and not after a +.")
-        return _server(_ENGINES.get(scheme, scheme), rest if slashes else None)
+        return _server(_ENGINES.get(scheme, scheme), rest if slashes else "")
     return Database("sqlite", os.fspath(user_path(given))) if _is_sqlite(given) else None
 
 
-def _server(engine: str, rest: str | None) -> Database:
-    parts = None if rest is None else _FORMS[0].fullmatch(rest) or _FORMS[1].fullmatch(rest)
+def _server(engine: str, rest: str) -> Database:
+    # The login is cut off first, since people leave the @, / or ? of a password unescaped.
+    address, *query = re.split(r"\?(?=[\w.-]+=)", rest, maxsplit=1)
+    login, _, place = address.rpartition("@")
+    try:
+        parts = urlsplit(f"//{place}", allow_fragments=False)
+        ports = [urlsplit(f"//{host}").port for host in parts.netloc.split(",")]
+    except ValueError:
+        ports = []
     # In me:p@ss?x=1@host/shop, what looks like a host is part of a password, and must not be called or shown.
-    if not parts or (parts["path"] is None and "@" in (parts["settings"] or "")):
+    if not (rest and ports) or re.search("[?;=&]", place) or (not parts.path and "@" in "".join(query)):
         raise OptionError(
             f"Write the database's URL as {engine}://user:password@host:port/database, "
             "or give the password in TALLYBAYES_DB_PASSWORD."
         )
-    user, password, path = (unquote(parts[name] or "") for name in ("user", "password", "path"))
-    pairs = (pair.partition("=") for pair in (parts["settings"] or "").split("&") if pair)
+    user, _, password = map(unquote, login.partition(":"))
+    pairs = (pair.partition("=") for pair in "".join(query).split("&") if pair)
     settings = {name: unquote(value) for name, _, value in pairs}
     if not all(settings.values()):
         raise OptionError("Write each setting of the URL as NAME=VALUE, and an & in a value as %26.")
     named = [settings.pop(name) for name in list(settings) if name.lower() in ("password", "passwd", "pwd")]
     variables = ("TALLYBAYES_DB_PASSWORD", _OWN_VARIABLES.get(engine, ""))
     password = next(filter(None, [password, *named, *map(os.environ.get, variables)]), "")
-    return Database(engine, path, parts["host"], user, password, settings)
+    return Database(engine, unquote(parts.path[1:]), parts.netloc, user, password, settings)
 
 
 def _sqlite(rest: str) -> Database:

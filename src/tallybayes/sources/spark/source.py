@@ -15,8 +15,6 @@ from tallybayes.sources.sampling import Sample
 from tallybayes.sources.source import Cluster, Request
 
 try:
-    from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
-    from pyspark.errors import PySparkException
     from pyspark.sql import functions, types
     from pyspark.sql.pandas.types import to_arrow_schema
 
@@ -142,7 +140,10 @@ def _running() -> Iterator[None]:
     """Turns Spark's failures, which run to hundreds of lines, into one short error."""
     try:
         yield
-    except (PySparkException, Py4JJavaError) as error:
+    except Exception as error:
+        # By name, since the client of Spark Connect comes without py4j.
+        if not type(error).__module__.startswith(("pyspark.", "py4j.")):
+            raise
         text = str(error)
         if absent := re.search(r"No module named '(\w+)", text):
             raise TallybayesError(
