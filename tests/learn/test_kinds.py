@@ -99,3 +99,5 @@ def test_a_near_give_away_is_told_by_its_blanks_or_its_lead(filled, empty, rival
     ]
     table = {"x": random.normal(rival * y), "later": later, "y": y}
     assert tb.inspect(table).giveaways == named
+    for result in (tb.train(table), tb.evaluate(table, folds=2)):
+        assert [note.split("'")[1] for note in result.notes if "away" in note] == named

@@ -81,7 +81,7 @@ def evaluate(
         *target_notes(target, plan),
         *issue_notes(fold_counts.issues + validation.outcomes[0].issues, plan),
         *fold_notes(plan, scheme, fold_counts, used),
-        *leak_notes(giveaways(plan, planning_sample(rows, plan), plan.inputs()), plan.target),
+        *leak_notes(giveaways(plan, planning_sample(rows, plan)), plan.target),
         *notes,
     ]
     metrics = metrics_of(validation.outcomes[0], plan, log_notes(notes))

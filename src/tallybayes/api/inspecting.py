@@ -65,7 +65,7 @@ def inspect(
         columns=column_profiles(fitted, summary.columns, rows, counted.unusable, shapes),
         duplicates=rows.whole_rows.repeats,
         duplicates_exact=rows.whole_rows.exact,
-        giveaways=giveaways(plan, sampled, plan.inputs()),
+        giveaways=giveaways(plan, sampled),
         notes=log_notes(notes),
     )
 

@@ -7,7 +7,6 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from tallybayes.analysis.data.leaks import giveaways
-from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.notes import issue_notes, leak_notes
 from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.analysis.predictions.decisions import Costs, with_decision, with_decision_of
@@ -26,8 +25,6 @@ from tallybayes.learn.passes import Counted, planning_sample
 from tallybayes.learn.planning import plan_for
 from tallybayes.learn.unused_words import with_unused_words
 from tallybayes.sources import Rows, Source, open_source
-
-_SUSPECTS = 3
 
 
 def train(
@@ -48,9 +45,7 @@ def train(
     fitted = with_decision(trained.fitted, costs or None, threshold, positive)
     if held_out := trained.held_out():
         fitted = replace(fitted, outlook=outlook_of(fitted, held_out))
-    shares = importances(fitted)
-    suspects = sorted(shares, key=lambda name: -shares[name])[:_SUSPECTS]
-    leaks = giveaways(plan, planning_sample(rows, plan), suspects)
+    leaks = giveaways(plan, planning_sample(rows, plan))
     notes = [*target_notes(target, plan), *model_notes(fitted), *leak_notes(leaks, plan.target)]
     return _logged(finished(fitted, trained.counted, source, notes))
 

@@ -1,11 +1,10 @@
 """Columns that give the target away: so good alone that they were probably made from it, or after it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from tallybayes.core.batch import Batch, Coded, Floats
+from tallybayes.core.batch import Batch, Coded, Floats, Ints
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.keys import BLANK, Key, Levels
 from tallybayes.core.plan import Plan, Settings
@@ -23,7 +22,7 @@ _FEWEST_ROWS = 30
 _ENOUGH_CELLS, _ENOUGH_ROWS = 100_000, 2_000
 
 
-def giveaways(plan: Plan, sample: Labelled, columns: Iterable[str]) -> list[str]:
+def giveaways(plan: Plan, sample: Labelled) -> list[str]:
     """Columns that tell nearly all, or that tell most by being blank or with no other column near them."""
     readings = plan.inputs()
     rows = max(_ENOUGH_CELLS // (len(readings) or 1), _ENOUGH_ROWS)
@@ -32,20 +31,31 @@ def giveaways(plan: Plan, sample: Labelled, columns: Iterable[str]) -> list[str]
     sample = by_own_classes(sample, plan)
     if sample.batch.size < _FEWEST_ROWS or np.count_nonzero(sample.totals) < 2:
         return []
+    by_chance = float(np.square(np.bincount(sample.y) / sample.batch.size).sum())
     whole = _uncertainty(sample.totals[None])
-    tables = {name: _table(name, readings[name].type, sample) for name in columns}
+    tables = {
+        name: _table(name, reading.type, sample)
+        for name, reading in readings.items()
+        if reading.type != "number" or _neighbours_agree(sample.batch.numbers(name), sample.y, by_chance)
+    }
     told = {name: 1 - _uncertainty(table.counts) / whole for name, table in tables.items()}
     for name, share in told.items():
         if share > _MOST / 3:
             # This leaves each row out, so an id tells nothing.
             told[name] = select_smoothing(tables[name]).gain / whole
-    rest = [share for share in told.values() if share <= _MOST]
+    rest = [share for name in readings if (share := told.get(name, 0)) <= _MOST]
     bar = min(max(3 * max(rest, default=1), _MOST), _NEARLY_ALL)
     return [
         name
         for name, share in told.items()
         if share > bar or _by_blanks(tables[name].counts) < (1 - _BY_BLANKS) * whole
     ]
+
+
+def _neighbours_agree(values: Floats, classes: Ints, by_chance: float) -> bool:
+    """Whether rows of like value often share a class. Most columns fail this quick test."""
+    in_order = classes.take(values.argsort())
+    return bool(np.count_nonzero(in_order[1:] == in_order[:-1]) > (0.1 + 0.9 * by_chance) * len(values))
 
 
 def _table(name: str, holds: CellType, sample: Labelled) -> Table:
