@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 import tallybayes as tb
@@ -44,6 +45,19 @@ def test_spellings_whose_classes_differ_are_two_levels(method):
 def test_the_positive_class_is_the_yes_or_else_the_rarer(common, rare, positive):
     table = {"x": [0.5, 1.5, 2.5] * 4, "y": [common, common, rare] * 4}
     assert str(tb.train(table).test(table).positive) == positive
+
+
+@pytest.mark.parametrize("method", ["classic", "tuned"])
+def test_declared_categories_are_never_merged(method, tmp_path):
+    table = pl.DataFrame({"unit": ["Gram", "gram", "ton"] * 20, "y": ["Big", "big"] * 30}).cast(
+        pl.Categorical
+    )
+    tb.train(table, method=method).update(table[:7]).save(tmp_path / "m.json")
+    model = tb.load(tmp_path / "m.json")
+    assert (model.classes, model.summary.columns[0].reason) == (
+        ["Big", "big"],
+        "declared categorical, 3 levels",
+    )
 
 
 def test_a_model_merges_spellings_and_says_so():

@@ -83,7 +83,7 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     @cached_property
     def marginals(self) -> tuple[Table, ...]:
         """The tally's tables, with one slot for all the spellings of a level, in the order of the classes."""
-        return self.tally.merged_spellings(self.classes, [term.key for term in self.terms]).tables
+        return self.tally.merged_spellings(self.classes, self.plan, [term.key for term in self.terms]).tables
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -110,7 +110,9 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
 
 def classes_of(totals: dict[str, float], plan: Plan) -> Levels:
     """The classes that these spellings stand for. Numbers sort as numbers."""
-    classes = levels_of(plan.target, totals)
+    classes = (
+        Levels(plan.target, tuple(totals)) if plan.target_reading.declared else levels_of(plan.target, totals)
+    )
     labels = typed_labels(classes.names, plan.label_type)
     return classes.named([name for _, name in sorted(zip(labels, classes.names, strict=True))])
 

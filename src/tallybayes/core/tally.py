@@ -12,7 +12,7 @@ from tallybayes.core.answers import MOST_ANSWERS
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Vocabulary, Words
-from tallybayes.core.plan import Record
+from tallybayes.core.plan import Plan, Record
 from tallybayes.core.spelling import bare_letters, group_spellings
 
 MOST_CLASSES = 5_000
@@ -65,8 +65,15 @@ class Tally(Record, frozen=True, eq=False):
         pairs = zip(keys, self.tables, strict=False)
         return _pool([self], ((key, [key.slots_for(table.key)]) for key, table in pairs), classes)  # type: ignore[arg-type]
 
-    def merged_spellings(self, classes: Levels, known: Sequence[Key] = ()) -> "Tally":
-        """The same sums, with one slot for all the spellings of a level. `known` keys spare that work."""
+    def merged_spellings(
+        self, classes: Levels, plan: Plan | None = None, known: Sequence[Key] = ()
+    ) -> "Tally":
+        """The same sums, with one slot for all the spellings of a level. `known` keys spare that work.
+
+        Levels that the plan reads as declared stay apart.
+        """
+        declared = {name for name, reading in plan.inputs().items() if reading.declared} if plan else set()
+        known = [*(table.key for table in self.tables if table.key.columns[0] in declared), *known]
         merged = {key.subject: key for key in known if type(key) is Levels}
         by_class = self.onto([table.key for table in self.tables], classes)
         keys = [merged.get(one.key.subject) or _one_name_each(one) for one in by_class.tables]

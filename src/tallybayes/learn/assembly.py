@@ -19,7 +19,7 @@ from tallybayes.learn.tuned.features import Feature
 def merged(plan: Plan, tally: Tally) -> tuple[Levels, Tally]:
     """The classes, and the tally with one slot for all the spellings of a class or level."""
     classes = classes_of(dict(zip(tally.classes, tally.totals.tolist(), strict=True)), plan)
-    return classes, tally.merged_spellings(classes)
+    return classes, tally.merged_spellings(classes, plan)
 
 
 def classic_model(plan: Plan, tally: Tally) -> Fitted:

@@ -91,6 +91,7 @@ def sales(rows):
     [
         "Toplam Tutar;{};60",
         "Hepsi;{};60",
+        "Toplam;{};30 Evet",
         ";{};",
         "Ortalama;51,3;",
         "Toplam (60 kayıt);{};\n;;\nHazırlayan;Muhasebe;\nTarih;01.02.2025;",
@@ -105,6 +106,11 @@ def test_a_total_is_known_by_two_signs(ending, rows, read, saved):
 def test_one_sign_makes_no_total(ending, read, saved):
     text, total = sales(60)
     assert len(read(saved(text + ending.format(total))).cells["il"]) == 61
+
+
+def test_a_text_that_speaks_of_a_total_is_a_row(read, saved):
+    lines = [f"letter {row} came,{row % 2}" for row in range(20)]
+    assert len(read(saved("\n".join(["text,y", *lines, "a total loss,1"]))).cells["y"]) == 21
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def _sqlite(database: Database, query: str) -> Iterator[Part]:
     # With its slashes escaped, since SQLite refuses the host in the URI of a network share.
     path = quote(os.fsencode(Path(database.path).absolute()), safe="")
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as link:
-        # Python hears Ctrl-C only while it runs code of its own, and sqlite3 then reports it as its own error.
+        # Python hears Ctrl-C only while it runs code, and sqlite3 then reports it as an error of its own.
         link.set_progress_handler(lambda: 0, _SQLITE_STEPS)
         try:
             yield from _fetched(link.execute(query), lambda cells, _: series_of("", cells)[0])

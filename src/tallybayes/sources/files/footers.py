@@ -47,16 +47,23 @@ def find_bottom(rows: Sequence[Row], header: Row, expected: Expected) -> tuple[i
 
 def _is_total(row: Row, above: Body) -> bool:
     """It takes two signs: a label such as Total, cells that do not fit, or the sum of a column."""
-    labelled = any(len(cell) < 40 and _TOTAL.search(fold(cell)) for cell in row)
-    misfit = above.words_and_values(row)[0] > 0 or any(
-        not is_word(cell := cell_at(row, at)) and not any(map(is_blank, levels)) and cell not in levels
-        for at, levels in above.levels.items()
-    )
-    columns = [at for at in above.valued if is_value(cell_at(row, at))]
-    signs = labelled + (misfit or (labelled and len(columns) < len(above.valued)))
-    tried = columns[:3] + columns[3:][-3:]
-    sums = sum(_sums_up(row[at], [other[at] for other in above.rows], labelled) for at in tried)
-    return signs + sums > 1 and (signs > 0 or 2 * sums > len(tried))
+    words = [cell for cell in row if is_word(cell)]
+    columns = {at: [other[at] for other in above.rows] for at in above.judged}
+    numbers = [at for at in above.valued if is_value(cell_at(row, at))]
+    # A number that other rows have too, such as a class, marks a row of data.
+    if any(1 < columns[at].count(row[at]) < len(above.rows) for at in numbers):
+        return False
+    labelled = any(len(word) < 40 and _TOTAL.search(fold(word)) for word in words)
+    misfit = any(_form(cell_at(row, at)) not in map(_form, cells) for at, cells in columns.items())
+    tried = numbers[:3] + numbers[3:][-3:]
+    sums = sum(_sums_up(row[at], columns[at], labelled and len(words) == 1) for at in tried)
+    if labelled and len(words) == 1:
+        return misfit or sums > 0
+    return sums > 0 if labelled or misfit else sums > max(len(tried) / 2, 1)
+
+
+def _form(cell: str) -> tuple[bool, bool]:
+    return is_blank(cell), is_value(cell)
 
 
 def _sums_up(total: str, cells: list[str], or_mean: bool) -> bool:
