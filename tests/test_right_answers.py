@@ -302,3 +302,12 @@ def test_costs_move_the_choice_and_not_the_probability():
     plain, costly = (model.predict_one({"flag": "on"}, costs=costs) for costs in (None, {("b", "a"): 10}))
     assert (plain.label, costly.label) == ("a", "b")
     assert plain.probabilities["b"] == costly.probabilities["b"] == approx(4 / 13)
+
+
+@pytest.mark.parametrize("free_prices", [0, 40])
+def test_classes_of_one_value_each_are_told_apart(free_prices):
+    random = np.random.default_rng(0)
+    plans = np.repeat(np.arange(30), random.integers(3, 60, 30))
+    prices = random.uniform(5, 90, 30).round(2)[plans]
+    table = {"price": [*prices, *random.uniform(0, 900, free_prices)], "y": [*plans, *[99] * free_prices]}
+    assert classic(table).predict({"price": prices})["prediction"].to_list() == plans.tolist()

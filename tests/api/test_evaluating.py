@@ -224,3 +224,25 @@ def test_peers_learn_from_a_bounded_sample(monkeypatch):
     monkeypatch.setattr(peers, "MOST_ROWS", 100)
     result = tb.evaluate(table(), "y", split=0.5, compare=True)
     assert "scikit-learn's methods were trained on about 100 rows of each fold." in result.notes
+
+
+def test_a_mistyped_label_is_named_and_leaves_the_auc_alone():
+    stray = table().vstack(pl.DataFrame({"x": [0.1], "colour": ["red"], "y": ["yse"]}))
+    result = tb.evaluate(stray, "y", folds=3)
+    assert result.auc == pytest.approx(tb.evaluate(table(), "y", folds=3).auc, abs=0.02)
+    assert any("Too small to test" in note and "'yse'" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("method", ["tuned", "classic"])
+def test_priors_give_the_figures_of_the_true_mix(method):
+    def drawn(yes, no, seed):
+        y = np.repeat([1, 0], [yes, no])
+        return {"x": np.random.default_rng(seed).normal(1.5 * y), "y": np.where(y, "yes", "no")}
+
+    options = {"method": method, "priors": {"yes": 0.08}}
+    result = tb.evaluate(drawn(2_000, 2_000, 0), "y", folds=3, **options)
+    truth = tb.train(drawn(2_000, 2_000, 0), "y", **options).test(drawn(4_000, 46_000, 1))
+    assert (result.rows, result.actual_rate) == (4_000, pytest.approx(0.08))
+    for name in ("accuracy", "log_loss", "calibration_error", "mean_predicted"):
+        assert getattr(result, name) == pytest.approx(getattr(truth, name), abs=0.015)
+    assert result.at_threshold(0.2).precision == pytest.approx(truth.at_threshold(0.2).precision, abs=0.05)

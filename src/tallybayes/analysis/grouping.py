@@ -15,6 +15,7 @@ from tallybayes.core.measures import DAY
 from tallybayes.core.reading import CLOCK, Reading
 from tallybayes.core.tally import levels_of
 from tallybayes.sources import Rows, Source, guess_reading, match_column
+from tallybayes.sources.names import find_column
 
 MOST_GROUPS = 1_000
 
@@ -88,7 +89,7 @@ def grouping_for(fitted: Fitted, source: Source, by: object) -> Grouping:
     if not isinstance(by, str):
         raise OptionError(f"`by=` takes the name of a column, not {by!r}.")
     column, readings = match_column(by, source.columns, source.name), fitted.plan.readings()
-    name = next((name for name in readings if _finds(name, source) == column), column)
+    name = next((name for name in readings if find_column(name, source.columns) == column), column)
     reading = readings.get(name) or guess_reading(source, column)[0]
     if name not in readings and reading.type == "text":
         reading = guess_reading(source, column, "level")[0]
@@ -97,13 +98,6 @@ def grouping_for(fitted: Fitted, source: Source, by: object) -> Grouping:
     keys = [fitted.classes, *(table.key for table in fitted.marginals)]
     known = next((key for key in keys if isinstance(key, Levels) and key.column == name), None)
     return Grouping(name, reading, known=known)
-
-
-def _finds(name: str, source: Source) -> str | None:
-    try:
-        return match_column(name, source.columns, source.name)
-    except TallybayesError:
-        return None
 
 
 def _period(moments: Floats, reading: Reading) -> Period:

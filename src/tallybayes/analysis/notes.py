@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from tallybayes.analysis.performance.metrics import FEWEST_TO_TEST
 from tallybayes.analysis.performance.outcomes import Outcomes
 from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.core.errors import counted, listed
-from tallybayes.core.plan import Plan
+from tallybayes.core.plan import Label, Plan
 
 IMPOSSIBLE_REMEDY = "the prior was used. Train with `smoothing=` above 0 to avoid that."
 SEEN_ROWS = (
@@ -46,6 +47,14 @@ def issue_notes(issues: DataIssues, plan: Plan) -> Iterator[str]:
         )
     if issues.impossible:
         yield f"For {counted(issues.impossible, 'row')} that no class allows, {IMPOSSIBLE_REMEDY}"
+
+
+def small_class_notes(classes: Sequence[Label]) -> Iterator[str]:
+    if classes:
+        yield (
+            f"Too small to test, with under {FEWEST_TO_TEST} rows: {listed(map(str, classes))}. AUC, average "
+            "precision and balanced accuracy are means over the other classes. Check for a mistyped label."
+        )
 
 
 def unseen_class_notes(outcomes: Outcomes) -> Iterator[str]:

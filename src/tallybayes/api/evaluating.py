@@ -1,9 +1,10 @@
 """Judging a method on a table: training on some rows and testing on the others."""
 
+from dataclasses import replace
 from typing import Unpack
 
 from tallybayes.analysis.data.leaks import giveaways
-from tallybayes.analysis.notes import issue_notes, leak_notes
+from tallybayes.analysis.notes import issue_notes, leak_notes, small_class_notes
 from tallybayes.analysis.performance.intervals import intervals_of
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows
@@ -24,6 +25,7 @@ from tallybayes.api.results import Evaluation
 from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.core.errors import CellError
 from tallybayes.core.plan import Label
+from tallybayes.core.priors import class_weights
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn.notes import target_notes
 from tallybayes.learn.passes import count_all, planning_sample
@@ -70,23 +72,26 @@ def evaluate(
         decision = decision_for(
             fold_counts.classes, fold_counts.totals.sum(axis=0), costs, threshold, positive
         )
-        validation = Validation(learners, plan, fold_counts.classes, decision, on_rows)
+        tested = fold_counts.totals[[fold.tested for fold in used]].sum(axis=0)
+        weights = class_weights(plan, fold_counts.classes, tested)
+        validation = Validation(learners, plan, fold_counts.classes, decision, weights, on_rows)
         validation.run(assignment, used, fold_counts, progress)
     except CellError:
         # Only a pass over the source can tell which of its rows that is.
         count_all(rows, plan, keys_for(plan, planning_sample(rows, plan)))
         raise
+    metrics = metrics_of(validation.outcomes[0], plan, [])
     notes = [
         *source.notes,
         *target_notes(target, plan),
         *issue_notes(fold_counts.issues + validation.outcomes[0].issues, plan),
         *fold_notes(plan, scheme, fold_counts, used),
         *leak_notes(giveaways(plan, planning_sample(rows, plan)), plan.target),
+        *small_class_notes(metrics.too_small),
         *notes,
     ]
-    metrics = metrics_of(validation.outcomes[0], plan, log_notes(notes))
     return Evaluation(
-        **vars(metrics),
+        **vars(replace(metrics, notes=log_notes(notes))),
         method=plan.settings.method,
         scheme=scheme.sentence(len(used)),
         folds=len(used),

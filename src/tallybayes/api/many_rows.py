@@ -6,21 +6,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tallybayes.analysis.notes import issue_notes, unseen_class_notes, weight_notes
-from tallybayes.analysis.performance.metrics import metrics_of
-from tallybayes.analysis.performance.outcomes import OnRows
-from tallybayes.analysis.performance.testing import Tester
+from tallybayes.analysis.notes import issue_notes
 from tallybayes.analysis.predictions.batches import DataIssues, added_names, scored_parts
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.reasons import strongest_reasons
 from tallybayes.api.notes import log_notes
-from tallybayes.api.results import TestResult
 from tallybayes.core.batch import Batch
-from tallybayes.core.errors import OptionError, TallybayesError, listed
+from tallybayes.core.errors import OptionError
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels
 from tallybayes.core.progress import Stages
-from tallybayes.sources import Expected, ReadOptions, Rows, Source, match_column, open_source
+from tallybayes.sources import Expected, ReadOptions, Rows, Source, open_source
 from tallybayes.sources.rows import Raw
 
 _MANY_CLASSES = 30
@@ -82,40 +78,3 @@ def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: Ra
             f"The data already uses a name that is added, so the prediction is in {predictor.names[0]!r}."
         )
     log_notes(notes)
-
-
-def run_test(
-    fitted: Fitted, source: Source, decision: Decision, stages: Stages, on_rows: OnRows | None = None
-) -> TestResult:
-    plan = fitted.plan
-    weight = plan.weight if plan.weight and _has_column(source, plan.weight) else None
-    outcome = {name: reading for name, reading in plan.outcome().items() if name in (plan.target, weight)}
-    rows = Rows(source, fitted.needed | outcome)
-    outcomes = Tester(fitted, decision, weight).outcomes(rows, stages("Testing"), on_rows)
-    actual = sorted({name for name, _ in outcomes.confusion})
-    if not actual:
-        raise TallybayesError(
-            f"{source.name} has no row with a class in {plan.target!r}, so nothing to test on."
-        )
-    if set(actual).isdisjoint(fitted.classes.names):
-        raise TallybayesError(
-            f"No class in {source.name} is one of the model's: it has {listed(actual, 4)}, and the model "
-            f"{listed(fitted.classes.names, 4)}. Spell them alike."
-        )
-    notes = log_notes(
-        [
-            *source.notes,
-            *weight_notes(weight),
-            *issue_notes(outcomes.issues, plan),
-            *unseen_class_notes(outcomes),
-        ]
-    )
-    return TestResult(**vars(metrics_of(outcomes, plan, notes)))
-
-
-def _has_column(source: Source, name: str) -> bool:
-    try:
-        match_column(name, source.columns, source.name)
-    except TallybayesError:
-        return False
-    return True

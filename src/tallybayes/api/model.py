@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from tallybayes.analysis.model.summary import summary_of
 from tallybayes.analysis.model.tables import strongest_tables, view_of
+from tallybayes.analysis.performance.testing import Entrant
 from tallybayes.analysis.predictions.decisions import Costs, Decision, decision_of, with_decision
-from tallybayes.api.many_rows import BatchPredictor, open_for, predicted, run_test
+from tallybayes.api.many_rows import BatchPredictor, open_for, predicted
 from tallybayes.api.one_row import RowPredictor
 from tallybayes.api.options import ReadKeywords, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
+from tallybayes.api.testing import run_test
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.files import refuse_overwriting
 from tallybayes.core.fitted import Fitted
@@ -177,6 +179,8 @@ class Model(Shown):
         self,
         data: object,
         *,
+        by: str | None = None,
+        against: "Model | str | os.PathLike[str] | None" = None,
         costs: Costs | None = None,
         threshold: float | None = None,
         positive: Label | None = None,
@@ -184,9 +188,14 @@ class Model(Shown):
         progress: Stages = quietly,
         **options: Unpack[ReadKeywords],
     ) -> TestResult:
-        """How well the model predicts rows whose classes are known."""
-        decision = self.decision(costs, threshold, positive)
-        return run_test(*self._open(data, unknown, options), decision, progress)
+        """How well the model predicts labelled rows: also `by` a column, or `against` another model."""
+        decision, rival = self.decision(costs, threshold, positive), None
+        fitted, source = self._open(data, unknown, options)
+        if against is not None:
+            other = against if isinstance(against, Model) else load(against)
+            opened, _ = other._open(source, list(fitted.absent & other.fitted.kinds.keys()), {})
+            rival = Entrant(opened, other.decision(costs, threshold, positive))
+        return run_test(fitted, source, decision, progress, by=by, rival=rival)
 
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[ReadKeywords]) -> "Model":
         """A new model that has also counted these rows."""

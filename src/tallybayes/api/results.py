@@ -1,23 +1,25 @@
 """Results as users hold them: values that also print as the command line does and draw in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from tallybayes.analysis.data.inspection import Findings
 from tallybayes.analysis.model.summary import Summary
+from tallybayes.analysis.performance.bands import Band, bands_of
+from tallybayes.analysis.performance.comparing import Comparison
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.performance.thresholds import Cut, at_threshold, gains_table, threshold_table
 from tallybayes.analysis.predictions.explaining import Contribution, Reasons
-from tallybayes.analysis.validation.comparing import Comparison
 from tallybayes.core.plan import Label, Method
 from tallybayes.present.blocks import Block
 from tallybayes.present.comparison import comparison_blocks
 from tallybayes.present.explanation import prediction_blocks, reason_blocks
+from tallybayes.present.groups import group_blocks
 from tallybayes.present.html import as_html
 from tallybayes.present.inspection import inspection_blocks
 from tallybayes.present.metrics import metrics_blocks
@@ -34,7 +36,7 @@ class Shown(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        shown = {field.name: getattr(self, field.name) for field in fields(self) if field.repr}  # type: ignore[arg-type]
+        shown = {one.name: getattr(self, one.name) for one in fields(self) if one.repr}  # type: ignore[arg-type]
         return as_json(shown)
 
     def __repr__(self) -> str:
@@ -69,12 +71,22 @@ class Inspection(Shown, Findings):
         return inspection_blocks(self, in_full)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class TestResult(Shown, Metrics):
     __test__ = False  # For pytest, in users' test files that import this.
 
-    def blocks(self, in_full: bool = False) -> Iterable[Block]:
-        return metrics_blocks(self, {}, in_full)
+    by: str | None = None
+    groups: Sequence["GroupResult"] = field(default=(), repr=False)
+    against: "TestResult | None" = field(default=None, repr=False)  # Another model's test on the same rows.
+    comparison: Comparison | None = None
+
+    def blocks(self, in_full: bool = False) -> Iterator[Block]:
+        yield from metrics_blocks(self, {}, in_full)
+        if self.by:
+            rivals = {one.group: one.against for one in self.groups if one.against}
+            yield from group_blocks(self.by, {one.group: one for one in self.groups}, rivals)
+        if self.comparison:
+            yield from comparison_blocks(self.comparison, "Model")
 
     def at_threshold(self, threshold: float) -> Cut:
         """With two classes: the counts and cost of predicting the positive one from this probability up."""
@@ -89,14 +101,29 @@ class TestResult(Shown, Metrics):
         """What the likeliest 1%, 2%, 5%, 10%, 20% and so on of the rows would catch and cost."""
         return gains_table(self)
 
+    @property
+    def bands(self) -> list[Band]:
+        """The rows in tenths by their probability, each with its predicted and its actual rate."""
+        return bands_of(self)
+
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | as_json({"thresholds": self.thresholds, "gains": self.gains})
+        tables = as_json({"thresholds": self.thresholds, "gains": self.gains, "bands": self.bands})
+        parts = {
+            "groups": [one.to_dict() for one in self.groups],
+            "against": self.against and self.against.to_dict(),
+        }
+        return super().to_dict() | tables | parts
 
     def plot(self, chart: str | None = None) -> "Charts":
         """The confusion matrix and the curves, or the chart that is named."""
         from tallybayes.api.plotting import result_charts
 
         return result_charts(self, chart)
+
+
+@dataclass(frozen=True, repr=False)
+class GroupResult(TestResult):
+    group: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,7 +135,6 @@ class Evaluation(TestResult):
     folds: int
     seed: int
     intervals: dict[str, Interval]  # At 95%, for accuracy, log_loss and auc.
-    comparison: Comparison | None
 
     def blocks(self, in_full: bool = False) -> Iterator[Block]:
         yield f"Predicting {self.target} with the {self.method} method. {self.scheme}"

@@ -68,6 +68,10 @@ def explain(model: str, given: tuple[str, ...], as_json: bool, **chosen: Any) ->
 @click.command()
 @click.argument("model")
 @click.argument("data")
+@click.option(
+    "--by", metavar="COL", help="Give the figures for each level of a category, or period of a date."
+)
+@click.option("--against", metavar="MODEL", help="Compare with another model on the same rows.")
 @with_thresholds
 @without
 @options.deciding

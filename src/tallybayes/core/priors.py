@@ -8,6 +8,15 @@ from tallybayes.core.keys import OTHER, Levels
 from tallybayes.core.plan import Plan
 
 
+def class_weights(plan: Plan, classes: Levels, totals: Floats) -> Floats:
+    """What a row of each class counts for, so that rows with these totals have the priors that were set."""
+    if not plan.settings.priors:
+        return np.ones(len(totals))
+    shares = np.where(totals > 0, priors(plan, classes, totals), 0)
+    weights: Floats = shares / (shares.sum() or 1) * totals.sum() / np.where(totals > 0, totals, 1)
+    return weights if weights.any() else np.ones(len(totals))
+
+
 def priors(plan: Plan, classes: Levels, totals: Floats) -> Floats:
     """The classes' shares of the rows. Where some are set by hand, the others share what is left."""
     if plan.has_even_priors:

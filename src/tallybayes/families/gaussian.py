@@ -34,7 +34,8 @@ class Gaussian(Family):
 def bell_curves(table: Table) -> tuple[Floats, Floats]:
     """Each class's mean and variance. All variances are 0 in a constant column.
 
-    A class with no spread borrows the pooled variance within classes, or the total variance if that is 0.
+    A class with no spread borrows the pooled variance within classes, or the total variance if that is 0,
+    but no more than keeps it apart from others like it.
     A class with no numbers at all gets the whole column's curve.
     """
     weights, means, squares = table.moments()
@@ -48,9 +49,23 @@ def bell_curves(table: Table) -> tuple[Floats, Floats]:
     pooled = (
         squares.sum() / _freedom(weights).sum(where=(weights > 1) | (squares > 0)) if squares.any() else 0
     )
-    variances = np.where(squares > 0, squares / _freedom(weights), max(pooled, 0) or overall)
+    borrowed = np.minimum(max(pooled, 0) or overall, _apart(weights, means, squares))
+    variances = np.where(squares > 0, squares / _freedom(weights), borrowed)
     variances = np.where(weights > 0, variances, overall or pooled)
     return np.where(weights > 0, means, mean), np.where(variances > 0, variances.clip(1e-100), 0)
+
+
+def _apart(weights: Floats, means: Floats, squares: Floats) -> Floats:
+    """The variance that keeps classes of one value each apart, such as plans with a fixed price.
+
+    As by Laplace's rule, the nearest value of another such class is n + 1 times less likely than its own.
+    """
+    values = np.concatenate([[-np.inf], np.unique(means[(weights > 0) & (squares == 0)]), [np.inf]])
+    rounding = np.abs(means) * 1e-14
+    below = values[values.searchsorted(means - rounding) - 1]
+    above = values[values.searchsorted(means + rounding, "right")]
+    variances: Floats = np.minimum(means - below, above - means) ** 2 / (2 * np.log1p(weights.clip(1)))
+    return variances
 
 
 def _freedom(weights: Floats) -> Floats:

@@ -64,8 +64,22 @@ def _figures(metrics: Metrics, intervals: Mapping[str, Interval]) -> Grid:
         ["MCC", score(metrics.mcc), "0 is chance and 1 is perfect"],
         ["Log loss", score(metrics.log_loss), "0 is perfect" + _within(intervals.get("log_loss"))],
         ["Brier score", score(metrics.brier), "0 is perfect"],
-        ["Calibration error", score(metrics.calibration_error), "the gap between how sure and how right"],
+        [
+            "Calibration error",
+            score(metrics.calibration_error),
+            "the mean gap between predicted and actual rates",
+        ],
     ]
+    if metrics.has_thresholds:
+        rows[1:1] = [
+            ["Gini", score(metrics.gini), "2 × AUC − 1"],
+            ["KS", score(metrics.ks), "the most by which recall exceeds the rate of false alarms"],
+        ]
+    if metrics.positive is not None:
+        actual = (
+            f"of {shortened(str(metrics.positive), 30)}, against an actual {percent(metrics.actual_rate)}"
+        )
+        rows.append(["Mean probability", percent(metrics.mean_predicted), actual])
     if metrics.cost is not None:
         rows.append(["Cost", count(metrics.cost), f"{metrics.cost / metrics.rows:.4g} for each row"])
     return Grid(None, rows, "<><")

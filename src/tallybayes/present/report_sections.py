@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.analysis.notes import SEEN_ROWS, warnings_among
+from tallybayes.analysis.performance.comparing import Comparison
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import Metrics
-from tallybayes.analysis.validation.comparing import Comparison
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import IGNORE
 from tallybayes.present.blocks import FEWEST_TO_JUDGE, Block, Grid, Heading, shortened

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tallybayes.analysis.performance.bands import bands_of
 from tallybayes.analysis.performance.metrics import Metrics, neglected_class
 from tallybayes.analysis.performance.thresholds import Cut, at_top, gains_table, threshold_table
 from tallybayes.present.blocks import Block, Grid, Heading, count, percent, shortened
@@ -11,6 +12,8 @@ _FEWEST_ROWS = 100  # Under this, a tenth of the rows is too few to speak of.
 
 def decision_blocks(metrics: Metrics, in_full: bool) -> Iterator[Block]:
     if metrics.has_thresholds:
+        if in_full or metrics.outcomes.points or metrics.rows >= _FEWEST_ROWS:
+            yield from band_blocks(metrics)
         if in_full or metrics.cost is not None or metrics.threshold is not None:
             yield from threshold_blocks(metrics)
         if in_full:
@@ -27,6 +30,33 @@ def gains_sentence(metrics: Metrics) -> str:
     return (
         f"The top 10% of rows reach {reach[0]} of the {_positive(metrics)}, "
         f"the top 20% {reach[1]} and the top half {reach[2]}."
+    )
+
+
+def band_blocks(metrics: Metrics) -> Iterator[Block]:
+    rows = [
+        [
+            " to ".join(
+                dict.fromkeys(
+                    map(str, band.points) if band.points else map(percent, (band.lowest, band.highest))
+                )
+            ),
+            count(band.rows),
+            *map(percent, (band.mean_predicted, band.actual_rate, band.caught)),
+        ]
+        for band in bands_of(metrics)
+    ]
+    yield Heading(f"Score bands: the rows likeliest to be {_positive(metrics)} first")
+    yield Grid(
+        [
+            "Points" if metrics.outcomes.points else "Probability",
+            "Rows",
+            "Predicted",
+            "Actual",
+            "Caught so far",
+        ],
+        rows,
+        ">",
     )
 
 

@@ -26,6 +26,14 @@ def match_column(name: str, columns: Sequence[str], where: str) -> str:
     return match_columns([name], columns, where)[name]
 
 
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column that `name` means, if there is just one."""
+    try:
+        return match_column(name, columns, "")
+    except TallybayesError:
+        return None
+
+
 def match_columns(names: Iterable[str], columns: Sequence[str], where: str) -> dict[str, str]:
     """A column of its own for each name. Closer matches are made first."""
     wanted = list(names)

@@ -2,17 +2,20 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest, ks_2samp, somersd
 from sklearn import metrics as oracle
 from sklearn.calibration import calibration_curve
 
 import tallybayes as tb
 from tallybayes.analysis.performance import rankings, thresholds
+from tallybayes.analysis.performance.bands import bands_of
 from tallybayes.analysis.performance.intervals import intervals_of, wilson
 from tallybayes.analysis.performance.metrics import metrics_of
-from tallybayes.analysis.performance.outcomes import Outcomes, combined
+from tallybayes.analysis.performance.outcomes import Outcomes
 from tallybayes.analysis.predictions.decisions import decision_for
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan, Settings
+from tallybayes.core.points import Points
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import softmax
 
@@ -32,7 +35,9 @@ def judged(chances, y, weights=None, **deciding):
     parts = [Outcomes(classes, decision) for _ in range(3)]
     for part, rows in zip(parts, np.array_split(np.arange(len(y)), 3), strict=True):
         part.add(chances[:, rows], classes.names, y[rows], None if weights is None else weights[rows])
-    return metrics_of(combined(parts), PLAN, [])
+    parts[0].absorb(parts[1])
+    parts[0].absorb(parts[2])
+    return metrics_of(parts[0], PLAN, [])
 
 
 def areas(chances, y, weights):
@@ -142,8 +147,6 @@ def test_curves_are_short_and_lie_on_the_full_ones():
 
 
 def test_wilsons_interval_equals_scipys():
-    from scipy.stats import binomtest
-
     for hits in (0, 13, 14):
         assert wilson(hits / 14, 14) == pytest.approx(
             binomtest(hits, 14).proportion_ci(method="wilson"), abs=1e-6
@@ -157,3 +160,61 @@ def test_intervals_hold_the_truth_about_95_times_in_100():
         assert (
             0.91 < np.mean([one[name].low <= getattr(truth, name) <= one[name].high for one in draws]) < 0.985
         )
+
+
+def test_calibration_of_two_classes_is_the_positive_ones():
+    """By the top probability, 45% and 55% for what happens 20% of the time would cancel."""
+    chances, y = np.tile([[0.55, 0.45], [0.45, 0.55]], 50), np.repeat([1, 0, 0, 0, 0], 20)
+    found = judged(chances, y)
+    assert [found.calibration_error, found.mean_predicted, found.actual_rate] == pytest.approx(
+        [0.3, 0.5, 0.2]
+    )
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_ks_and_gini_equal_scipys(ties):
+    chances, y = predictions(2, ties=ties)
+    found = judged(chances, y)
+    assert found.ks == pytest.approx(ks_2samp(chances[1, y == 1], chances[1, y == 0]).statistic)
+    assert found.gini == pytest.approx(somersd(y, chances[1]).statistic)
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_bands_part_the_rows_by_probability(ties):
+    chances, y = predictions(2, ties=ties)
+    bands = bands_of(judged(chances, y))
+    assert sum(band.rows for band in bands) == len(y)
+    assert ties or [band.rows for band in bands] == [200] * 10
+    for band in bands:
+        inside = (chances[1] >= band.lowest) & (chances[1] <= band.highest)
+        caught = y[chances[1] >= band.lowest].sum() / y.sum()
+        assert [band.rows, band.mean_predicted, band.actual_rate, band.caught] == pytest.approx(
+            [inside.sum(), chances[1, inside].mean(), y[inside].mean(), caught]
+        )
+
+
+@pytest.mark.parametrize(
+    ("rows", "weight", "too_small"), [(4, 1, ["c"]), (5, 1, []), (1, 50, []), (9, 0.1, [])]
+)
+def test_a_handful_of_rows_is_left_out_of_the_means(rows, weight, too_small):
+    chances, y = predictions(3)
+    y = np.where(np.arange(len(y)) < rows, 2, y % 2)
+    found = judged(chances, y, np.where(y == 2, weight, 1.0))
+    counted = [one for one in found.by_class if one.label not in too_small]
+    assert found.too_small == too_small
+    assert found.auc == pytest.approx(np.mean([one.auc for one in counted]))
+    assert found.balanced_accuracy == pytest.approx(np.mean([one.recall for one in counted]))
+
+
+@pytest.mark.parametrize("positive", ["a", "b"])
+def test_a_scorecards_bands_are_in_whole_points(positive):
+    random = np.random.default_rng(0)
+    points, y = random.integers(480, 520, 2_000), random.integers(0, 2, 2_000)
+    bad = 1 / (1 + 50 * 2 ** ((points - 600) / 20)) + random.normal(0, 1e-13, 2_000)
+    found = judged(np.array([1 - bad, bad]), y, positive=positive)
+    found.outcomes.points = Points(600, 50, 20, positive=1)
+    bands = bands_of(found)
+    assert [band.rows for band in bands] == [
+        np.isin(points, range(band.points[0], band.points[1] + 1)).sum() for band in bands
+    ]
+    assert (len(bands), sum(band.rows for band in bands)) == (10, 2_000)

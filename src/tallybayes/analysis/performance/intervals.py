@@ -28,9 +28,10 @@ def intervals_of(metrics: Metrics) -> dict[str, Interval]:
         "log_loss": Interval(max(metrics.log_loss - margin, 0.0), metrics.log_loss + margin),
     }
     if metrics.auc is not None:
-        judged = metrics.rankings[:1] if len(metrics.rankings) == 2 else metrics.rankings
         # The mean of the classes' errors bounds the error of their mean, however they are correlated.
-        error = np.mean([_auc_error(one, rows / metrics.rows) for one in judged if one.auc is not None])
+        error = np.mean(
+            [_auc_error(one, rows / metrics.rows) for one in metrics.judged if one.auc is not None]
+        )
         intervals["auc"] = _auc_interval(metrics.auc, float(error), rows)
     return intervals
 

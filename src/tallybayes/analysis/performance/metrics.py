@@ -1,15 +1,28 @@
 """The figures that judge a model, from the sums over its predictions."""
 
 import heapq
+import math
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
-from tallybayes.analysis.performance.outcomes import Outcomes
+from tallybayes.analysis.performance.outcomes import Outcomes, calibration_sums
 from tallybayes.analysis.performance.rankings import Ranking
-from tallybayes.core.batch import Floats
+from tallybayes.core.batch import Flags, Floats, Ints
 from tallybayes.core.fitted import classes_of, typed_labels
 from tallybayes.core.plan import Label, Plan
+
+FEWEST_TO_TEST = 5  # Rows of a class.
+_OF_POSITIVE = (
+    "ks",
+    "gini",
+    "mean_predicted",
+    "actual_rate",
+    "flagged_share",
+    "miss_rate",
+    "false_alarm_rate",
+)
 
 
 @dataclass(frozen=True)
@@ -45,12 +58,23 @@ class Metrics:
     balanced_accuracy: float
     average_precision: float | None
     brier: float
-    calibration_error: float
+    calibration_error: float  # Of the positive class or, with more classes, of each row's likeliest.
+    too_small: list[Label]  # The classes that are left out of the means over classes.
+    # With two classes, of the positive one.
+    ks: float | None
+    gini: float | None
+    mean_predicted: float | None
+    actual_rate: float | None
+    flagged_share: float | None
+    miss_rate: float | None
+    false_alarm_rate: float | None
     cost: float | None  # In all, where costs were given.
     threshold: float | None
     notes: list[str]
     outcomes: Outcomes = field(repr=False, compare=False)
     rankings: list[Ranking] = field(repr=False, compare=False)  # For each of the model's classes.
+    judged: list[Ranking] = field(repr=False, compare=False)  # Those that `auc` is the mean of.
+    calibration: Floats = field(repr=False, compare=False)  # See `calibration_sums`.
 
     @property
     def has_thresholds(self) -> bool:
@@ -66,7 +90,16 @@ def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
     rows, correct = actual.sum(), hits.sum()
     rankings = outcomes.rankings.by_class()
     auc_of = {name: ranking.auc for name, ranking in zip(known, rankings, strict=True)}
-    judged = rankings if decision.positive is None else [rankings[decision.positive]]
+    small = _too_small(actual, np.array([outcomes.row_counts[name] for name in names]))
+    if len(known) == 2:
+        judged = [ranking := rankings[1 if decision.positive is None else decision.positive]]
+        calibration = calibration_sums(ranking.probabilities, ranking.sizes, ranking.hits)
+    else:
+        left_out = set(compress(names, small))
+        judged = [ranking for name, ranking in zip(known, rankings, strict=True) if name not in left_out]
+        calibration = outcomes.calibration
+    hit = None if decision.positive is None else names.index(known[decision.positive])
+    tested = (actual > 0) & ~small
     chance = actual @ predicted
     spread = np.sqrt(max((rows**2 - actual @ actual) * (rows**2 - predicted @ predicted), 0))
     return Metrics(
@@ -80,33 +113,59 @@ def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
         auc=_mean([ranking.auc for ranking in judged]),
         classes=labels,
         confusion=[[plain(cell) for cell in line] for line in confusion.tolist()],
-        positive=None if decision.positive is None else labels[names.index(known[decision.positive])],
+        positive=None if hit is None else labels[hit],
         by_class=[
             ClassMetrics(
                 label,
                 plain(n),
-                ratio(hit, said),
-                ratio(hit, n),
-                ratio(2 * hit, n + said) or 0.0,
+                ratio(right, said),
+                ratio(right, n),
+                ratio(2 * right, n + said) or 0.0,
                 auc_of.get(name),
             )
-            for name, label, n, said, hit in zip(names, labels, actual, predicted, hits, strict=True)
+            for name, label, n, said, right in zip(names, labels, actual, predicted, hits, strict=True)
         ],
         commonest=labels[int(actual.argmax())],
         baseline_accuracy=float(actual.max() / rows),
         kappa=ratio(rows * correct - chance, rows**2 - chance) or 0.0,
         mcc=ratio(rows * correct - chance, spread) or 0.0,
-        balanced_accuracy=float(np.mean(hits[actual > 0] / actual[actual > 0])),
+        balanced_accuracy=float(np.mean(hits[tested] / actual[tested])),
         average_precision=_mean([ranking.average_precision for ranking in judged]),
         # With two classes the custom is to count one of the two equal halves.
         brier=float(outcomes.brier / rows / (2 if len(known) == 2 else 1)),
-        calibration_error=float(np.abs(outcomes.calibration[1] - outcomes.calibration[2]).sum() / rows),
+        calibration_error=float(np.abs(calibration[1] - calibration[2]).sum() / rows),
+        too_small=list(compress(labels, small)),
+        **(dict.fromkeys(_OF_POSITIVE) if hit is None else _of_positive(judged[0], confusion, hit)),
         cost=_cost(outcomes),
         threshold=decision.threshold,
         notes=notes,
         outcomes=outcomes,
         rankings=rankings,
+        judged=judged,
+        calibration=calibration,
     )
+
+
+def _of_positive(ranking: Ranking, confusion: Floats, hit: int) -> dict[str, float | None]:
+    rows, positives, flagged = confusion.sum(), confusion[hit].sum(), confusion[:, hit].sum()
+    figures = (
+        ranking.ks,
+        None if ranking.auc is None else 2 * ranking.auc - 1,
+        float(ranking.sizes @ ranking.probabilities / rows),
+        ratio(positives, rows),
+        ratio(flagged, rows),
+        ratio(positives - confusion[hit, hit], positives),
+        ratio(flagged - confusion[hit, hit], np.delete(confusion, hit, axis=0).sum()),
+    )
+    return dict(zip(_OF_POSITIVE, figures, strict=True))
+
+
+def _too_small(weights: Floats, rows: Ints) -> Flags:
+    """A handful of rows, often a mistyped label, would count in a mean as much as a class of thousands."""
+    small: Flags = (
+        (weights > 0) & (np.maximum(weights, rows) < FEWEST_TO_TEST) & (weights < weights.max() / 10)
+    )
+    return small if np.count_nonzero(weights[~small]) > 1 else np.zeros(len(small), bool)
 
 
 def neglected_class(metrics: Metrics) -> ClassMetrics | None:
@@ -118,7 +177,7 @@ def neglected_class(metrics: Metrics) -> ClassMetrics | None:
     neglected = [
         one
         for one, said in zip(metrics.by_class, predicted, strict=True)
-        if 5 <= one.rows <= commonest / 2
+        if FEWEST_TO_TEST <= one.rows <= commonest / 2
         and said < 0.8 * one.rows
         and (one.recall or 0) < 0.5
         # A class that the model never saw has no AUC, and no cost would help it.
@@ -150,8 +209,8 @@ def commonest_mistakes(metrics: Metrics, most: int) -> list[tuple[float, int, in
 
 
 def plain(count: float) -> float:
-    """An int where the count is whole."""
-    return int(count) if count == int(count) else float(count)
+    """An int where the count is whole, but for the rounding of sums."""
+    return round(count) if math.isclose(count, round(count), rel_tol=1e-12) else float(count)
 
 
 def _confusion(outcomes: Outcomes, plan: Plan) -> tuple[tuple[str, ...], Floats]:

@@ -1,7 +1,7 @@
 """Sums over predictions whose true classes are known. They add up, so a test streams as training does."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,6 +12,7 @@ from tallybayes.analysis.predictions.batches import DataIssues
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.keys import Levels
+from tallybayes.core.points import Points
 
 SMALLEST_PROBABILITY = 1e-15
 CALIBRATION_BINS = 10
@@ -37,58 +38,87 @@ OnRows: TypeAlias = Callable[[TestedRows], None]
 
 
 class Outcomes:
-    def __init__(self, classes: Levels, decision: Decision) -> None:
-        size = len(classes.names)
-        self.classes, self.decision = classes, decision
+    def __init__(
+        self, classes: Levels, decision: Decision, points: Points | None = None, memory: float = 1
+    ) -> None:
+        """`memory` scales how much is kept of the probabilities."""
+        self.classes, self.decision, self.points = classes, decision, points
         # By the actual class's name and the predicted one's index.
         self.confusion: Counter[tuple[str, int]] = Counter()
+        self.row_counts: Counter[str] = Counter()  # By the actual class's name, whatever the weights.
         self.squared_weights = 0.0
         self.losses = np.zeros(2)  # The sums of the log loss and of its square.
         self.brier = 0.0
-        self.calibration = np.zeros((3, CALIBRATION_BINS))  # By the top probability: weight, its sum, hits.
-        self.rankings = Rankings(size)
+        self.calibration = np.zeros((3, CALIBRATION_BINS))  # Of the top one, with more than two classes.
+        self.rankings = Rankings(len(classes.names), memory)
         self.issues = DataIssues()
 
     def add(self, probabilities: Floats, actual: tuple[str, ...], y: Ints, weights: Floats | None) -> None:
         """Row i is of the class spelled `actual[y[i]]`, which the model may never have seen."""
-        rows = len(y)
-        weights = np.ones(rows) if weights is None else weights
+        weights = np.ones(len(y)) if weights is None else weights
         self.add_answers(self.decision.choose(probabilities), actual, y, weights)
+        for name, rows in zip(self._names(actual), np.bincount(y).tolist(), strict=False):
+            self.row_counts[name] += rows
         self.squared_weights += float(weights @ weights)
         y = self._places(actual).take(y)
-        given = np.where(y >= 0, probabilities.take(y * rows + np.arange(rows)), 0)
-        losses = -np.log(given.clip(SMALLEST_PROBABILITY))
+        given = _given(probabilities, y)
+        losses = _log_losses(given)
         self.losses += weights @ losses, weights @ losses**2
         self.brier += weights @ (np.einsum("cr,cr->r", probabilities, probabilities) - 2 * given + 1)
-        top = probabilities.max(axis=0)
-        bins = (top * CALIBRATION_BINS).astype(np.intp).clip(max=CALIBRATION_BINS - 1)
-        for sums, values in zip(self.calibration, (1, top, probabilities.argmax(axis=0) == y), strict=True):
-            sums += np.bincount(bins, weights * values, CALIBRATION_BINS)
+        if len(probabilities) > 2:
+            top, is_right = probabilities.max(axis=0), probabilities.argmax(axis=0) == y
+            self.calibration += calibration_sums(top, weights, weights * is_right)
         self.rankings.add(probabilities, y, weights)
 
     def add_answers(self, predicted: Ints, actual: tuple[str, ...], y: Ints, weights: Floats) -> None:
         """Adds to the confusion matrix alone, which is all that a decision changes."""
-        size, pairs = len(self.classes.names), zip(self._places(actual), actual, strict=True)
-        names = [self.classes.names[place] if place >= 0 else name for place, name in pairs]
+        size, names = len(self.classes.names), self._names(actual)
         cells = np.bincount(y * size + predicted, weights)
         for cell in np.flatnonzero(cells).tolist():
             self.confusion[names[cell // size], cell % size] += cells[cell]
+
+    def absorb(self, other: "Outcomes") -> None:
+        self.confusion.update(other.confusion)
+        self.row_counts.update(other.row_counts)
+        self.squared_weights += other.squared_weights
+        self.losses += other.losses
+        self.brier += other.brier
+        self.calibration += other.calibration
+        self.rankings.absorb(other.rankings)
+        self.issues += other.issues
+
+    def row_losses(self, probabilities: Floats, actual: tuple[str, ...], y: Ints, priced: bool) -> Floats:
+        """Each row's mistake, or its cost if `priced`, and its log loss."""
+        y, chosen, costs = (
+            self._places(actual).take(y),
+            self.decision.choose(probabilities),
+            self.decision.costs,
+        )
+        mistakes = np.where(y < 0, 1, costs[y, chosen]) if priced and costs is not None else chosen != y
+        return np.array([mistakes, _log_losses(_given(probabilities, y))])
 
     def _places(self, spellings: tuple[str, ...]) -> Ints:
         """Each one's index among the model's classes, or -1."""
         return self.classes.indexes_of(spellings).clip(-1)
 
+    def _names(self, spellings: tuple[str, ...]) -> list[str]:
+        pairs = zip(self._places(spellings), spellings, strict=True)
+        return [self.classes.names[place] if place >= 0 else name for place, name in pairs]
 
-def combined(parts: Iterable[Outcomes]) -> Outcomes:
-    """The first part, with the others added into it."""
-    parts = iter(parts)
-    total = next(parts)
-    for part in parts:
-        total.confusion.update(part.confusion)
-        total.squared_weights += part.squared_weights
-        total.losses += part.losses
-        total.brier += part.brier
-        total.calibration += part.calibration
-        total.rankings.absorb(part.rankings)
-        total.issues += part.issues
-    return total
+
+def calibration_sums(probabilities: Floats, weights: Floats, hits: Floats) -> Floats:
+    """In equal ranges of probability: the weight, the hits that were promised, and those that came."""
+    bins = (probabilities * CALIBRATION_BINS).astype(np.intp).clip(max=CALIBRATION_BINS - 1)
+    return np.array(
+        [np.bincount(bins, one, CALIBRATION_BINS) for one in (weights, weights * probabilities, hits)]
+    )
+
+
+def _given(probabilities: Floats, y: Ints) -> Floats:
+    """The probability of each row's actual class."""
+    return np.where(y >= 0, probabilities.take(y * len(y) + np.arange(len(y))), 0)
+
+
+def _log_losses(given: Floats) -> Floats:
+    losses: Floats = -np.log(given.clip(SMALLEST_PROBABILITY))
+    return losses

@@ -30,7 +30,18 @@ class Ranking:
     def false_alarms(self) -> Floats:
         return np.cumsum(self.others)
 
+    @cached_property
+    def sizes(self) -> Floats:
+        return self.hits + self.others
+
     @property
+    def ks(self) -> float | None:
+        """Kolmogorov-Smirnov: the widest gap between the shares of hits and of others above a probability."""
+        if self.auc is None:
+            return None
+        return float(np.abs(self.caught / self.caught[-1] - self.false_alarms / self.false_alarms[-1]).max())
+
+    @cached_property
     def auc(self) -> float | None:
         pairs = self.hits.sum() * self.others.sum()
         return float(self.others @ (self.caught - self.hits / 2) / pairs) if pairs else None
@@ -94,14 +105,16 @@ def _summed(bins: Ints, weights: Floats) -> tuple[Ints, Floats]:
 class Rankings:
     """Gathers predictions. It keeps each one up to a million rows, and then only a fine histogram."""
 
-    def __init__(self, classes: int) -> None:
-        self._classes = classes
+    def __init__(self, classes: int, memory: float = 1) -> None:
+        self._classes, self._memory = classes, memory
         self._parts: list[tuple[Floats, Ints, Floats]] = []
         self._histograms: list[_Histogram] = []
 
     def add(self, probabilities: Floats, y: Ints, weights: Floats) -> None:
         self._parts.append((probabilities, y, weights))
-        if sum(len(y) for _, y, _ in self._parts) > min(_EXACT_ROWS, _EXACT_CELLS // self._classes):
+        if sum(len(y) for _, y, _ in self._parts) > self._memory * min(
+            _EXACT_ROWS, _EXACT_CELLS // self._classes
+        ):
             self._condense()
 
     def absorb(self, other: "Rankings") -> None:
@@ -112,7 +125,7 @@ class Rankings:
             self.add(*part)
 
     def _condense(self) -> list[_Histogram]:
-        room = min(2**18, 2**22 // self._classes)
+        room = int(self._memory * min(2**18, 2**22 // self._classes))
         self._histograms = self._histograms or [_Histogram(room) for _ in range(self._classes)]
         if self._parts:
             probabilities, y, weights = self._joined()

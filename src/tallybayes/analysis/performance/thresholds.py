@@ -12,7 +12,6 @@ from tallybayes.core.errors import OptionError, check_number
 THRESHOLDS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
 TOP_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _MOST_POINTS = 300
-_CALIBRATION_POINTS = 10
 
 
 @dataclass(frozen=True)
@@ -101,16 +100,7 @@ def precision_recall_curve(metrics: Metrics, index: int | None = None) -> Curve:
 
 def calibration_curve(metrics: Metrics) -> Calibration:
     """By tenths of probability: of the positive class or, with more classes, of each row's likeliest."""
-    if metrics.positive is None:
-        rows, given, hits = metrics.outcomes.calibration
-    else:
-        ranking = _ranking(metrics)
-        bins = (ranking.probabilities * _CALIBRATION_POINTS).astype(np.intp).clip(max=_CALIBRATION_POINTS - 1)
-        weights = ranking.hits + ranking.others
-        rows, given, hits = (
-            np.bincount(bins, one).astype(float)
-            for one in (weights, weights * ranking.probabilities, ranking.hits)
-        )
+    rows, given, hits = metrics.calibration
     used = rows > 0
     x, y = given[used] / rows[used], hits[used] / rows[used]
     return Calibration(x.tolist(), y.tolist(), [plain(one) for one in rows[used]])

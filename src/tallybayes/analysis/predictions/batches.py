@@ -53,9 +53,9 @@ def parts_of(rows: int, width: int, cells: int = _PART_CELLS) -> list[slice]:
 
 @contextmanager
 def taking(batch: Batch, rows: Ints) -> Iterator[Batch]:
-    """Some rows of a batch. An error about one of them points to its place in the whole batch."""
+    """Some rows of a batch, in order. An error about one of them points to its place in the whole batch."""
     try:
-        yield batch.take(rows)
+        yield batch if len(rows) == batch.size else batch.take(rows)
     except CellError as error:
         raise CellError(error.column, int(rows[error.index]), error.fault) from None
 

@@ -12,6 +12,7 @@ from tallybayes.analysis.validation.folds import Fold
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
+from tallybayes.core.points import Points
 from tallybayes.core.priors import priors
 from tallybayes.core.progress import Stages
 from tallybayes.core.tally import Tally
@@ -23,6 +24,7 @@ from tallybayes.learn.training import train
 class Predictions:
     probabilities: Floats  # [class, row], for all the table's classes.
     issues: DataIssues = field(default_factory=DataIssues)
+    points: Points | None = None
 
 
 Predictor: TypeAlias = Callable[[Batch], Predictions]
@@ -58,14 +60,14 @@ def naive_bayes(plan: Plan, data: FoldData) -> Predictor:
         fitted = classic_model(plan, data.tally)
     else:
         fitted = train(data.fold, plan, data.stages).fitted
-    scorer, size = fitted.scorer, len(data.classes.names)
+    scorer, points, size = fitted.scorer, fitted.points, len(data.classes.names)
     places = data.classes.indexes_of(fitted.classes.names)
 
     def predict(batch: Batch) -> Predictions:
         scored = scorer.score(batch)
         probabilities = np.zeros((size, batch.size))
         np.add.at(probabilities, places, scored.probabilities)
-        return Predictions(probabilities, DataIssues.of_scoring(scored))
+        return Predictions(probabilities, DataIssues.of_scoring(scored), points)
 
     return predict
 

@@ -20,10 +20,7 @@ def fold_notes(plan: Plan, scheme: Scheme, fold_counts: FoldCounts, folds: Seque
     if folds[0].assignment.has_copies:
         yield "Many rows are copies of others. Each was kept in one fold with its copies."
     if plan.settings.priors:
-        yield (
-            "`priors=` moves the predictions, but the figures count this table's own mix of classes. "
-            "For precision, costs and thresholds at the true mix, test on rows that have it."
-        )
+        yield "The rows are weighted to the classes' shares in `priors=`, so every figure is for that mix."
     yield from weight_notes(plan.weight)
     if fold_counts.timeless:
         yield f"Skipped {counted(fold_counts.timeless, 'row')} with no {scheme.by_time!r}."

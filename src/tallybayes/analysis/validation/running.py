@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from tallybayes.analysis.performance.comparing import Comparison, comparison_of
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows, Outcomes, TestedRows
+from tallybayes.analysis.performance.scoreboard import Scoreboard
 from tallybayes.analysis.predictions.batches import parts_of, taking
 from tallybayes.analysis.predictions.decisions import Decision
-from tallybayes.analysis.validation.comparing import Comparison, Pairs, comparison_of
 from tallybayes.analysis.validation.fold_counts import FoldCounts
 from tallybayes.analysis.validation.folds import Fold, FoldAssignment
 from tallybayes.analysis.validation.learners import FoldData, Learner, Predictions, Predictor
@@ -43,6 +44,7 @@ class Validation:
         plan: Plan,
         classes: Levels,
         decision: Decision,
+        class_weights: Floats,
         on_rows: OnRows | None = None,
     ) -> None:
         self._learners, self._plan, self._classes = list(learners.values()), plan, classes
@@ -51,7 +53,8 @@ class Validation:
         self._names = list(learners)
         self._trained: list[float] = []  # The weight that each fold learned from.
         self._seconds = np.zeros(len(learners))
-        self._pairs = Pairs(len(learners), decision)
+        self._scoreboard = Scoreboard(self.outcomes)
+        self._class_weights = class_weights
 
     def run(
         self, assignment: FoldAssignment, folds: Sequence[Fold], fold_counts: FoldCounts, stages: Stages
@@ -71,7 +74,9 @@ class Validation:
 
     def comparison(self) -> Comparison:
         results = [metrics_of(outcomes, self._plan, []) for outcomes in self.outcomes]
-        return comparison_of(self._names, results, self._seconds, self._pairs, float(np.mean(self._trained)))
+        # Nadeau and Bengio's correction: other training rows would give other models, which adds noise.
+        inflation = 1 + results[0].rows / float(np.mean(self._trained))
+        return comparison_of(self._names, results, self._scoreboard.pairs, self._seconds.tolist(), inflation)
 
     def _learn(self, fold: Fold, fold_counts: FoldCounts, stages: Stages) -> list[Predictor]:
         data = FoldData(fold, fold_counts.tally(fold), self._classes, fold_counts.trained(fold), stages)
@@ -111,16 +116,15 @@ class Validation:
                 started = time.perf_counter()
                 by_method.append(predict(taken))
                 seconds.append(time.perf_counter() - started)
-        return _Answers(indices, rows.y, rows.each_weight, by_method, seconds)
+        return _Answers(indices, rows.y, rows.each_weight * self._class_weights[rows.y], by_method, seconds)
 
     def _record(self, answers: _Answers, rows_before: int) -> None:
         self._seconds += answers.seconds
         probabilities = [predictions.probabilities for predictions in answers.by_method]
+        self._scoreboard.add(probabilities, self._classes.names, answers.y, answers.weights)
         for outcomes, predictions in zip(self.outcomes, answers.by_method, strict=True):
-            outcomes.add(predictions.probabilities, self._classes.names, answers.y, answers.weights)
             outcomes.issues += predictions.issues
-        if len(probabilities) > 1:
-            self._pairs.add(probabilities, answers.y, answers.weights)
+            outcomes.points = outcomes.points or predictions.points
         if self._on_rows:
             chosen = self._decision.choose(probabilities[0])
             positions, names = answers.rows + rows_before, self._classes.names

@@ -1,0 +1,102 @@
+"""Testing a saved model on labelled rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tallybayes.analysis.grouping import Grouping, grouping_for
+from tallybayes.analysis.notes import issue_notes, small_class_notes, unseen_class_notes, weight_notes
+from tallybayes.analysis.performance.comparing import comparison_of
+from tallybayes.analysis.performance.metrics import metrics_of
+from tallybayes.analysis.performance.outcomes import OnRows, Outcomes
+from tallybayes.analysis.performance.scoreboard import Scoreboard
+from tallybayes.analysis.performance.testing import Entrant, Tester
+from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.api.notes import log_notes
+from tallybayes.api.results import GroupResult, TestResult
+from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.progress import Stages
+from tallybayes.sources import Rows, Source
+from tallybayes.sources.names import find_column
+
+_NAMES = ("this model", "the other model")
+
+
+def run_test(
+    fitted: Fitted,
+    source: Source,
+    decision: Decision,
+    stages: Stages,
+    on_rows: OnRows | None = None,
+    by: str | None = None,
+    rival: Entrant | None = None,
+) -> TestResult:
+    plan = fitted.plan
+    weight = plan.weight if plan.weight and find_column(plan.weight, source.columns) else None
+    outcome = {name: reading for name, reading in plan.outcome().items() if name in (plan.target, weight)}
+    grouping = None if by is None else grouping_for(fitted, source, by)
+    rows = Rows(source, fitted.needed | outcome | (grouping.readings if grouping else {}))
+    entrants = [Entrant(fitted, decision)]
+    if rival:
+        if not find_column(rival.fitted.plan.target, [plan.target]):
+            raise TallybayesError(
+                f"This model predicts {plan.target!r}, and the other {rival.fitted.plan.target!r}. "
+                "Give `against=` a model of the same column."
+            )
+        entrants.append(replace(rival, converter=Rows(source, rival.fitted.needed).converter))
+    tested = Tester(entrants, weight, grouping).run(rows, stages("Testing"), on_rows)
+    for outcomes in tested.whole.outcomes:
+        _check_classes(outcomes, source, plan.target)
+    groups = _groups(tested.groups, grouping, entrants) if grouping else []
+    result = TestResult(
+        **_fields(tested.whole, entrants), by=grouping.column if grouping else None, groups=groups
+    )
+    notes = [*source.notes, *weight_notes(weight), *_notes(result, fitted)]
+    if rival and result.against:
+        notes += [
+            f"The other model: {note}" for note in _notes(result.against, rival.fitted) if note not in notes
+        ]
+    return replace(result, notes=log_notes(notes))
+
+
+def _check_classes(outcomes: Outcomes, source: Source, target: str) -> None:
+    actual = sorted({name for name, _ in outcomes.confusion})
+    if not actual:
+        raise TallybayesError(f"{source.name} has no row with a class in {target!r}, so nothing to test on.")
+    if set(actual).isdisjoint(outcomes.classes.names):
+        raise TallybayesError(
+            f"No class in {source.name} is one of the model's: it has {listed(actual, 4)}, and the model "
+            f"{listed(outcomes.classes.names, 4)}. Spell them alike."
+        )
+
+
+def _fields(scoreboard: Scoreboard, entrants: Sequence[Entrant]) -> dict[str, Any]:
+    results = [
+        metrics_of(outcomes, entrant.fitted.plan, [])
+        for outcomes, entrant in zip(scoreboard.outcomes, entrants, strict=True)
+    ]
+    if len(results) == 1:
+        return vars(results[0])
+    comparison = comparison_of(_NAMES, results, scoreboard.pairs)
+    return vars(results[0]) | {"against": TestResult(**vars(results[1])), "comparison": comparison}
+
+
+def _groups(
+    found: dict[str, Scoreboard], grouping: Grouping, entrants: Sequence[Entrant]
+) -> list[GroupResult]:
+    sizes = {name: sum(one.outcomes[0].confusion.values()) for name, one in found.items()}
+    groups = []
+    for name, (first, *others) in grouping.merged(sizes).items():
+        for other in others:
+            found[first].absorb(found[other])
+        groups.append(GroupResult(**_fields(found[first], entrants), group=name))
+    return groups
+
+
+def _notes(result: TestResult, fitted: Fitted) -> list[str]:
+    return [
+        *issue_notes(result.outcomes.issues, fitted.plan),
+        *unseen_class_notes(result.outcomes),
+        *small_class_notes(result.too_small),
+    ]
