@@ -47,7 +47,7 @@ def test_tennis_is_predicted_and_tested(page):
     expect(page.locator("#correct")).to_have_text("13")
     expect(page.locator("#incorrect")).to_have_text("1")
     page.get_by_label("1 actually No, predicted Yes").click()
-    expect(page.locator("#cell-rows tbody td").first).to_have_text("6")
+    expect(page.locator("#cell-rows tbody td").first).to_have_text("7")
     page.locator("#threshold").fill("0")
     expect(page.locator("#incorrect")).to_have_text("5")
     expect(page.locator("#cell-rows tbody tr")).to_have_count(5)
@@ -55,7 +55,7 @@ def test_tennis_is_predicted_and_tested(page):
     page.get_by_label("Smoothing").fill("1")
     press(page, "Predict")
     expect(page.locator(".chosen")).to_contain_text("46.0%")
-    expect(page.locator("#in-force")).to_contain_text("“Yes” from a probability of 0%")
+    expect(page.locator("#decided")).to_contain_text("Yes from a probability of 0 up")
 
 
 def test_choices_outlast_other_choices_and_the_back_button(page):
@@ -116,10 +116,10 @@ def test_every_download_agrees_with_the_page(page):
     press(page, "Run the test")
     expect(page.locator(".caution")).to_be_visible()
     page.locator("#cost").fill("9")
-    expect(page.locator("#threshold-shown")).to_have_text("10%")
+    expect(page.locator("#in-force strong")).to_have_text("10%")
     expect(page.locator("#threshold")).to_have_value("0.1")
     page.locator("#threshold").fill("0.2")
-    expect(page.locator("#threshold-shown")).to_have_text("20%")
+    expect(page.locator("#in-force strong")).to_have_text("20%")
     cells = page.locator("[data-cell]").all_inner_texts()
     tn, fp, fn, tp = (int(cell.split()[0].replace(",", "")) for cell in cells)
     tiles = page.locator("#totals strong").all_inner_texts()
@@ -127,6 +127,8 @@ def test_every_download_agrees_with_the_page(page):
     report = download(page, "Download the report").read_text("utf-8")
     assert re.findall(r"<div><strong>(.*?)</strong>", report) == tiles
     assert re.findall(r">([\d,]+ [TF][PN])<", report) == cells
+    saved = tb.load(download(page, "Download the model")).test(table)
+    assert (saved.confusion, saved.cost) == ([[tn, fp], [fn, tp]], fp + 9 * fn)
     step(page, "Predict")
     predicted = pl.read_csv(download(page, "Download predictions"))
     assert predicted.group_by("left", "prediction").len().sort(pl.all())["len"].to_list() == [tn, fp, fn, tp]
@@ -199,6 +201,7 @@ def test_markup_stays_text(page):
     rows = "".join(f'"{quoted}{n % 3}",{n % 5},"{quoted}{n % 2}"\n' for n in range(40))
     give(page, "open-file", f"{mark}.csv", f'"{quoted}a","{quoted}b","{quoted}y"\n{rows}'.encode())
     expect(page.get_by_role("heading", level=1)).to_have_text(f"{mark}.csv")
+    page.get_by_label("Classic").check()
     press(page, "Predict")
     press(page, "Try a real row")
     expect(page.locator("#row-recipe")).to_contain_text("b=0")
@@ -228,6 +231,21 @@ def test_an_ambiguous_file_is_settled_on_the_page(page):
     expect(page.locator("#plan-problem")).to_be_empty()
     press(page, "Predict")
     expect(page.locator("#row")).to_contain_text("2025-01-01 to 2025-07-")
+
+
+def test_a_file_that_lacks_a_column_can_do_without_it(page):
+    page.get_by_role("button", name="Tennis").click()
+    press(page, "Predict")
+    expect(page.locator("#predicted")).to_be_visible()
+    give(page, "predict-file", "days.csv", b"Outlook,Temperature,Humidity\nSunny,Hot,High\n")
+    expect(page.locator("#failure-text")).to_contain_text("“Missing columns: Take as unknown”")
+    page.get_by_label("Missing columns").select_option("Take as unknown")
+    press(page, "Try again")
+    [row] = pl.read_csv(download(page, "Download predictions")).to_dicts()
+    alone = tb.train(tb.example("tennis")).predict_one(
+        {"Outlook": "Sunny", "Temperature": "Hot", "Humidity": "High"}
+    )
+    assert row["p_No"] == pytest.approx(alone.probabilities["No"])
 
 
 def test_unknown_differs_from_blank_and_a_slow_answer_covers_no_newer_one(page):

@@ -180,7 +180,7 @@ def test_a_cell_lists_its_rows_across_batches_and_skipped_rows(tab, monkeypatch)
     rows = listed(
         tab.parts("cell", method="classic", testing={"way": "training"}, deciding=deciding, cell=[1, 0])
     )
-    scored = tb.train(table, method="classic").predict(table, threshold=0.6).with_row_index(offset=1)
+    scored = tb.train(table, method="classic").predict(table, threshold=0.6).with_row_index(offset=2)
     missed = scored.filter(left="yes", prediction="no")["index", "p_no", "customer_id"]
     assert missed.height > 100
     assert [row[:3] for row in rows] == [
@@ -195,7 +195,7 @@ def test_a_second_file_may_have_a_class_that_training_never_saw(tab):
     parts = tab.parts("tested", testing={"way": "file", "file": later})
     assert matrix(parts) == [0, 0, 1, 0, 4, 1, 0, 0, 9]
     [row] = listed(tab.parts("cell", cell=[0, 2]))
-    assert (row[0], row[-1]) == ("15", "Maybe")
+    assert (row[0], row[-1]) == ("16", "Maybe")
 
 
 def test_the_training_file_as_a_second_file_is_warned_of(tab):
@@ -229,6 +229,32 @@ def test_the_downloaded_model_opens_again_and_the_report_names_the_file(tab):
 def test_a_download_keeps_the_whole_name(tab, name, stem):
     tab.open(TENNIS, name)
     assert f'"{stem}.model.json"' in tab.download("model").headers["content-disposition"]
+
+
+def test_a_saved_decision_holds_until_the_page_changes_it(tab, tmp_path):
+    model = tb.train(CUSTOMERS, method="classic", costs={("yes", "no"): 9, ("no", "yes"): 2})
+    model.save(path := tmp_path / "m.json")
+    tab.open(path.read_bytes(), "m.json")
+    testing = {"way": "file", "file": tab.give(CUSTOMERS.read_bytes(), "later.csv", "test")}
+    assert matrix(tab.parts("tested", testing=testing)) == flat(model.test(CUSTOMERS))
+    parts, moved = (
+        tab.parts("decide", deciding={"target": "left", "threshold": 0.4}),
+        model.test(CUSTOMERS, threshold=0.4),
+    )
+    assert matrix(parts) == flat(moved)
+    assert f"<strong>{moved.cost:,}</strong>" in tab.download("report").text
+    path.write_bytes(tab.download("model").content)
+    assert tb.load(path).test(CUSTOMERS).cost == moved.cost
+
+
+def test_a_second_file_may_do_without_a_column(tab):
+    days = pl.read_csv(TENNIS).drop("Outlook")
+    tab.open(TENNIS)
+    given = tab.give(days.write_csv().encode(), "days.csv", "test")
+    assert "lacks 'Outlook'" in tab.post("tested", {"testing": {"way": "file", "file": given}})["error"]
+    parts = tab.parts("tested", testing={"way": "file", "file": given | {"unknown": True}})
+    assert matrix(parts) == flat(tb.train(tb.example("tennis")).test(days, unknown="Outlook"))
+    assert "--unknown Outlook" in parts["test-recipe"]
 
 
 def test_a_workbook_is_predicted_as_a_workbook(tab):

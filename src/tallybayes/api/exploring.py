@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -54,10 +55,11 @@ class Explorer:
         return self.store.listing(self.result.outcomes.decision, *wanted, most)
 
     def listed_rows(self, actual: int, predicted: int, most: int | None = None) -> Iterator[pl.DataFrame]:
-        """Those rows' own cells, after their place in the source and the probability of the answer."""
+        """Those rows' own cells, after their line (or else their number) and the answer's probability."""
         listing = self.listing(actual, predicted, most)
-        place, numbers = "row", [at + 1 for at in listing.positions]
-        added = [place, f"p_{self.result.classes[predicted]}"]
+        lines = self.source.line_numbers(listing.positions)
+        numbers = [at + 1 for at in listing.positions] if lines is None else lines
+        added = ["row" if lines is None else "line", f"p_{self.result.classes[predicted]}"]
         names = distinct_names([*self.source.columns, *added])[0][-2:]
         start = 0
         for frame in rows_at(self.source, listing.positions):
@@ -68,14 +70,20 @@ class Explorer:
 
 
 def explore_test(
-    model: Model, source: Source, scratch: Path, progress: Stages, seen: bool = False
+    model: Model,
+    source: Source,
+    scratch: Path,
+    progress: Stages,
+    seen: bool = False,
+    unknown: Sequence[str] = (),
 ) -> Explorer:
     """`model.test`. `scratch` is a new file, which has to last as long as the explorer.
 
     `seen` says that these are the training rows.
     """
     store = PredictionStore(scratch)
-    result = run_test(model.fitted, source, model.decision(), progress, store.add)
+    fitted = msgspec.structs.replace(model.fitted, absent=frozenset(unknown))
+    result = run_test(fitted, source, model.decision(), progress, store.add)
     return Explorer(model, source, replace(result, notes=[*[SEEN_ROWS] * seen, *result.notes]), store)
 
 

@@ -22,10 +22,14 @@ _LABELS = {
     "day_first": "Dates",
     "header": "First row",
     "split": "Test on",
+    "percent": "Numbers without %",
+    "unknown": "Missing columns",
+    "max_lines": "Most lines",
 }
 _CHOICES: dict[str, tuple[str, str]] = {
     "header": ("Data", "Column names"),
     "day_first": ("Month first", "Day first"),
+    "unknown": ("Stop", "Take as unknown"),
 }
 
 

@@ -44,17 +44,18 @@ class ReadChoices(_Record, frozen=True):
 class Upload(_Record, frozen=True):
     id: str
     reading: ReadChoices = ReadChoices()
+    unknown: bool = False  # Whether the model's columns that it lacks are to be taken as unknown.
 
 
 class Deciding(_Record, frozen=True):
     target: str  # Whose classes it speaks of.
     threshold: float | None = None
     costly: str | None = None  # The class that it costs `cost` to miss.
-    cost: float = 1
+    cost: float | None = None  # None keeps any costs that the model was saved with.
 
     def options(self, classes: Sequence[str]) -> Options:
         others = [name for name in classes if name != self.costly]
-        priced = self.costly in classes and self.cost != 1
+        priced = self.costly in classes and self.cost is not None
         costs = {(self.costly, name): self.cost for name in others} if priced else None
         return _those_set({"costs": costs, "threshold": self.threshold if len(classes) == 2 else None})
 
@@ -105,7 +106,7 @@ class Choices(_Record, frozen=True):
 
 
 def _those_set(options: Options) -> Options:
-    return {name: value for name, value in options.items() if value not in (None, {}, [])}
+    return {name: value for name, value in options.items() if value not in (None, {}, [], ())}
 
 
 async def sent(request: Request, shape: type[T]) -> T:

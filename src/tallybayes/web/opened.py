@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 from tallybayes.api.many_rows import open_for
 from tallybayes.api.model import Model, load
 from tallybayes.api.options import read_options
-from tallybayes.api.previewing import rows_at, sheet_titles, spelled
-from tallybayes.core.errors import TallybayesError
+from tallybayes.api.previewing import missing_columns, rows_at, spelled
+from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.files import user_path
-from tallybayes.sources import Source, open_source
+from tallybayes.sources import Source, open_source, sheet_titles
 from tallybayes.sources.databases.url import database_at
 from tallybayes.sources.failures import read_errors
 from tallybayes.storage.model_file import is_model
-from tallybayes.web.choices import Options, ReadChoices
+from tallybayes.web.choices import Options, ReadChoices, Upload
 from tallybayes.web.files import File
 
 SHOWN_ROWS = 5
@@ -29,10 +29,11 @@ class OpenTable:
     reading: ReadChoices
     source: Source
     selection: dict[str, str] = field(default_factory=dict)  # A database's table or query.
+    unknown: list[str] = field(default_factory=list)  # A model's columns that it is to do without.
 
     @property
     def options(self) -> Options:
-        return self.reading.options | self.selection
+        return self.reading.options | self.selection | ({"unknown": self.unknown} if self.unknown else {})
 
     @cached_property
     def first_rows(self) -> list[list[str]]:
@@ -75,8 +76,18 @@ def table_to_train(file: File, reading: ReadChoices) -> OpenTable:
     return _trainable(_table(file, reading, open_source(file.path, read_options(reading.options))))
 
 
-def table_for(model: Model, file: File, reading: ReadChoices) -> OpenTable:
-    return _table(file, reading, open_for(model.fitted, file.path, read_options(reading.options)))
+def table_for(model: Model, file: File, given: Upload) -> OpenTable:
+    source = open_for(model.fitted, file.path, read_options(given.reading.options))
+    missing = missing_columns(model.fitted.needed, source)
+    table = replace(_table(file, given.reading, source), unknown=missing if given.unknown else [])
+    if len(missing) == len(model.fitted.needed) > 0:
+        raise TallybayesError(f"{file.name} has none of the model's columns: {listed(missing)}.")
+    if missing != table.unknown:
+        raise TallybayesError(
+            f"{file.name} lacks {listed(missing)}. It has {listed(source.columns)}. "
+            "Name the columns as in training, or do without them: `unknown=True`."
+        )
+    return table
 
 
 def _table(file: File, reading: ReadChoices, source: Source) -> OpenTable:

@@ -7,8 +7,8 @@ from anyio import to_thread
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from tallybayes.api.previewing import sheet_titles
 from tallybayes.examples import example
+from tallybayes.sources import sheet_titles
 from tallybayes.web.choices import Choices, ReadChoices, Testing, Upload, sent
 from tallybayes.web.files import File, receive
 from tallybayes.web.opened import Opened, SavedModel, open_file
@@ -22,7 +22,8 @@ async def upload(request: Request, space: Workspace) -> Answer:
     if (purpose := request.path_params["purpose"]) not in ("open", "predict", "test"):
         raise HTTPException(404)
     file = await receive(request, space.files, purpose)
-    return {"id": file.id} | parts("retry-fields", sheets=await to_thread.run_sync(sheet_titles, file.path))
+    sheets = await to_thread.run_sync(sheet_titles, file.path)
+    return {"id": file.id} | parts("retry-fields", sheets=sheets, for_model=purpose != "open")
 
 
 async def open_start(request: Request, space: Workspace) -> Answer:

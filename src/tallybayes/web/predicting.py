@@ -15,14 +15,16 @@ _MOST_CLASSES = 8
 
 
 def predict_screen(view: View) -> Answer:
-    fields, examples = view.cached("form", view.model, lambda: _form(view))
+    fields, examples = view.cached("form", view.learned, lambda: _form(view))
     return parts("predict", view=view, fields=fields) | {"examples": examples}
 
 
 def row(view: View) -> Answer:
     model = view.model
-    result = model.explain(view.row, **view.deciding)
-    nomograms = view.cached("nomograms", model, lambda: lru_cache(20)(partial(LiveNomogram, model.fitted)))
+    result = model.explain(view.row)
+    nomograms = view.cached(
+        "nomograms", view.learned, lambda: lru_cache(20)(partial(LiveNomogram, model.fitted))
+    )
     live = nomograms(*contenders(result.label, result.probabilities, result.positive))
     return parts(
         "answer",

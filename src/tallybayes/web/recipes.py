@@ -3,16 +3,13 @@
 import re
 import shlex
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from tallybayes.present.wording import flags
+from tallybayes.web.choices import Options
 from tallybayes.web.files import File
 from tallybayes.web.opened import OpenTable
 from tallybayes.web.view import View
-
-Options = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -25,21 +22,22 @@ class Recipe:
         return Recipe((*self.commands, command), (*self.statements, *([statement] if statement else [])))
 
 
-def training(view: View) -> Recipe:
-    return _on_table("train", view.table, view.training, "model = {}", ["-o", model_name(view.file)])
+def training(view: View, deciding: Options | None = None) -> Recipe:
+    options = {**view.training, **(deciding or {})}
+    return _on_table("train", view.table, options, "model = {}", ["-o", model_name(view.file)])
 
 
 def explaining(view: View) -> Recipe:
-    recipe, model = _model(view)
+    recipe, model, deciding = _model(view)
     pairs = [f"{name}={'' if value is None else value}" for name, value in view.row.items()]
     end_of_options = ["--"] if any(pair.startswith("-") for pair in pairs) else []
-    words = ["explain", model, *_flags(view.deciding), *end_of_options, *pairs]
-    return recipe.then(words, f"print({_call('model.explain', [repr(view.row)], view.deciding)})")
+    words = ["explain", model, *_flags(deciding), *end_of_options, *pairs]
+    return recipe.then(words, f"print({_call('model.explain', [repr(view.row)], deciding)})")
 
 
 def predicting(view: View) -> Recipe:
-    (recipe, model), made = _model(view), view.predictions
-    file, output, options = made.table.file, made.output.name, made.table.options | view.deciding
+    (recipe, model, deciding), made = _model(view), view.predictions
+    file, output, options = made.table.file, made.output.name, made.table.options | deciding
     call = _call("model.write_predictions", [_data(file), repr(output)], options)
     return recipe.then(["predict", model, _path(file), *_flags(options), "-o", output], call)
 
@@ -48,17 +46,18 @@ def testing(view: View) -> Recipe:
     table = view.test.table
     if scheme := view.choices.testing.scheme:
         return _on_table("evaluate", table, view.training | scheme | view.deciding, "print({})", [])
-    (recipe, model), options = _model(view), table.options | view.deciding
+    recipe, model, deciding = _model(view)
+    options = table.options | deciding
     call = _call("model.test", [_data(table.file)], options)
     return recipe.then(["test", model, _path(table.file), *_flags(options)], f"print({call})")
 
 
-def _model(view: View) -> tuple[Recipe, str]:
-    """The steps that give the model, and the name of its file."""
+def _model(view: View) -> tuple[Recipe, str, Options]:
+    """The steps that give the model, the name of its file, and the options that it still has to be given."""
     if not view.is_saved:
-        return training(view), model_name(view.file)
+        return training(view, view.deciding), model_name(view.file), {}
     path = _path(view.file)
-    return Recipe(statements=(*Recipe().statements, f"model = tb.load({path!r})")), path
+    return Recipe(statements=(*Recipe().statements, f"model = tb.load({path!r})")), path, view.deciding
 
 
 def _on_table(verb: str, table: OpenTable, options: Options, statement: str, more: list[str]) -> Recipe:

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tallybayes.core.errors import counted
+from tallybayes.core.errors import counted, listed
 from tallybayes.present.blocks import Block, count, odds, odds_factor, percent, shortened
 from tallybayes.present.html import page_part
+from tallybayes.present.model import decision_sentence
 from tallybayes.present.wording import as_labels
 
 Answer: TypeAlias = dict[str, Any]  # For the page. Its "parts" are HTML, by the id of the element to fill.
@@ -32,7 +33,9 @@ _TEMPLATES.filters |= {
     "worded": as_labels,
     "counted": counted,
     "figure": count,
+    "listed": listed,
     "odds": odds,
+    "in_words": decision_sentence,
     "factor": odds_factor,
     "percent": percent,
     "shortened": shortened,

@@ -30,10 +30,8 @@ def tested(view: View) -> Answer:
 def decide(view: View) -> Answer:
     result = view.test.explorer.result
     shown = {"tiles": tiles(result), "marks": cell_marks(result), "recipe": recipes.testing(view)}
-    drawn = parts(
-        "totals", "matrix", "threshold-shown", "figures", "test-recipe", view=view, result=result, **shown
-    )
-    return drawn | {"threshold": view.decision.break_even}
+    drawn = parts("totals", "matrix", "in-force", "figures", "test-recipe", view=view, result=result, **shown)
+    return drawn | {"threshold": view.model.decision().break_even}
 
 
 def curves(view: View) -> Answer:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.api import training
 from tallybayes.api.exploring import Explorer, explore_evaluation, explore_test
 from tallybayes.api.model import Model
@@ -56,11 +55,12 @@ class View:
         return self.choices.training([name for name in source.columns if name != source.weight_column])
 
     @cached_property
-    def model(self) -> Model:
+    def learned(self) -> Model:
+        """The model, before the decision is put into it."""
         if isinstance(self._opened, SavedModel):
             return self._opened.model
         return self.cached(
-            "model",
+            "learned",
             (self.table, self.training),
             lambda: training.train(self.table.source, progress=self.job.progress, **self.training),
         )
@@ -68,12 +68,13 @@ class View:
     @cached_property
     def deciding(self) -> Options:
         chosen = self.choices.deciding
-        applies = chosen and chosen.target == self.model.target
-        return chosen.options(self.model.fitted.classes.names) if chosen and applies else {}
+        applies = chosen and chosen.target == self.learned.target
+        return chosen.options(self.learned.fitted.classes.names) if chosen and applies else {}
 
     @cached_property
-    def decision(self) -> Decision:
-        return self.model.decision(**self.deciding)
+    def model(self) -> Model:
+        inputs = self.learned, self.deciding
+        return self.cached("model", inputs, lambda: self.learned.with_decision(**self.deciding))
 
     @cached_property
     def row(self) -> Row:
@@ -81,8 +82,8 @@ class View:
 
     @cached_property
     def test(self) -> Test:
-        test = self.cached("test", (self.model, self.choices.testing), self._tested)
-        return Test(test.explorer.decided(self.decision), test.table, test.store)
+        test = self.cached("test", (self.learned, self.choices.testing), self._tested)
+        return Test(test.explorer.decided(self.model.decision()), test.table, test.store)
 
     @property
     def chosen_cell(self) -> tuple[int, int]:
@@ -91,7 +92,7 @@ class View:
     @cached_property
     def predictions(self) -> Predictions:
         given = _present(self.choices.predicting, "Choose a file to predict.")
-        return self.cached("predictions", (self.model, self.deciding, given), lambda: self._predicted(given))
+        return self.cached("predictions", (self.model, given), lambda: self._predicted(given))
 
     def output(self, purpose: str, like: OpenTable, ending: str) -> File:
         """A place for rows of that table: in a workbook if they came in one."""
@@ -105,19 +106,22 @@ class View:
             table = self.table
         if testing.scheme:
             options = self.training | testing.scheme
-            explorer = explore_evaluation(self.model, table.source, store.path, progress, **options)
+            explorer = explore_evaluation(self.learned, table.source, store.path, progress, **options)
         else:
-            explorer = explore_test(self.model, table.source, store.path, progress, self._is_training(table))
+            seen = self._is_training(table)
+            explorer = explore_test(self.learned, table.source, store.path, progress, seen, table.unknown)
         return Test(explorer, table, store)
 
     def _predicted(self, given: Upload) -> Predictions:
         table, earlier = self._second(given), len(self.job.notes)
         output = self.output("predictions", table, "predictions")
-        self.model.write_predictions(table.source, output.path, progress=self.job.progress, **self.deciding)
+        self.model.write_predictions(
+            table.source, output.path, unknown=table.unknown, progress=self.job.progress
+        )
         return Predictions(table, output, self.job.notes[earlier:])
 
     def _second(self, given: Upload) -> OpenTable:
-        return table_for(self.model, self.files[given.id], given.reading)
+        return table_for(self.model, self.files[given.id], given)
 
     def _is_training(self, table: OpenTable) -> bool:
         if self.is_saved:

@@ -49,10 +49,12 @@ export function fail(error, again) {
   scrollTo(0, 0);
 }
 
+// What a form says about a file: `reading`, and `unknown` if it is a file for a model.
 function readingOf(form) {
   const given = [...new FormData(form)].filter(([, value]) => value !== "");
   const typed = (name, value) => (form.elements[name] instanceof HTMLSelectElement ? JSON.parse(value) : value);
-  return Object.fromEntries(given.map(([name, value]) => [name, typed(name, value)]));
+  const { unknown, not_blank, ...reading } = Object.fromEntries(given.map(([name, value]) => [name, typed(name, value)]));
+  return { reading: { ...reading, not_blank: not_blank?.split(",").map((spelling) => spelling.trim()) }, unknown };
 }
 
 // The number in a field, with either decimal mark: null if it is empty, and undefined if it is no number.
@@ -113,7 +115,7 @@ export async function withFile(purpose, file, use) {
   const sending = upload(purpose, file, (share) => showProgress(stage, share), stop.signal);
   const copied = await waiting(stage, sending, () => stop.abort()).catch(fail);
   if (!copied) return;
-  const attempt = (reading) => use({ id: copied.id, reading }).catch((error) => fail(error, attempt));
+  const attempt = (how) => use({ id: copied.id, ...how }).catch((error) => fail(error, attempt));
   fill(copied);
   await attempt({});
 }

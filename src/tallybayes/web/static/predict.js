@@ -98,6 +98,4 @@ on("input", "#find-field", ({ value }) => {
 });
 
 onFile("predict-file", take);
-onReading("predictions-reading", (reading) =>
-  draw("Predicting", "predictions", { predicting: { ...choices.predicting, reading } }),
-);
+onReading("predictions-reading", (how) => draw("Predicting", "predictions", { predicting: { ...choices.predicting, ...how } }));

@@ -7,7 +7,7 @@ import { $, decimalIn, draw, fail, fill, on, onReading } from "./page.js";
 // Until a method is picked, the radio buttons only show the one that the table gets by default.
 function showMethod({ method }) {
   $("choices").elements.method.value = method;
-  if (/“(Sheet|Separator|Encoding|Decimal mark|Dates|First row)\b/.test($("plan-problem").textContent)) {
+  if (/“(Sheet|Separator|Encoding|Decimal mark|Dates|First row|Not blank)\b/.test($("plan-problem").textContent)) {
     $("reading")?.closest("details").setAttribute("open", "");
   }
 }
@@ -35,5 +35,5 @@ choose("[data-column] input", ({ checked }, column) => ({
   ignore: [...choices.ignore.filter((name) => name !== column), ...(checked ? [] : [column])],
 }));
 on("submit", "#choices", replan);
-onReading("reading", (reading) => enter({ reading }));
+onReading("reading", ({ reading }) => enter({ reading }));
 on("click", "#count", () => draw("Counting rows", "count").catch(fail));

@@ -63,11 +63,9 @@ const decide = following("deciding", "decide", showMatrix, { meanwhile: true });
 const redraw = following("deciding", "curves", fill);
 const list = following("deciding", "cell", showRows);
 
-// Without a threshold, the costs set it.
-function redecide(threshold) {
-  const cost = decimalIn($("cost"));
-  if (cost === undefined) return;
-  choices.deciding = { target: $("deciding").dataset.target, threshold, costly: $("costly").value, cost: cost ?? 1 };
+function redecide(change) {
+  const { target } = $("deciding").dataset;
+  choices.deciding = { ...(choices.deciding?.target === target && choices.deciding), target, ...change };
   decide();
 }
 
@@ -80,9 +78,12 @@ function settle() {
 on("change", "#testing [name=way]", showWay);
 on("submit", "#testing", () => way() !== "file" && runChosen().catch(fail));
 onFile("test-file", take);
-onReading("test-reading", (reading) => run({ file: { ...choices.testing.file, reading } }));
-on("input", "#threshold", (slider) => redecide(slider.valueAsNumber));
-on("input", "#cost, #costly", () => redecide(null));
+onReading("test-reading", (how) => run({ file: { ...choices.testing.file, ...how } }));
+on("input", "#threshold", (slider) => redecide({ threshold: slider.valueAsNumber }));
+on("input", "#cost, #costly", () => {
+  const cost = decimalIn($("cost"));
+  if (cost !== undefined) redecide({ costly: $("costly").value, cost, threshold: null });
+});
 on("change", "#deciding", settle);
 on("submit", "#deciding", settle);
 on("click", "#undecide", () => {
