@@ -50,6 +50,12 @@ def test_a_give_away_column_is_named_above_the_figures_which_promise_nothing():
     assert "On new rows like these" not in page
 
 
+def test_the_report_holds_the_models_lines():
+    page = tb.report(tb.example("tennis"), smoothing=0).html
+    sheet = page.partition('class="sheet"')[2].partition("</section>")[0]
+    assert ">Sunny|3 (3/5)|2 (2/9)<" in re.sub(r"</td><td[^>]*>", "|", sheet)
+
+
 def test_the_matrix_marks_its_cells():
     result = tb.evaluate(tb.example("customers"), folds=2, method="classic")
     (tn, fp), (fn, tp) = result.confusion

@@ -115,6 +115,7 @@ def report_html(model: Model, result: TestResult, source: Source | None = None, 
     parts = [
         sections.performance(scheme, result, result_charts(result).drawn()),
         sections.choices(result),
+        sections.lines(model.fitted, summary, result.outcomes.decision.positive),
         *sections.workings(summary, charts, sample.batch.size if sample else None),
         sections.data_notes(summary, notes),
         sections.details(result, intervals, evaluation.comparison if evaluation else None),

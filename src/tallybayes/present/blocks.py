@@ -29,6 +29,7 @@ class Grid:
     header: Sequence[str] | None
     rows: Sequence[Sequence[str | Bar]]
     align: str  # For each column, "<" or ">". The last letter serves for any further columns.
+    wrap_at: int | None = None  # Where a terminal breaks a longer cell. A browser finds its own place.
 
     def is_right(self, column: int) -> bool:
         return self.align[min(column, len(self.align) - 1)] == ">"

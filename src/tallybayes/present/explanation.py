@@ -19,7 +19,6 @@ from tallybayes.present.blocks import (
     odds_factor,
     percent,
     shortened,
-    wrapped,
 )
 
 _MOST_CLASSES = 8
@@ -80,6 +79,8 @@ def _worked(reasons: Reasons, probabilities: Probabilities) -> Iterator[Block]:
             ]
         else:
             factors.append((f"{one.title} = {shortened(one.value, 40)}", [_factor(one, c) for c in classes]))
+    if len(classes) < len(probabilities):
+        yield f"Worked out for the {len(classes)} likeliest of {len(probabilities):,} classes."
     yield Heading("The prior, and P(value | class) for each value")
     yield Grid(["", *map(str, classes)], [[name, *cells] for name, cells in factors], "<>")
     yield from _densities([one for one in reasons.contributions if one.parameters], classes)
@@ -141,8 +142,8 @@ def _densities(fitted: Sequence[Contribution], classes: Sequence[Label]) -> Iter
 def _points(start: int, contributions: Sequence[Contribution]) -> Iterator[Block]:
     lines = [("Start", "", start), *((one.title, one.value, one.points or 0) for one in contributions)]
     lines.append(("Total", "", sum(points for _, _, points in lines)))
-    rows = [row for title, value, points in lines for row in wrapped([title, value, f"{points:,}"], 44)]
-    yield Grid(["", "Value", "Points"], rows, "<<>")
+    rows = [[title, value, f"{points:,}"] for title, value, points in lines]
+    yield Grid(["", "Value", "Points"], rows, "<<>", wrap_at=44)
 
 
 def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival: Label) -> Iterator[Block]:
@@ -176,7 +177,7 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
     end = start + sum(map(lean, ranked))
     rows: list[Sequence[str | Bar]] = [["Start", "", odds(start), "", ""]]
     for title, value, log, counts in lines:
-        rows += wrapped([title, value, odds_factor(log), Bar(log / longest, signed=True), counts], 44)
+        rows.append([title, value, odds_factor(log), Bar(log / longest, signed=True), counts])
     rows.append(
         [
             "Result",
@@ -187,4 +188,4 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
         ]
     )
     yield Heading(f"How each column moved the odds of {favoured} against {rival}")
-    yield Grid(["", "Value", "Odds", "", "Training rows with that value"], rows, "<<><")
+    yield Grid(["", "Value", "Odds", "", "Training rows with that value"], rows, "<<><", wrap_at=44)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # The last two keep notebooks from reading "$5 to $9" as mathematics.
 _CLASSES = "tallybayes tex2jax_ignore mathjax_ignore"
+_MOST_IN_A_COLUMN = 6  # Cells of a row.
 
 
 def as_html(blocks: Iterable[Block]) -> str:
@@ -21,6 +22,21 @@ def as_html(blocks: Iterable[Block]) -> str:
 def page_part(blocks: Iterable[Block]) -> str:
     """For the app and the report, whose readers know a setting by its label."""
     return as_html(reworded(blocks, as_labels))
+
+
+def in_columns(blocks: Iterable[Block]) -> str:
+    """The same, with each heading and what follows it in a part, for a style sheet to set side by side."""
+    parts: list[list[Block]] = []
+    for block in blocks:
+        if isinstance(block, Heading) or not parts:
+            parts.append([])
+        parts[-1].append(block)
+    widest = max(
+        (len(one.header or ()) for part in parts for one in part if isinstance(one, Grid)), default=0
+    )
+    return (
+        f'<div class="parts{" broad" * (widest > _MOST_IN_A_COLUMN)}">{"".join(map(page_part, parts))}</div>'
+    )
 
 
 def figure_html(chart: "Chart") -> str:

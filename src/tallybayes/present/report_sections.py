@@ -9,13 +9,15 @@ from tallybayes.analysis.performance.comparing import Comparison
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.core.errors import counted
+from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import IGNORE
 from tallybayes.present.blocks import FEWEST_TO_JUDGE, Block, Grid, Heading, shortened
 from tallybayes.present.charts.canvas import Chart
 from tallybayes.present.comparison import comparison_blocks
 from tallybayes.present.metrics import confusion_blocks, metrics_blocks
-from tallybayes.present.model import summary_blocks
+from tallybayes.present.model import decision_sentence, summary_blocks
 from tallybayes.present.report import Section
+from tallybayes.present.tables import page_blocks, page_title
 from tallybayes.present.thresholds import decision_blocks, gains_blocks, threshold_blocks
 
 _MOST_LINES = 40
@@ -37,6 +39,12 @@ def choices(metrics: Metrics) -> Section:
         "that is than picking rows at random."
     )
     return Section(title, lead, blocks=[*threshold_blocks(metrics), *gains_blocks(metrics)])
+
+
+def lines(fitted: Fitted, summary: Summary, positive: int | None) -> Section:
+    title, blocks = page_title(fitted), list(page_blocks(fitted, summary, positive, apart=True))
+    lead = decision_sentence(summary.decision) if summary.decision else ""
+    return Section(title, lead, blocks=list(_bounded(blocks)) if fitted.is_classic else blocks, is_sheet=True)
 
 
 def workings(summary: Summary, charts: Sequence[Chart], sampled: int | None) -> Iterator[Section]:

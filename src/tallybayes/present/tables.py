@@ -33,8 +33,12 @@ _REVERSED = (
 
 
 def page_blocks(
-    fitted: Fitted, summary: Summary, positive: int | None, in_full: bool = False
+    fitted: Fitted, summary: Summary, positive: int | None, in_full: bool = False, apart: bool = False
 ) -> Iterator[Block]:
+    """`apart` puts each table under a heading of its own, so that a browser can set them side by side.
+
+    The page then has no title.
+    """
     indexes, is_short = strongest_tables(fitted), not fitted.is_classic and summary.lines <= _PAGE_LINES
     views = [
         view_of(
@@ -48,18 +52,21 @@ def page_blocks(
         )
         for index in (indexes if in_full or is_short else indexes[:_MOST_TABLES])
     ]
-    page = _Page(fitted, fitted.points.positive if fitted.points else positive, in_full)
+    page = _Page(fitted, fitted.points.positive if fitted.points else positive, in_full, apart)
     rules = [view for view in views if view.kind == RULE]
     others = [view for view in views if view.kind != RULE]
     # Tables of plain lines share one grid. A model with others is long anyway, and each gets a heading.
     together = is_short and not any(view.kind == JOINED or view.parameters or view.hidden for view in others)
+    together &= not apart
     yield from page.opening()
     if together and others:
         yield page.grid(others, ["Column", "Value"])
     for view in () if together else others:
-        yield Heading(f"{view.title} ({view.kind})")
+        remark = view.kind if view.information_value is None else _information(view)
+        yield Heading(f"{view.title} ({remark})")
         yield from page.table(view)
     if rules:
+        yield from [Heading("Rules")] * apart
         yield page.grid(rules, ["Rule"])
     if any(line.reversed for view in views for line in view.lines):
         yield _REVERSED
@@ -69,9 +76,18 @@ def page_blocks(
         yield f"Left out, because they add nothing: {listed(summary.left_out, 10**9 if in_full else 40)}."
 
 
+def page_title(fitted: Fitted) -> str:
+    return "The scorecard" if fitted.points else "The model"
+
+
+def _information(view: TableView) -> str:
+    return f"IV {view.information_value:.2f}"
+
+
 class _Page:
-    def __init__(self, fitted: Fitted, positive: int | None, in_full: bool) -> None:
+    def __init__(self, fitted: Fitted, positive: int | None, in_full: bool, apart: bool) -> None:
         self._fitted, self._positive, self._in_full = fitted, positive, in_full
+        self._apart = apart
         self._classes = list(map(str, fitted.labels))
         self._is_wide = len(self._classes) > MOST_SIDE_BY_SIDE
 
@@ -81,7 +97,8 @@ class _Page:
         if self._fitted.is_classic:
             yield "Each table gives a count and, in brackets, P(value | class)."
             return
-        yield Heading("The scorecard" if points else "The model")
+        if not self._apart:
+            yield Heading(page_title(self._fitted))
         if positive is None:
             yield "Multiply each class's start by its factor in each line that fits. Divide by their sum."
             starts = (
@@ -110,7 +127,7 @@ class _Page:
             pairs = zip(self._classes, view.keywords, strict=True)
             yield Grid(["Class", "Keywords"], [[name, ", ".join(words)] for name, words in pairs], "<")
         if view.lines:
-            yield self.grid([view], view.parts)
+            yield self.grid([view], view.parts if len(view.parts) > 1 or not self._apart else [""])
         if view.hidden:
             yield f"  and {counted(view.hidden, 'more line')}"
 
@@ -118,22 +135,20 @@ class _Page:
         """With one more name than a line has labels, each table's title stands beside its first line."""
         heads, align = self._heads()
         rows: list[Sequence[str | Bar]] = []
+        width = _LABEL_WIDTH + 20 * (views[0].kind == RULE)
         for view in views:
-            titles = self._title(view) if len(names) > len(view.parts) else None
-            width = _LABEL_WIDTH + 20 * (view.kind == RULE)
-            lines = [
-                row for line in view.lines for row in wrapped([*line.labels, *self._figures(line)], width)
-            ]
-            blank = [""] * len(lines[0])
-            rows += (
-                lines
-                if titles is None
-                else [[title or "", *(row or blank)] for title, row in zip_longest(titles, lines)]
-            )
-        return Grid([*names, *heads], rows, "<" * len(names) + align)
+            lines: list[Sequence[str | Bar]] = [[*line.labels, *self._figures(line)] for line in view.lines]
+            if len(names) > len(view.parts):
+                lines = [row for line in lines for row in wrapped(line, width)]
+                blank = [""] * len(lines[0])
+                lines = [
+                    [title or "", *(row or blank)] for title, row in zip_longest(self._title(view), lines)
+                ]
+            rows += lines
+        return Grid([*names, *heads], rows, "<" * len(names) + align, width)
 
     def _title(self, view: TableView) -> list[str]:
-        value = [] if view.information_value is None else [f"(IV {view.information_value:.2f})"]
+        value = [] if view.information_value is None else [f"({_information(view)})"]
         return wrap(view.title, _LABEL_WIDTH * 2 // 3, break_on_hyphens=False) + value
 
     def _heads(self) -> tuple[list[str], str]:

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from rich.cells import cell_len
 
-from tallybayes.present.blocks import Bar, Block, Grid, Heading
+from tallybayes.present.blocks import Bar, Block, Grid, Heading, wrapped
 
 Styled = tuple[str, str]  # Text, and its Rich style.
 
@@ -53,7 +53,8 @@ def harmless(text: str) -> str:
 
 
 def _add_grid(page: list[Styled], grid: Grid) -> None:
-    rows = [[_cell(cell) for cell in row] for row in ([grid.header] if grid.header else []) + list(grid.rows)]
+    body = [line for row in grid.rows for line in (wrapped(row, grid.wrap_at) if grid.wrap_at else [row])]
+    rows = [[_cell(cell) for cell in row] for row in ([grid.header] if grid.header else []) + body]
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
         last = max((index for index, (text, _) in enumerate(row) if text), default=-1)

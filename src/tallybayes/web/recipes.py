@@ -27,6 +27,11 @@ def training(view: View, deciding: Options | None = None) -> Recipe:
     return _on_table("train", view.table, options, "model = {}", ["-o", model_name(view.file)])
 
 
+def showing(view: View) -> Recipe:
+    recipe, model, _ = _model(view)
+    return recipe.then(["show", model], "print(model)")
+
+
 def explaining(view: View) -> Recipe:
     recipe, model, deciding = _model(view)
     pairs = [f"{name}={'' if value is None else value}" for name, value in view.row.items()]

@@ -1,22 +1,17 @@
 """Templates, filled with everything escaped."""
 
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tallybayes.core.errors import counted, listed
-from tallybayes.present.blocks import Block, count, odds, odds_factor, percent, shortened
-from tallybayes.present.html import page_part
+from tallybayes.present.blocks import count, odds, odds_factor, percent, shortened
+from tallybayes.present.html import in_columns, page_part
 from tallybayes.present.model import decision_sentence
 from tallybayes.present.wording import as_labels
 
 Answer: TypeAlias = dict[str, Any]  # For the page. Its "parts" are HTML, by the id of the element to fill.
-
-
-def _drawn(blocks: Iterable[Block]) -> Markup:
-    return Markup(page_part(blocks))
 
 
 _TEMPLATES = Environment(
@@ -29,7 +24,8 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals["zip"] = zip
 _TEMPLATES.filters |= {
-    "drawn": _drawn,
+    "drawn": lambda blocks: Markup(page_part(blocks)),
+    "in_columns": lambda blocks: Markup(in_columns(blocks)),
     "worded": as_labels,
     "counted": counted,
     "figure": count,

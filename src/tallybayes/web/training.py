@@ -3,6 +3,7 @@
 from tallybayes.api.previewing import Tail, planned, spelled, tail_of
 from tallybayes.core.errors import TallybayesError
 from tallybayes.families import FAMILIES
+from tallybayes.present.tables import page_blocks, page_title
 from tallybayes.web import recipes
 from tallybayes.web.opened import SHOWN_ROWS
 from tallybayes.web.rendering import Answer, parts
@@ -40,4 +41,14 @@ def plan(view: View) -> Answer:
 
 
 def model_screen(view: View) -> Answer:
-    return parts("model", view=view, model=view.model)
+    model = view.model
+    lines = page_blocks(model.fitted, model.summary, model.decision().positive, apart=True)
+    return parts(
+        "model",
+        "model-recipe",
+        view=view,
+        model=model,
+        title=page_title(model.fitted),
+        lines=lines,
+        recipe=recipes.showing(view),
+    )
