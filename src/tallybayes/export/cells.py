@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from tallybayes.core.answers import MEANINGS
 from tallybayes.core.keys import BLANK, LARGEST, OTHER
@@ -16,6 +17,15 @@ from tallybayes.sources.cells.values import spell
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", re.ASCII)
 _FEW_LEVELS = 32
 _MOST_RESPELLED = 1_000  # Levels of a column.
+_MOST_CONSTANTS = 500
+
+
+class Entry(NamedTuple):
+    """A level in a sorted list."""
+
+    value: str  # In SQL.
+    slot: int
+    sorts_alike: bool  # In all encodings, which holds only against ASCII.
 
 
 class CellExpressions:
@@ -62,7 +72,10 @@ class CellExpressions:
         dialect = self._dialect
         text = self._steps.add("cells", key.column, dialect.exact.format(self.reader.text(key.column)))
         slots = _slot_by_text(key) | dict.fromkeys(("", *self._readings[key.column].blanks), BLANK)
-        slot = self._looked_up(text, sorted(slots.items()))
+        spelled = [
+            Entry(dialect.string(one), slots[one], one.isascii()) for one in sorted(slots) if "\0" not in one
+        ]
+        slot = self._looked_up(text, spelled)
         # A column of numbers may print the level 1.5 as 1.50, so it is compared by value.
         values = sorted({float(one) for one in slots if _PLAIN_NUMBER.fullmatch(one)})
         if not values:
@@ -72,23 +85,28 @@ class CellExpressions:
         numeral = self._steps.add("cells", key.column, cell)
         as_number = case([(dialect.is_number.format(numeral), self.reader.double(numeral))])
         value = self._steps.add("numbers", key.column, as_number)
-        by_value = [(number(one), str(slots.get(spell(one) or "", OTHER))) for one in values]
+        by_value = [Entry(number(one), slots.get(spell(one) or "", OTHER), True) for one in values]
         by_text = self._steps.add("numbers", key.column, slot)
-        return case([(f"{by_text} <> {OTHER}", by_text)], case(by_value, str(OTHER), value))
+        return case([(f"{by_text} <> {OTHER}", by_text)], self._looked_up(value, by_value))
 
-    def _looked_up(self, text: str, slots: Sequence[tuple[str, int]]) -> str:
-        """A binary search. Only against ASCII do all encodings sort alike."""
-        string = self._dialect.string
-        pivots = [at for at, (spelling, _) in enumerate(slots) if at and spelling.isascii()]
-        if len(slots) <= _FEW_LEVELS or len(pivots) < 2:
-            filled = [(string(one), str(slot)) for one, slot in slots if slot != BLANK and "\0" not in one]
-            blanks = ", ".join(string(one) for one, slot in slots if slot == BLANK)
-            return case(
-                filled, case([(f"{text} IN ({blanks})", str(BLANK))] * bool(blanks), str(OTHER)), text
-            )
-        half = pivots[len(pivots) // 2]
-        low, high = self._looked_up(text, slots[:half]), self._looked_up(text, slots[half:])
-        return case([(f"{text} < {string(slots[half][0])}", low)], high)
+    def _looked_up(self, cell: str, entries: Sequence[Entry]) -> str:
+        if len(entries) > _MOST_CONSTANTS:
+            entries = [
+                one._replace(value=self._dialect.one_of_many.format(one.value, cell)) for one in entries
+            ]
+        return _searched(cell, entries)
+
+
+def _searched(cell: str, entries: Sequence[Entry]) -> str:
+    """A binary search."""
+    pivots = [at for at, entry in enumerate(entries) if at and entry.sorts_alike]
+    if len(entries) <= _FEW_LEVELS or len(pivots) < 2:
+        filled = [(entry.value, str(entry.slot)) for entry in entries if entry.slot != BLANK]
+        blanks = ", ".join(entry.value for entry in entries if entry.slot == BLANK)
+        return case(filled, case([(f"{cell} IN ({blanks})", str(BLANK))] * bool(blanks), str(OTHER)), cell)
+    half = pivots[len(pivots) // 2]
+    low, high = _searched(cell, entries[:half]), _searched(cell, entries[half:])
+    return case([(f"{cell} < {entries[half].value}", low)], high)
 
 
 def _slot_by_text(key: Lookup) -> dict[str, int]:

@@ -56,6 +56,7 @@ class Dialect(ABC):
 
     text = "TRIM(CAST({} AS TEXT), spaces.every)"
     exact = '{} COLLATE "C"'
+    one_of_many = "{}"  # One of thousands of constants. It also takes the cell that it is compared with.
     length = "LENGTH({})"
     trimmed = "TRIM({}, {})"  # Without the given characters at its ends.
     is_text: str
@@ -177,6 +178,8 @@ class _SQLite(Dialect):
     greatest = "MAX"
     fence = "LIMIT -1 OFFSET 0"
     exact = "{} COLLATE RTRIM"  # Unlike BINARY, it sorts as UTF-8 in a UTF-16 database too.
+    # SQLite compares each constant with all before it, to compute it once. This does not count as one.
+    one_of_many = "IFNULL({}, {})"
     is_text = "TYPEOF({}) = 'text'"
     # The comparison turns text into a number only if all of it is one.
     is_number = "{0} = CAST({0} AS NUMERIC) AND ABS(CAST({0} AS REAL)) < 1e308"
