@@ -42,7 +42,7 @@ def main():
         for rows, few, many in zip(ROWS, *(seconds(spelling, levels) for levels in LEVELS), strict=True):
             growths.append(many / few)
             print(
-                f"{name:8} {rows:7,} rows  {few:6.2f} s at {LEVELS[0]:,} levels  {many:6.2f} s at {LEVELS[1]:,}"
+                f"{name:8} {rows:7,} rows  {few:6.2f} s at {LEVELS[0]:,} levels, {many:.2f} at {LEVELS[1]:,}"
             )
     if max(growths) > 2 * LEVELS[1] / LEVELS[0]:
         sys.exit("The time grows faster than the levels.")

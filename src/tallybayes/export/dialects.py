@@ -37,6 +37,7 @@ _TIME = "[ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)? ?(Z|UTC|[+-
 _MOMENT = f"^([1-9][0-9][0-9][0-9]-({_DAYS})|({_LEAP_YEAR})-02-29)({_TIME})?$"
 _GROUPED = "^[+-]?[1-9][0-9]?[0-9]?([{1}][0-9]{{3}})+([{2}][0-9]*)?$"
 _DIGIT = "^[^#]*[0-9０-９]"  # But not that of #DIV/0!
+_MOST_INNODB_DOUBLES = 900  # Its rows hold 8,126 bytes, among them the table's own columns.
 
 
 class Dialect(ABC):
@@ -45,7 +46,6 @@ class Dialect(ABC):
     name: str
     mark = '"'
     most_columns = 1_000_000
-    longest_name = 1_000_000  # In bytes.
     unnameable = r"[\x00-\x1f]"
     double = "DOUBLE"
     character = "CHR({})"
@@ -71,6 +71,9 @@ class Dialect(ABC):
 
     def quoted(self, name: str) -> str:
         return quoted(name, self.mark)
+
+    def holds_name(self, name: str) -> bool:
+        return not re.search(self.unnameable, name)
 
     def string(self, text: str) -> str:
         parts = [part for part in re.split(f"({_UNWRITTEN})", text) if part] or [""]
@@ -118,7 +121,6 @@ class Dialect(ABC):
 class _Postgres(Dialect):
     name = "postgres"
     most_columns = 1664
-    longest_name = 63
     double = "DOUBLE PRECISION"
     fence = "OFFSET 0"
     text = 'BTRIM(CAST({} AS TEXT), spaces.every) COLLATE "C"'
@@ -131,6 +133,9 @@ class _Postgres(Dialect):
     has_digit = f"{{}} ~ '{_DIGIT}'"
     is_moment = f"{{}} ~ '{_MOMENT}'"
     seconds = "CAST(EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) AS DOUBLE PRECISION)"
+
+    def holds_name(self, name: str) -> bool:
+        return super().holds_name(name) and len(name.encode()) <= 63
 
     def numeral(self, column: str) -> str:
         text = f"CAST({column} AS TEXT)"
@@ -242,15 +247,16 @@ class _MySQL(Dialect):
     mark = "`"
     first_select = "SELECT DISTINCT"
     most_columns = 2500
-    longest_name = 255
-    unnameable = r"[\x00-\x1f\U00010000-\U0010ffff]"
+    unnameable = (
+        r"[\x00-\x1f\U00010000-\U0010ffff]|.{65}"  # A SELECT allows longer names, but no view or table does.
+    )
     fence = "LIMIT 18446744073709551615"
     # A BIT(1), the usual flag, prints as a raw byte.
     text = (
         "CASE CAST({0} AS BINARY) WHEN X'00' THEN '0' WHEN X'01' THEN '1'"
         " ELSE REGEXP_REPLACE(CONVERT({0} USING utf8mb4), '^[[:space:]]+|[[:space:]]+$', '') END"
     )
-    trimmed = "REGEXP_REPLACE({0}, CONCAT('^[', {1}, ']+|[', {1}, ']+$'), '')"
+    trimmed = "REGEXP_REPLACE({0}, CONCAT(_utf8mb4'^[', {1}, _utf8mb4']+|[', {1}, _utf8mb4']+$'), '')"
     exact = "CAST({} AS BINARY)"
     length = "CHAR_LENGTH({})"
     is_text = "CHARSET({}) <> 'binary'"
@@ -263,9 +269,10 @@ class _MySQL(Dialect):
     in_zone = ""
 
     def string(self, text: str) -> str:
+        """Without its character set, it would have the session's collation, which mixes with no other."""
         if re.search(_UNWRITTEN, text):
             return f"_utf8mb4 X'{text.encode().hex()}'"
-        return ("" if text.isascii() else "_utf8mb4") + quoted(text, "'")
+        return "_utf8mb4" + quoted(text, "'")
 
     def concat(self, items: Sequence[str]) -> str:
         return f"CONCAT({', '.join(items)})"
@@ -286,6 +293,10 @@ class _MySQL(Dialect):
     def whole(self, steps: str, last: str, results: Mapping[str, str], table: str, row: str | None) -> str:
         source = f"{table} AS {SOURCE}\nLEFT JOIN {last} AS scored ON scored.{ROW} = {row}"
         query = steps + selection([f"{SOURCE}.*", *aliased(results)], source)
+        if len(results) > _MOST_INNODB_DOUBLES:
+            query = (
+                f"-- Too wide for InnoDB. To store the result, create the table with ENGINE=MyISAM.\n{query}"
+            )
         # Over its limit, 16 MB in MariaDB, the server hangs up and gives no reason.
         size = len(query.encode()) >> 20
         return f"-- Needs a max_allowed_packet of {size + 1}M or more.\n{query}" if size >= 15 else query

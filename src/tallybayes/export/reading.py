@@ -3,7 +3,6 @@
 It reads the commoner spellings of `sources.cells`, to the same values. Any other gives the row no answer.
 """
 
-import re
 from collections.abc import Mapping
 
 from tallybayes.core.errors import TallybayesError
@@ -20,7 +19,7 @@ _AROUND = CURRENCY_SIGNS + "% \xa0\u202f"
 
 
 def checked_name(dialect: Dialect, name: str) -> str:
-    if len(name.encode()) > dialect.longest_name or re.search(dialect.unnameable, name):
+    if not dialect.holds_name(name):
         raise TallybayesError(
             f"The column {name!r} has a name that is too long for {dialect.name}, or holds a character that "
             "it cannot take. Rename the column or class, and train again."
