@@ -57,6 +57,7 @@ class Dialect(ABC):
     text = "TRIM(CAST({} AS TEXT), spaces.every)"
     exact = '{} COLLATE "C"'
     one_of_many = "{}"  # One of thousands of constants. It also takes the cell that it is compared with.
+    label = "{}"  # A string that goes into the result.
     length = "LENGTH({})"
     trimmed = "TRIM({}, {})"  # Without the given characters at its ends.
     is_text: str
@@ -258,6 +259,7 @@ class _MySQL(Dialect):
     )
     trimmed = "REGEXP_REPLACE({0}, CONCAT(_utf8mb4'^[', {1}, _utf8mb4']+|[', {1}, _utf8mb4']+$'), '')"
     exact = "CAST({} AS BINARY)"
+    label = "CONVERT({} USING utf8mb4)"  # As a column is, so that it compares with text of any collation.
     length = "CHAR_LENGTH({})"
     is_text = "CHARSET({}) <> 'binary'"
     is_number = f"{{}} REGEXP '{_NUMBER}'"

@@ -127,4 +127,4 @@ def _choice(decision: Decision, steps: Steps, probabilities: list[str], labels: 
 def _label(dialect: Dialect, label: Label) -> str:
     if isinstance(label, float):
         return f"CAST({number(label)} AS {dialect.double})"
-    return dialect.string(label) if isinstance(label, str) else str(label).upper()
+    return dialect.label.format(dialect.string(label)) if isinstance(label, str) else str(label).upper()
