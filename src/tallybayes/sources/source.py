@@ -12,7 +12,7 @@ import polars as pl
 from tallybayes.core.batch import Batch
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.plan import LabelType
-from tallybayes.core.reading import CellType, Reading
+from tallybayes.core.reading import CellType
 from tallybayes.sources import limits
 from tallybayes.sources.failures import check_width
 from tallybayes.sources.guessing.survey import Survey
@@ -74,6 +74,7 @@ class Source(ABC):
         self.declared: dict[str, CellType] = {}
         self.mixed: set[str] = set()  # Columns that held both numbers and words, and now hold strings.
         self.sparse_widths: dict[str, int] = {}  # For a sparse matrix: its words, used or not.
+        self.proofs: dict[str, dict[Any, str]] = {}  # Kept here by `guessing.conventions.shown`.
         self._notes: dict[str, None] = {}
         self._surveys: dict[str, Survey] = {}
 
@@ -138,14 +139,6 @@ class Source(ABC):
         if column not in self._surveys:
             self._surveys[column] = Survey(self.sample.cells.get_column(column))
         return self._surveys[column]
-
-    def proofs(self, kind: CellType) -> dict[Any, str]:
-        """The decimal marks, or orders of day and month, that some column proves, each with such a cell."""
-        proofs: dict[Any, str] = {}
-        for survey in map(self.survey, self.columns):
-            if survey.written and (survey.holds_numbers if kind == "number" else survey.holds_dates):
-                proofs |= survey.evidence(survey.as_numbers if kind == "number" else Reading(kind)).proofs
-        return proofs
 
 
 class Cluster(Source):

@@ -17,7 +17,7 @@ from tallybayes.sources.cells.values import plain, spell
 
 def nameless(cells: pl.Series) -> pl.Series:
     """Many methods of a series look it up by its name, and take a name such as ^a$ for a pattern."""
-    return cells.alias("")
+    return cells.alias("") if cells.name else cells
 
 
 def is_counted_text(dtype: pl.DataType) -> bool:

@@ -10,8 +10,11 @@ from tallybayes.core.dictionary import Dictionary
 from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.blanks import NO_VALUE
 from tallybayes.sources.cells.columns import is_counted_text, is_typed, nameless, spelled, strings
-from tallybayes.sources.cells.dates import read_dates, read_moments
-from tallybayes.sources.cells.numbers import read_numbers, unsigned
+from tallybayes.sources.cells.dates import date_ways, iso_moments, read_moments
+from tallybayes.sources.cells.numbers import number_ways, plain_numbers, unsigned
+from tallybayes.sources.cells.shapes import FEW, parse_column
+
+PARSERS = {"number": number_ways, "date": date_ways}
 
 
 def convert(
@@ -22,39 +25,41 @@ def convert(
     if reading.type == "text":
         return _texts(nameless(cells), reading.blanks), None
     values = values_of(cells, reading)
-    if np.isfinite(values).all():
+    if np.isfinite(values).all() or (is_typed(cells.dtype, reading.type) and not np.isinf(values).any()):
         return values, None
-    infinite = np.isinf(values)
-    if is_typed(cells.dtype, reading.type):
-        strays = pl.Series(values[infinite]).cast(pl.String)
-    else:
-        strays = unread(strings(nameless(cells)), values)
+    strays = unread(nameless(cells), values)
     if strays.is_empty():
         return values, None
     examples = tuple(cell[:60] for cell in strays.unique(maintain_order=True).head(3))
-    return np.where(infinite, np.nan, values), UnusableCells(len(strays), examples)
+    return np.where(np.isinf(values), np.nan, values), UnusableCells(len(strays), examples)
 
 
 def values_of(cells: pl.Series, reading: Reading) -> Floats:
     """A column of numbers or dates, with NaN for a cell that has no value."""
-    dtype = cells.dtype
-    if not is_typed(dtype, reading.type):
-        return (read_numbers if reading.type == "number" else read_dates)(strings(nameless(cells)), reading)
+    if not is_typed(cells.dtype, reading.type):
+        cells = strings(nameless(cells))
+        if len(cells) <= FEW:
+            return np.asarray(parse_column(PARSERS[reading.type], cells, reading)[2])
+        typed = plain_numbers(cells, reading.decimal) if reading.type == "number" else iso_moments(cells)
+        values = values_of(typed, reading)
+        if typed.null_count() > cells.null_count():
+            values, rest = values.copy(), (typed.is_null() & cells.is_not_null()).arg_true()
+            values[rest.to_numpy()] = parse_column(PARSERS[reading.type], cells.gather(rest), reading)[2]
+        return values
     if reading.type == "date":
         return read_moments(nameless(cells), reading)
-    if isinstance(dtype, pl.Duration):
-        cells = nameless(cells).dt.total_microseconds() / 1e6
-    numbers = cells if isinstance(dtype, pl.Float64 | pl.Int64) else cells.cast(pl.Float64)
-    values: Floats = unsigned(numbers.to_numpy().astype(float, copy=False), reading)
-    return values
+    if not isinstance(cells.dtype, pl.Float64 | pl.Int64):
+        is_duration = isinstance(cells.dtype, pl.Duration)
+        cells = nameless(cells).dt.total_microseconds() / 1e6 if is_duration else cells.cast(pl.Float64)
+    return np.asarray(unsigned(cells.to_numpy(), reading), float)
 
 
 def unread(cells: pl.Series, values: Floats) -> pl.Series:
-    """The strings that gave no value, though they are no usual blank."""
+    """The cells that gave no value, though they are no usual blank."""
     failed = ~np.isfinite(values)
     if np.count_nonzero(failed) == cells.null_count():
         return cells.clear()
-    strays = cells.filter(failed).drop_nulls().str.strip_chars()
+    strays = strings(cells.filter(failed)).drop_nulls().str.strip_chars()
     return strays.filter(~strays.str.to_lowercase().is_in(list(NO_VALUE)))
 
 

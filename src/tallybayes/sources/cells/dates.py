@@ -73,16 +73,12 @@ _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 class DateLayout(NamedTuple):
     spans: dict[str, tuple[int, int]]  # Where each part that the shape has stands.
+    short_year: bool
     month: int  # If it is named.
     mark: str  # What parts a day and a month that may stand either way round.
     half: int | None  # The hours that AM or PM adds.
     offset: int | None  # In minutes, of a zone that is named.
     east: int  # The sign of an offset in digits.
-
-    @property
-    def has_short_year(self) -> bool:
-        start, stop = self.spans.get("year", (0, 0))
-        return stop - start == 2
 
 
 @lru_cache(maxsize=4096)
@@ -98,6 +94,7 @@ def date_layout(shape: str) -> DateLayout | None:
         return None
     return DateLayout(
         {name: found.span(name) for name in parts},
+        len(parts.get("year", "")) == 2,
         month,
         parts.get("mark", ""),
         12 * half.startswith(("p", "ös")) if half else None,
@@ -131,7 +128,7 @@ def date_ways(text: Text, shape: str, reading: Reading) -> Ways:
         return NO_WAY
     year, month = _part(text, layout, "year", 1970), _part(text, layout, "month", layout.month or 1)
     day, time = _part(text, layout, "day", 1), _time_of_day(text, layout)
-    if layout.has_short_year:
+    if layout.short_year:
         year = reading.first_year + (year - reading.first_year) % 100
     if "modern" in layout.spans:  # Otherwise too many plain numbers would pass for dates.
         time = where((year >= 1900) & (year < 2100), time)
@@ -203,17 +200,12 @@ def read_moments(moments: pl.Series, reading: Reading) -> Floats:
     return np.asarray(moment(seconds, 0 if zoned else None, reading))
 
 
-def read_dates(cells: pl.Series, reading: Reading) -> Floats:
-    """The value of each string, with NaN for none. Polars reads the two commonest forms."""
-    first = cells.drop_nulls().first() if len(cells) > shapes.FEW else None
-    if not (isinstance(first, str) and len(first) in _ISO_FORMATS and first[4] == "-"):
-        return np.asarray(shapes.parse_column(date_ways, cells, reading)[2])
+def iso_moments(cells: pl.Series) -> pl.Series:
+    """Polars alone reads the strings that have the first one's form, if that is a common one."""
+    first = str(cells.drop_nulls().first())
+    if len(first) not in _ISO_FORMATS or first[4] != "-":
+        return pl.Series(dtype=pl.Date).clear(len(cells))
     form = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
     moments = cells.str.to_datetime(form, time_unit="us", strict=False)
     # Polars also takes the year 0 and signed years, which the patterns do not.
-    moments = moments.set((cells.str.len_bytes() != len(first)) | (cells < "0001"), None)
-    values = read_moments(moments, reading)
-    if moments.null_count() > cells.null_count():
-        rest = (moments.is_null() & cells.is_not_null()).arg_true()
-        values[rest.to_numpy()] = shapes.parse_column(date_ways, cells.gather(rest), reading)[2]
-    return values
+    return moments.set((cells.str.len_bytes() != len(first)) | (cells < "0001"), None)

@@ -5,10 +5,8 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Floats
 from tallybayes.core.reading import Mark, Reading
 from tallybayes.sources.cells import shapes
 from tallybayes.sources.cells.shapes import NO_WAY, Text, Ways, settled, shape_of, where
@@ -24,7 +22,7 @@ _IGNORED = re.compile(rf"(?:US|[ACR])?[{CURRENCY_SIGNS}]|(?<![^\W\d])(?:{_CODES}
 _SPACERS = " '’\u00a0\u202f\u2009"
 
 # These patterns are of shapes, in which 0 stands for any digit.
-_DIGITS = re.compile(rf"(?P<digits>(?:(?<![^\W\d])[.,])?0(?:[0.,{_SPACERS}]*0)?[.,]?)(?:[eE][+-]?0+)?")
+_DIGITS = re.compile(rf"(?:(?<![^\W\d])[.,])?0(?:[0.,{_SPACERS}]*0)?[.,]?(?:[eE][+-]?0+)?")
 _AROUND = re.compile(
     rf"(?P<bound>{'|'.join(BOUNDS)})?(?P<sign>[-+(−–]?)0"
     r"(?P<unit>°?[^\W\d_]{1,4}(?:/[^\W\d_]{1,4})?)?(?P<close>[)-]?)"
@@ -47,10 +45,15 @@ class NumberLayout(NamedTuple):
     spacers: dict[str, str]  # For each decimal mark that the shape allows, what then groups its digits.
     sign: int
     unit: str
-    is_percent: bool
     bound: str
-    has_mark: bool
-    has_exponent: bool
+
+    def power(self, reading: Reading) -> int | None:
+        """The power of ten that the unit stands for, or None if the reading does not know it."""
+        if self.unit == "%":
+            return -2 * reading.percent if reading.unit in ("", "%") else None
+        if self.unit in ("", reading.unit) or (self.unit.lower() == reading.unit.lower() != "m"):
+            return 0
+        return None if reading.unit else POWERS.get(self.unit)
 
 
 @lru_cache(maxsize=4096)
@@ -63,41 +66,28 @@ def number_layout(shape: str) -> NumberLayout | None:
     forms = {mark: form for mark, pattern in _FORMS.items() if (form := pattern.fullmatch(found[0]))}
     if not (around and sign and forms):
         return None
-    return NumberLayout(
-        *found.span(),
-        {mark: "".join(set(form["grouped"] or "") - {"0"}) for mark, form in forms.items()},
-        sign,
-        around["unit"] or "",
-        "%" in shape,
-        around["bound"] or "",
-        "." in found[0] or "," in found[0],
-        found[0] != found["digits"],
-    )
+    spacers = {mark: "".join(set(form["grouped"] or "") - {"0"}) for mark, form in forms.items()}
+    if not re.search("[.,]", found[0]):
+        spacers = {"": spacers["."]}
+    unit = around["unit"] or "%" * ("%" in shape)
+    return NumberLayout(*found.span(), spacers, sign, unit, around["bound"] or "")
 
 
 def may_be_number(cell: str) -> bool:
     """Whether the cell has the shape of a number without a unit."""
     layout = number_layout(shape_of(cell))
-    return layout is not None and not layout.unit
-
-
-def power_of(unit: str, reading: Reading) -> int | None:
-    """The power of ten that a cell's unit stands for, or None if it is not one that the reading knows."""
-    if not unit or (unit.lower() == reading.unit.lower() and unit + reading.unit not in ("mM", "Mm")):
-        return 0
-    return None if reading.unit else POWERS.get(unit)
+    return layout is not None and layout.unit in ("", "%")
 
 
 def number_ways(text: Text, shape: str, reading: Reading) -> Ways:
     """With a decimal point, with a decimal comma, and as the reading has it."""
     layout = number_layout(shape)
-    if layout is None or (power := power_of(layout.unit, reading)) is None:
+    power = layout and layout.power(reading)
+    if layout is None or power is None or (power and "0e" in shape.lower()):
         return NO_WAY
-    power -= 2 * (layout.is_percent and reading.percent)
-    if not layout.has_mark:
-        value = _value(text, layout, ".", power, reading)
-        return value, value, value
-    point, comma = (_value(text, layout, mark, power, reading) for mark in ".,")
+    if "" in layout.spacers:
+        return (_value(text, layout, "", power, reading),) * 3
+    point, comma = _value(text, layout, ".", power, reading), _value(text, layout, ",", power, reading)
     if len(layout.spacers) == 1:
         return point, comma, point if "." in layout.spacers else comma
     small, large = (comma, point) if layout.spacers["."] else (point, comma)
@@ -110,15 +100,12 @@ def number_ways(text: Text, shape: str, reading: Reading) -> Ways:
 def _value(text: Text, layout: NumberLayout, mark: str, power: int, reading: Reading) -> Any:
     if (spacers := layout.spacers.get(mark)) is None:
         return math.nan
-    exponent = f"e{power}" if power and not layout.has_exponent else ""
-    value = layout.sign * shapes.decimal(text, layout.start, layout.stop, spacers, mark, exponent)
-    if power and layout.has_exponent:
-        value = value * 10.0**power
+    value = shapes.decimal(text, layout.start, layout.stop, spacers, mark or ".", power) * layout.sign
     if spacers:  # 0,125 is no 125.
         value = where(shapes.whole(text, layout.start, layout.start + 1) > 0, value)
     if side := BOUNDS.get(layout.bound):
         value = value + side * BOUND_STEP * (abs(value) + (value == 0))
-    return value if layout.is_percent else unsigned(value, reading)
+    return value if layout.unit == "%" else unsigned(value, reading)
 
 
 def unsigned(value: Any, reading: Reading) -> Any:
@@ -129,25 +116,14 @@ def unsigned(value: Any, reading: Reading) -> Any:
     return where(abs(value) <= reading.most_fraction, fraction, points)
 
 
-def read_numbers(cells: pl.Series, reading: Reading) -> Floats:
-    """The value of each string, with NaN for none. Polars reads those that are written as programs do."""
-    if len(cells) <= shapes.FEW:
-        return np.asarray(shapes.parse_column(number_ways, cells, reading)[2])
-    plain = cells
-    if reading.decimal != ".":  # A point may group thousands, so it is made something that fails.
-        plain = plain.str.replace(".", "_", literal=True)
-    if reading.decimal == ",":
-        plain = plain.str.replace(",", ".", literal=True)
-    numbers = plain.cast(pl.Float64, strict=False)
-    values: Floats = unsigned(numbers.to_numpy(), reading)
-    if numbers.null_count() > cells.null_count():
-        rest = (numbers.is_null() & cells.is_not_null()).arg_true()
-        values = values.copy()
-        values[rest.to_numpy()] = shapes.parse_column(number_ways, cells.gather(rest), reading)[2]
-    return values
+def plain_numbers(cells: pl.Series, mark: Mark | None) -> pl.Series:
+    """Polars alone reads the strings that are written as programs do. The others give null."""
+    if mark != ".":  # A point may group thousands, so it is made something that fails.
+        cells = cells.str.replace(".", "_", literal=True).str.replace(",", "." if mark else "_", literal=True)
+    return cells.cast(pl.Float64, strict=False)
 
 
-def parse_numbers(cells: pl.Series, decimal: Mark | str) -> pl.Series:
+def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Floats, with null for what is no number. `decimal` decides the cells that can be read both ways."""
     reading = Reading("number", decimal="," if decimal == "," else ".")
-    return pl.Series(read_numbers(cells, reading), nan_to_null=True)
+    return pl.Series(shapes.parse_column(number_ways, cells, reading)[2], nan_to_null=True)

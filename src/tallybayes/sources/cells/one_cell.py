@@ -15,13 +15,17 @@ from tallybayes.sources.cells.values import plain, spell
 
 # Python keeps an argument's bytes that are in another encoding as surrogates.
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
+_PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?")
 _INFINITY = re.compile(r"\s*[+-]?inf(inity)?\s*", re.IGNORECASE)
 
 
 def read_cell(value: object, reading: Reading, column: str) -> Cell:
     """The value as a table's cell would be read, or None for a blank."""
-    if type(value) is float and reading.type == "number" and not reading.unit:
-        return value if math.isfinite(value) else None
+    if reading.type == "number" and reading.unit != "%":  # The commonest cases, for speed.
+        if type(value) is float:
+            return value if math.isfinite(value) else None
+        if type(value) is str and _PLAIN.fullmatch(value) and (reading.decimal == "." or "." not in value):
+            return float(value)
     if type(value) not in (str, int):
         value = plain(value)
     if isinstance(value, str) and not value.isascii() and _UNDECODED.search(value):

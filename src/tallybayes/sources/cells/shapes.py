@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.dictionary import Dictionary
 from tallybayes.core.reading import Reading
 
 Text: TypeAlias = str | pl.Series  # One cell, or cells of one shape.
@@ -29,41 +28,37 @@ _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _FULL_WIDTH = str.maketrans("－０１２３４５６７８９．，％：／", "-0123456789.,%:/")
 
 
-def narrowed(cell: str) -> str:
-    """The cell with ASCII for the full-width digits and marks of East Asian keyboards."""
-    return cell if cell.isascii() else cell.translate(_FULL_WIDTH)
-
-
 def shape_of(cell: str) -> str:
-    return narrowed(cell).encode(errors="replace").translate(_ZEROS).decode() if len(cell) < _LONGEST else ""
+    narrow = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
+    return narrow.encode(errors="replace").translate(_ZEROS).decode() if len(cell) < _LONGEST else ""
 
 
 def parse_cell(parser: Parser, cell: str | None, reading: Reading) -> Ways:
-    return NO_WAY if cell is None else parser(narrowed(cell), shape_of(cell), reading)
+    if cell is None:
+        return NO_WAY
+    return parser(cell if cell.isascii() else cell.translate(_FULL_WIDTH), shape_of(cell), reading)
 
 
 def parse_column(parser: Parser, cells: pl.Series, reading: Reading) -> Floats:
     """The three ways of each cell, as [way, cell]."""
     if len(cells) <= FEW:
-        return np.array([parse_cell(parser, cell, reading) for cell in cells.to_list()]).reshape(-1, 3).T
+        return _one_by_one(parser, cells, reading)
     # All in one piece, since that is several times as fast as replacing digits cell by cell.
     joined = cells.fill_null("").str.replace_all("\0", "?", literal=True).str.join("\0").cast(pl.Binary)
     shapes = pl.Series([joined[0].translate(_ZEROS)]).cast(pl.String).str.split("\0")[0]
-    coded = Dictionary().encode(shapes)
-    order = np.argsort(coded.codes.astype(np.min_scalar_type(len(coded.labels))), kind="stable")
-    counts = np.bincount(coded.codes, minlength=len(coded.labels))
+    groups = shapes.to_frame("shape").with_row_index("rows").group_by("shape").agg("rows")
     ways, rare = np.empty((3, len(cells))), np.ones(len(cells), bool)
-    ends = np.cumsum(counts)
-    for code in np.flatnonzero(counts > FEW).tolist():
-        shape, rows = coded.labels[code] or "", order[ends[code] - counts[code] : ends[code]]
+    for shape, at in zip(*groups.filter(pl.col("rows").list.len() > FEW), strict=True):
         if shape == shape_of(shape):
-            rare[rows] = False
+            rare[rows := at.to_numpy()] = False
             with np.errstate(all="ignore"):
-                for way, values in zip(ways, parser(cells.gather(rows), shape, reading), strict=True):
-                    way[rows] = values
-    if len(rows := np.flatnonzero(rare)):
-        ways[:, rows] = np.array([parse_cell(parser, one, reading) for one in cells.gather(rows).to_list()]).T
+                ways[0, rows], ways[1, rows], ways[2, rows] = parser(cells.gather(at), shape, reading)
+    ways[:, rare] = _one_by_one(parser, cells.filter(rare), reading)
     return ways
+
+
+def _one_by_one(parser: Parser, cells: pl.Series, reading: Reading) -> Floats:
+    return np.array([parse_cell(parser, cell, reading) for cell in cells.to_list()]).reshape(-1, 3).T
 
 
 def whole(text: Text, start: int, stop: int) -> Any:
@@ -73,18 +68,18 @@ def whole(text: Text, start: int, stop: int) -> Any:
     return text.str.slice(start, stop - start).cast(pl.Int64).to_numpy()
 
 
-def decimal(text: Text, start: int, stop: int, spacers: str = "", mark: str = ".", power: str = "") -> Any:
-    """The number that stands at these places. A `power` such as e-2 scales it with no error of rounding."""
+def decimal(text: Text, start: int, stop: int, spacers: str = "", mark: str = ".", power: int = 0) -> Any:
+    """The number that stands at these places. A `power` of ten scales it with no error of rounding."""
     if isinstance(text, str):
         text = text[start:stop]
         for spacer in spacers:
             text = text.replace(spacer, "")
-        return float(text.replace(mark, ".") + power)
+        return float(f"{text.replace(mark, '.')}e{power}" if power else text.replace(mark, "."))
     text = text.str.slice(start, stop - start)
     for spacer in spacers:
         text = text.str.replace_all(spacer, "", literal=True)
     text = text if mark == "." else text.str.replace(mark, ".", literal=True)
-    return (text + power if power else text).cast(pl.Float64).to_numpy()
+    return (text + f"e{power}" if power else text).cast(pl.Float64).to_numpy()
 
 
 def where(condition: Any, then: Any, otherwise: Any = math.nan) -> Any:

@@ -1,24 +1,70 @@
-"""Holding a source to a model's readings. Its rows can stop the work, but they cannot change a value."""
+"""Cells that can be read two ways. A source's other rows can stop the work, but cannot change a value."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.columns import is_typed
-from tallybayes.sources.cells.convert import unread
-from tallybayes.sources.guessing.survey import Evidence
+from tallybayes.sources.cells.convert import PARSERS
+from tallybayes.sources.cells.shapes import FEW, parse_cell, parse_column
+from tallybayes.sources.guessing.survey import SLIPS, Survey
 from tallybayes.sources.source import Source
 
-SETTINGS = {"number": "decimal", "date": "day_first"}
-_CHOICES = {"decimal": (".", ","), "day_first": (True, False), "percent": ("points", "fractions")}
-_DOUBTS = {
-    "decimal": "may have three decimals, or be in thousands",
-    "day_first": "may have the day or the month first",
-    "percent": "may be a fraction, or a percentage without its sign",
+# Each setting's two values, in the order of a parser's ways, and what is in doubt.
+_SETTINGS: dict[str, tuple[Any, Any, str]] = {
+    "decimal": (".", ",", "may have three decimals, or be in thousands"),
+    "day_first": (True, False, "may have the day or the month first"),
+    "percent": ("fractions", "points", "may be a fraction, or a percentage without its sign"),
 }
+_YEAR_LAST = r"\b\d\d?[-/.] ?\d\d?[-/.] ?\d\d"
+
+
+class Evidence(NamedTuple):
+    proofs: dict[Any, str]  # For each value of a setting, a cell that can be read only so.
+    doubts: dict[Any, str]  # Cells that can be read two ways, by the value that the reading takes, or None.
+
+
+def evidence(survey: Survey, reading: Reading, setting: str) -> Evidence:
+    cells = survey.column
+    if setting == "percent":
+        sizes = np.where(survey.having("[%％]"), np.nan, np.abs(survey.values(replace(reading, unit=""))))
+        first, second = np.where(sizes <= reading.most_fraction, sizes, np.nan), sizes / 100
+        value = first
+    elif not survey.written:
+        return Evidence({}, {})
+    else:
+        if setting == "decimal" and survey.plain and survey.plain[0] == reading.decimal:
+            cells = survey.telling
+        elif len(cells) > FEW:
+            cells = cells.filter(cells.str.contains("[.,]" if setting == "decimal" else _YEAR_LAST))
+        if cells.is_empty():
+            return Evidence({}, {})
+        first, second, value = parse_column(PARSERS[reading.type], cells, reading)
+
+    def examples(rows: Sequence[Any], slips: float) -> dict[Any, str]:
+        found = zip((*_SETTINGS[setting][:2], None), rows, strict=False)
+        return {one: str(cells[int(at.argmax())]).strip() for one, at in found if at.sum() > slips}
+
+    only = np.isnan(second) & ~np.isnan(first), np.isnan(first) & ~np.isnan(second)
+    doubtful = (first < second) | (first > second)
+    taken = [doubtful & rows for rows in (value == first, value == second, np.isnan(value))]
+    return Evidence(examples(only, SLIPS * max(rows.sum() for rows in only)), examples(taken, 0))
+
+
+def shown(source: Source, setting: str) -> dict[Any, str]:
+    """The proofs of `decimal` or `day_first` in all of a source's columns."""
+    if setting not in source.proofs:
+        proofs = source.proofs[setting] = {}
+        for survey in map(source.survey, source.columns):
+            if survey.written and (survey.holds_numbers if setting == "decimal" else survey.holds_dates):
+                reading = survey.as_numbers if setting == "decimal" else Reading("date")
+                proofs |= evidence(survey, reading, setting).proofs
+    return source.proofs[setting]
 
 
 def with_setting(reading: Reading, setting: str, value: Any) -> Reading:
@@ -30,94 +76,73 @@ def with_setting(reading: Reading, setting: str, value: Any) -> Reading:
     return replace(reading, most_fraction=1e308 * (value == "fractions"))
 
 
-def doubt_about(source: Source, column: str, setting: str, cell: str, why: str = "") -> TallybayesError:
-    one, other = (f"`{setting}={value!r}`" for value in _CHOICES[setting])
-    where = f"{source.name}, column {column!r}"
-    return TallybayesError(f"{where}: {cell!r} {_DOUBTS[setting]}{why}. Say which, with {one} or {other}.")
+def doubt_about(source: Source, column: str, setting: str, cell: str, *beside: str) -> TallybayesError:
+    one, other, doubt = _SETTINGS[setting]
+    why = f", as there is also {listed(beside)}" * bool(beside)
+    remedy = f"Say which, with `{setting}={one!r}` or `{setting}={other!r}`."
+    return TallybayesError(f"{source.name}, column {column!r}: {cell!r} {doubt}{why}. {remedy}")
 
 
 def check_has_values(source: Source, column: str, reading: Reading, tolerated: int) -> None:
-    if is_typed(source.sample.cells.get_column(column).dtype, reading.type):
-        return
     survey, where = source.survey(column), f"{source.name}, column {column!r}"
-    values = survey.values(reading)
-    if (values == values).all():
+    if is_typed(survey.column.dtype, reading.type) or (reading.type == "number" and survey.plain):
         return
     if reading.type == "number" and (unit := survey.foreign_unit(reading)):
         trained = f"were in {reading.unit}" if reading.unit else "had no unit"
         raise TallybayesError(f"{where} has numbers in {unit}, but training's {trained}. Write them alike.")
-    if not (values == values).any() and len(others := unread(survey.cells, values)) > tolerated:
+    values = (parse_cell(PARSERS[reading.type], cell, reading)[2] for cell in survey.some)
+    if len(survey.some) > tolerated and all(map(np.isnan, values)):
+        held = listed([*dict.fromkeys(survey.some)][:3])
         raise TallybayesError(
-            f"{where}: {reading.type}s are needed, but it holds "
-            f"{listed(others.unique(maintain_order=True).head(3))}. Mend it, or give it another kind."
+            f"{where}: {reading.type}s are needed, but it holds {held}. Mend it, or give it another kind."
         )
 
 
-def checked_readings(source: Source, trained: Iterable[tuple[str, Reading]]) -> list[Reading]:
+def checked_readings(source: Source, trained: Sequence[tuple[str, Reading]]) -> list[Reading]:
     """Each column's reading under the options, once the sample is known not to contradict it."""
-    readings = [(column, _with_options(source, reading)) for column, reading in trained]
-    schema = source.sample.cells.schema
-    written = {
-        (column, reading): source.survey(column).evidence(reading)
-        for column, reading in readings
-        if reading.type in SETTINGS and not is_typed(schema[column], reading.type)
-    }
-    checked = []
-    for column, reading in readings:
-        if (column, reading) in written:
-            reading = _checked(source, column, reading, written)
-            check_has_values(source, column, reading, tolerated=2)
-        if reading.unit == "%" and not source.options.percent:
-            reading = _agreed(source, column, reading, "percent", source.survey(column).percentages(reading))
-        checked.append(reading)
-    return checked
+
+    @cache
+    def contradictions(setting: str) -> dict[Any, str]:
+        return {
+            value: cell
+            for column, reading in trained
+            if setting != "percent" and getattr(reading, setting) is not None
+            for value, cell in evidence(source.survey(column), reading, setting).proofs.items()
+            if value != getattr(reading, setting)
+        }
+
+    return [_checked(source, column, reading, contradictions) for column, reading in trained]
 
 
-def _with_options(source: Source, reading: Reading) -> Reading:
-    if reading.type not in SETTINGS:
+def _checked(
+    source: Source, column: str, reading: Reading, others: Callable[[str], dict[Any, str]]
+) -> Reading:
+    if reading.type not in PARSERS:
         kept = source.options.not_blank
         return (
             replace(reading, blanks=tuple(one for one in reading.blanks if one not in kept))
             if kept
             else reading
         )
-    for setting in (SETTINGS[reading.type], "percent"):
+    if reading.unit != "%" and is_typed(source.sample.cells.get_column(column).dtype, reading.type):
+        return reading
+    for setting in ["decimal" if reading.type == "number" else "day_first"] + ["percent"] * (
+        reading.unit == "%"
+    ):
         if (value := getattr(source.options, setting)) is not None:
             reading = with_setting(reading, setting, value)
-    return reading
-
-
-def _checked(
-    source: Source, column: str, reading: Reading, written: Mapping[tuple[str, Reading], Evidence]
-) -> Reading:
-    setting, (proofs, doubts) = SETTINGS[reading.type], written[column, reading]
-    if getattr(source.options, setting) is not None:
-        return reading
-    if doubts and not proofs:
-        # Another column may show that this file is not written as training's was.
-        proofs = {
-            value: cell
-            for (_, other), found in written.items()
-            for value, cell in found.proofs.items()
-            if other.type == reading.type and (None in doubts or getattr(other, setting) not in (None, value))
-        }
-    if None in doubts and not proofs:
-        proofs = source.proofs(reading.type)
-    reading = _agreed(source, column, reading, setting, Evidence(proofs, doubts))
-    # Rows beyond the sample can be read by Polars alone, which is quicker.
-    return replace(reading, decimal=".") if reading.type == "number" and not reading.decimal else reading
-
-
-def _agreed(source: Source, column: str, reading: Reading, setting: str, evidence: Evidence) -> Reading:
-    proofs, doubts = evidence
-    values = {*proofs, *doubts} - {None}
-    if None in doubts and len(proofs) != 1:
-        raise doubt_about(source, column, setting, doubts[None])
-    if doubts and len(values) > 1:
-        taken, cell = next((one, cell) for one, cell in doubts.items() if {*proofs} != {one})
-        other = next(example for value, example in (doubts | proofs).items() if value not in (taken, None))
-        raise doubt_about(source, column, setting, cell, f", since {other!r} is not written as in training")
-    if len(proofs) == 1 and (setting == "percent" or getattr(reading, setting) not in proofs):
-        # This changes no value in the sample. It serves cells that were open, and rows beyond the sample.
-        return with_setting(reading, setting, *proofs)
-    return reading
+            continue
+        proofs, doubts = evidence(source.survey(column), reading, setting)
+        if doubts and not proofs:
+            proofs = shown(source, setting) if None in doubts else others(setting)
+        if None in doubts and len(proofs) != 1:
+            raise doubt_about(source, column, setting, doubts[None], *proofs.values())
+        for taken, cell in doubts.items():
+            rivals = [one for value, one in (doubts | proofs).items() if value not in (taken, None)]
+            if taken is not None and rivals and [*proofs] != [taken]:
+                raise doubt_about(source, column, setting, cell, *rivals)
+        if len(proofs) == 1 and getattr(reading, setting) not in proofs:
+            # This changes no value in the sample. It serves cells that were open, and rows beyond the sample.
+            reading = with_setting(reading, setting, *proofs)
+    check_has_values(source, column, reading, tolerated=2)
+    return replace(reading, decimal=reading.decimal or ".") if reading.type == "number" else reading

@@ -1,5 +1,6 @@
 """Resolving a column's reading from the sample of the training rows."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -7,13 +8,12 @@ import polars as pl
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats, Ints
-from tallybayes.core.errors import listed
 from tallybayes.core.reading import CLOCK, POSIX_FIRST_YEAR, CellType, Mark, Reading, Zone
 from tallybayes.sources.cells.blanks import level_blanks
 from tallybayes.sources.cells.columns import is_counted_text, is_moment, is_quantity
 from tallybayes.sources.cells.dates import date_layout, offset_of
-from tallybayes.sources.cells.shapes import narrowed, shape_of
-from tallybayes.sources.guessing.conventions import check_has_values, doubt_about, with_setting
+from tallybayes.sources.cells.shapes import shape_of
+from tallybayes.sources.guessing.conventions import check_has_values, doubt_about, evidence, shown
 from tallybayes.sources.guessing.survey import SLIPS, Survey
 from tallybayes.sources.source import Source
 
@@ -35,7 +35,7 @@ def guess_reading(source: Source, column: str, wanted: CellType | None = None) -
     reading = _of_numbers(source, column, survey) if found == "number" else _of_dates(source, column, survey)
     if wanted:
         check_has_values(source, column, reading, tolerated=0)
-    if reading.decimal == "," and survey.written and survey.cells.str.contains(",", literal=True).any():
+    if reading.decimal == "," and survey.written and survey.having(",").any():
         return reading, "numbers with decimal commas"
     if reading.day_first is not None and survey.written:
         return reading, "dates, day first" if reading.day_first else "dates, month first"
@@ -68,7 +68,9 @@ def _guess_type(source: Source, column: str, dtype: pl.DataType) -> tuple[CellTy
     if is_quantity(dtype):
         return "number", ""
     if survey.holds_numbers:
-        return ("level", "codes with leading zeros") if survey.has_leading_zeros else ("number", "")
+        return (
+            ("level", "codes with leading zeros") if survey.having(r"^\s*0\d+\s*$").any() else ("number", "")
+        )
     if survey.holds_clocks and len(survey.levels) > _FEW_TIMES:
         return "date", "times of day"
     return "level", ""
@@ -87,9 +89,8 @@ def _of_numbers(source: Source, column: str, survey: Survey) -> Reading:
     reading = replace(survey.as_numbers, decimal=mark or ".")
     # The scale is that of the numbers with a % sign if most have one, and else of those without.
     sizes = np.abs(survey.values(replace(reading, unit="") if reading.unit == "%" else reading))
-    if any(one.is_percent for one in survey.number_layouts):
-        signed = survey.cells.str.contains("[%％]").fill_null(False).to_numpy()
-        sizes = sizes[signed] / 100 if reading.unit == "%" else sizes[~signed]
+    if any(layout.unit == "%" for layout in survey.layouts):
+        sizes = sizes[survey.having("[%％]")] / 100 if reading.unit == "%" else sizes[~survey.having("[%％]")]
     sizes = sizes[(sizes > 0) & (sizes < 1e100)]
     largest = float(f"{sizes.max(initial=0):.2g}")
     if largest >= 1000 and not mark and not (sizes % 1).any():
@@ -106,58 +107,47 @@ def _decimal(source: Source, column: str, survey: Survey) -> Mark | None:
     """The decimal mark, or None if no cell has a mark."""
     if source.options.decimal:
         return "," if source.options.decimal == "," else "."
-    proofs, doubts = survey.evidence(survey.as_numbers)
-    cell = doubts.get(".")
+    proofs, doubts = evidence(survey, survey.as_numbers, "decimal")
+    cell = next(iter(doubts.values()), None)
     if cell is None or len(proofs) == 1:
         return "," if [*proofs] == [","] else "." if proofs else None
     if proofs:
-        raise doubt_about(source, column, "decimal", cell, f", as there are {listed(proofs.values())}")
-    if column in source.declared or ("," in cell and cell.lstrip("-(")[0] in "$£"):
-        return "."
+        raise doubt_about(source, column, "decimal", cell, *proofs.values())
     # Marks that come and go with size, as in 950 and 1,200, group thousands. One round 250 shows nothing.
-    marked = survey.cells.str.contains("[.,]").fill_null(True).to_numpy()
-    unmarked = np.abs(survey.values(survey.as_numbers)[~marked])
-    fewest = 0 if "," in cell else max(1, SLIPS * len(marked))
+    unmarked = np.abs(survey.values(survey.as_numbers)[~survey.having("[.,]")])
+    fewest = 0 if "," in cell else max(1, SLIPS * len(survey.column))
     grouped = np.count_nonzero(unmarked >= 100) > fewest and not (unmarked >= 1000).any()
     by_program = "." in cell and not grouped and source.separator != ";"
-    if by_program and source.separator == ",":
+    if column in source.declared or re.search("[$£].*,", cell) or (by_program and source.separator == ","):
         return "."
-    if len(others := source.proofs("number")) == 1:
-        return "," if "," in others else "."
-    if by_program:
-        return "."
+    if len(others := shown(source, "decimal")) == 1 or by_program:
+        return "," if [*others] == [","] else "."
     if not grouped and not (source.separator == ";" and "," in cell):
         raise doubt_about(source, column, "decimal", cell)
-    mark: Mark = "." if grouped and "," in cell else ","
     how = "in thousands" if grouped else "with three decimals"
     source.note(f"Column {column!r}: {cell!r} was read {how}. If that is wrong, use `decimal=`.")
-    return mark
+    return "." if grouped and "," in cell else ","
 
 
 def _of_dates(source: Source, column: str, survey: Survey) -> Reading:
-    reading = Reading("date", zone=_zone(source.sample.cells.get_column(column).dtype, survey))
-    if survey.holds_clocks:
+    reading = Reading("date", zone=_zone(survey))
+    if not is_moment(survey.column.dtype) and survey.holds_clocks:
         return replace(reading, unit=CLOCK)
-    if source.options.day_first is not None:
-        reading = with_setting(reading, "day_first", source.options.day_first)
-    else:
-        proofs, doubts = survey.evidence(reading)
-        if doubts and len(proofs) > 1:
-            why = f", as there are {listed(proofs.values())}"
-            raise doubt_about(source, column, "day_first", next(iter(doubts.values())), why)
-        orders = [*(proofs or (source.proofs("date") if doubts else ()))]
-        if len(orders) != 1 and None in doubts:
-            raise doubt_about(source, column, "day_first", doubts[None])
+    proofs, doubts = evidence(survey, reading, "day_first")
+    if (day_first := source.options.day_first) is None:
+        orders = [*(proofs or (shown(source, "day_first") if doubts else ()))]
+        if doubts and len(orders) != 1 and (proofs or None in doubts):
+            raise doubt_about(source, column, "day_first", next(iter(doubts.values())), *proofs.values())
         day_first = orders[0] if len(orders) == 1 else True if doubts else None
-        reading = replace(reading, day_first=day_first, dotted_month_first=True in doubts and not day_first)
+    reading = replace(reading, day_first=day_first, dotted_month_first=True in doubts and not day_first)
     return replace(reading, first_year=_first_year(survey, reading))
 
 
-def _zone(dtype: pl.DataType, survey: Survey) -> Zone | None:
-    if is_moment(dtype):
+def _zone(survey: Survey) -> Zone | None:
+    if is_moment(dtype := survey.column.dtype):
         name = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
         return 0 if name == "UTC" else name
-    layouts = ((narrowed(cell), date_layout(shape_of(cell))) for cell in survey.some)
+    layouts = ((cell, date_layout(shape_of(cell))) for cell in survey.some)
     offsets = Counter(offset_of(cell, layout) for cell, layout in layouts if layout)
     if 2 * offsets.pop(None, 0) >= len(survey.some) or not offsets:
         return None
@@ -170,7 +160,7 @@ def _first_year(survey: Survey, reading: Reading) -> int:
     """The start of the hundred years that have training's dates in their middle."""
     years = _years(survey.values(reading))
     layouts = (date_layout(shape_of(cell)) for cell in survey.some if survey.written)
-    if any(layout and layout.has_short_year for layout in layouts):
+    if any(layout and layout.short_year for layout in layouts):
         later = _years(survey.values(replace(reading, first_year=POSIX_FIRST_YEAR + 400)))
         if not (years == later).any():
             # Round the circle of a hundred years, those of two digits begin after the widest gap.

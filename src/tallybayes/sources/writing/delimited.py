@@ -10,6 +10,7 @@ from typing import IO
 import polars as pl
 
 from tallybayes.sources.cells.columns import flat, nameless
+from tallybayes.sources.guessing.conventions import shown
 from tallybayes.sources.source import LINE, Source, TextFormat
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
@@ -49,7 +50,7 @@ def write_delimited(
 
 
 def writes_decimal_commas(like: Source) -> bool:
-    marks = {like.options.decimal} if like.options.decimal else set(like.proofs("number"))
+    marks = {like.options.decimal} if like.options.decimal else set(shown(like, "decimal"))
     return not like.typed and marks == {","}
 
 
