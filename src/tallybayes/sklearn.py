@@ -63,6 +63,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     smoothing : What the classic method adds to each count. By default 1.
     kinds : One kind for all columns, or a dict of kinds by column name or position. By default chosen.
     ignore : The names or positions of columns to leave out.
+    by_group : The name or position of a column whose rows belong together, such as one person's.
     priors : "equal", a dict by class, or a list in the order of `classes_`. By default the classes' shares.
     max_joins : How many joined tables the tuned method may add.
     text_model : "multinomial", "bernoulli" or "complement". With it, a matrix of numbers is word counts.
@@ -87,6 +88,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         smoothing: float | None = None,
         kinds: str | Mapping[str | int, str] | None = None,
         ignore: str | int | Sequence[str | int] | None = None,
+        by_group: str | int | None = None,
         priors: Literal["equal"] | Mapping[Any, float] | Sequence[float] | None = None,
         max_joins: int | None = None,
         text_model: TextModel | None = None,
@@ -98,6 +100,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.smoothing = smoothing
         self.kinds = kinds
         self.ignore = ignore
+        self.by_group = by_group
         self.priors = priors
         self.max_joins = max_joins
         self.text_model = text_model
@@ -212,11 +215,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(kinds, Mapping):
             kinds = {self._column(key): kind for key, kind in kinds.items()}
         ignore: Any = [] if self.ignore is None else np.atleast_1d(np.asarray(self.ignore, object))
-        if self._counted and (kinds or len(ignore)):
+        if self._counted and (kinds or len(ignore) or self.by_group is not None):
             raise OptionError(
-                "A matrix of counts is one text, so kinds and ignore do not apply. Make it dense."
+                "A matrix of counts is one text, so kinds, ignore and by_group do not apply. Make it dense."
             )
         plain = {name: getattr(self, name) for name in ("method", "smoothing", "max_joins", "text_model")}
+        plain["by_group"] = None if self.by_group is None else self._column(self.by_group)
         return plain | {"kinds": kinds, "ignore": list(map(self._column, ignore)), "priors": priors}
 
     def _deciding(self, partial: bool) -> dict[str, Any]:

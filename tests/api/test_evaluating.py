@@ -108,7 +108,6 @@ def test_groups_stay_together_and_are_no_feature(size):
     result = tb.evaluate(data, "y", folds=3, by_group="WHO")
     assert result.rows == 600
     assert result.auc < 0.55
-    assert any("'badge': 600 cells with a level unseen" in note for note in result.notes)
 
 
 def test_a_time_split_trains_only_on_the_past(size):

@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 from tables import chances, mixed
 
 import tallybayes as tb
+from tallybayes.learn.tuned.hyperparameters import HYPER
 
 TABLE, NEW = mixed(1200), mixed(3000, seed=1)
 DICE = np.random.default_rng(0)
@@ -119,10 +120,49 @@ def test_noise_stays_noise_when_some_rows_are_pasted_again(again):
 
 
 @pytest.mark.parametrize("skew", [1.1, 1.4])
-def test_a_few_common_shops_among_many_rare_ones_are_no_copies(skew):
+def test_a_few_common_shops_among_many_rare_ones_are_learned(skew):
     dice = np.random.default_rng(2)
     shops = pl.DataFrame(
         {"rent": dice.random(5000), "area": dice.random(5000), "y": dice.integers(0, 2, 5000)}
     )
-    visits = shops[dice.zipf(skew, 1000) % 5000]
-    assert tb.train(visits, "y").fitted.state.tuning.unit_weights is None
+    assert tb.train(shops[dice.zipf(skew, 1000) % 5000], "y").test(shops[1:3]).accuracy == 1
+
+
+@pytest.mark.parametrize("heaviest", [5, 10, 30])
+def test_random_whole_weights_count_as_those_weights_over_their_mean(heaviest):
+    weights = np.random.default_rng(heaviest).integers(1, heaviest + 1, 1200)
+    whole, scaled = (
+        tb.train(TABLE.with_columns(w=w), "y", weight="w") for w in (weights, weights / weights.mean())
+    )
+    assert loss(whole) < 1.03 * loss(scaled)
+    assert whole.summary.outlook.accuracy == pytest.approx(whole.test(NEW).accuracy, abs=0.035)
+
+
+def test_a_table_of_frequencies_equals_its_rows_written_out():
+    rows = mixed(5000).select("shape", "colour", pl.col("size").round(), "y")
+    counts = rows.group_by(pl.all(), maintain_order=True).len()
+    model = tb.train(counts, "y", weight="len")
+    assert model.fitted.state.tuning.unit_weights is None
+    assert chances(model, counts) == pytest.approx(chances(tb.train(rows, "y"), counts), abs=1e-6)
+
+
+def repeated_noise(cells, rows=1500):
+    dice = np.random.default_rng(0)
+    table = pl.DataFrame(
+        dice.normal(size=(rows, 6)) if cells == "numbers" else dice.choice(list("abcd"), (rows, 7))
+    )
+    table = table.with_columns(y=dice.integers(0, 2, rows))
+    return table[dice.permutation(np.repeat(np.arange(rows), dice.geometric(1 / 3, rows)))]
+
+
+@pytest.mark.parametrize("method", ["tuned", "classic"])
+@pytest.mark.parametrize("cells", ["numbers", "levels"])
+def test_noise_that_a_join_repeated_stays_noise(cells, method):
+    table = repeated_noise(cells)
+    assert tb.train(table, method=method).summary.outlook.accuracy < 0.6
+    assert tb.evaluate(table, folds=3, method=method).accuracy < 0.56
+
+
+def test_copies_that_the_sample_parts_are_not_learned_by_heart(monkeypatch):
+    monkeypatch.setitem(vars(HYPER), "most_sample_rows", 1000)
+    assert tb.train(repeated_noise("numbers")).summary.outlook.accuracy < 0.56

@@ -10,7 +10,7 @@ from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows
 from tallybayes.analysis.predictions.decisions import Costs, decision_for
 from tallybayes.analysis.validation.folds import FoldAssignment
-from tallybayes.analysis.validation.notes import fold_notes
+from tallybayes.analysis.validation.notes import fold_notes, group_notes
 from tallybayes.analysis.validation.preparing import (
     fold_counts_for,
     learners_for,
@@ -42,7 +42,6 @@ def evaluate(
     split: float | None = None,
     seed: int = 0,
     by_time: str | None = None,
-    by_group: str | None = None,
     compare: bool = False,
     costs: Costs | None = None,
     threshold: float | None = None,
@@ -56,11 +55,11 @@ def evaluate(
     The default is ten stratified folds. `split` is the share of rows to test on, in one split. `on_rows` is
     called with every tested row once, some rows at a time, in no fixed order.
     """
-    scheme = Scheme(folds, split, seed, by_time, by_group)
+    scheme = Scheme(folds, split, seed, by_time, options.get("by_group"))
     requested, reading = train_options(target, options)
     source = open_source(data, reading)
-    scheme, requested = with_columns(source, scheme, requested)
     plan, rows = plan_for(source, requested)
+    scheme = with_columns(source, scheme, plan)
     rows = with_split_column(rows, plan, scheme)
     learners, notes = learners_for(source, requested, plan, compare, seed)
     try:
@@ -86,6 +85,7 @@ def evaluate(
         *target_notes(target, plan),
         *issue_notes(fold_counts.issues + validation.outcomes[0].issues, plan),
         *fold_notes(plan, scheme, fold_counts, used),
+        *group_notes(rows, plan, scheme),
         *leak_notes(giveaways(plan, planning_sample(rows, plan)), plan.target),
         *small_class_notes(metrics.too_small),
         *notes,

@@ -17,7 +17,7 @@ from tallybayes.api.results import Evaluation, Shown, TestResult
 from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.api.training import train
 from tallybayes.core.files import refuse_overwriting, replacing
-from tallybayes.core.plan import IGNORE, Label
+from tallybayes.core.plan import Label
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn.passes import planning_sample
 from tallybayes.present import report_sections as sections
@@ -62,7 +62,6 @@ def report(
     split: float | None = None,
     seed: int = 0,
     by_time: str | None = None,
-    by_group: str | None = None,
     costs: Costs | None = None,
     threshold: float | None = None,
     positive: Label | None = None,
@@ -80,16 +79,12 @@ def report(
             split=split,
             seed=seed,
             by_time=by_time,
-            by_group=by_group,
             costs=costs,
             threshold=threshold,
             positive=positive,
             progress=progress,
             **options,
         )
-        if by_group is not None:
-            # The model that is described must be the one that was tested, to which a group is no feature.
-            options["kinds"] = {**(options.get("kinds") or {}), by_group: IGNORE}
         model = train(
             source, target, costs=costs, threshold=threshold, positive=positive, progress=progress, **options
         )

@@ -18,6 +18,7 @@ class TrainKeywords(ReadKeywords, total=False):
     kinds: Mapping[str, str] | None
     ignore: str | Sequence[str] | None
     weight: str | None
+    by_group: str | None
     priors: Mapping[Any, float] | None
     max_joins: int | None
     text_model: TextModel | None

@@ -44,13 +44,18 @@ def train(
     trained = training.train(rows, plan, progress, with_outlook=True)
     fitted = with_decision(trained.fitted, costs or None, threshold, positive)
     if held_out := trained.held_out():
-        fitted = replace(fitted, outlook=outlook_of(fitted, held_out))
+        fitted = replace(fitted, outlook=outlook_of(fitted, held_out, trained.known_groups))
     leaks = giveaways(plan, planning_sample(rows, plan))
     notes = [*target_notes(target, plan), *model_notes(fitted), *leak_notes(leaks, plan.target)]
     return _logged(finished(fitted, trained.counted, source, notes))
 
 
 def update(fitted: Fitted, source: Source, progress: Stages) -> Model:
+    plan = fitted.plan
+    if plan.group and not (plan.group.by_hand or plan.group.name in (*plan.inputs(), *source.columns)):
+        fitted = replace(
+            fitted, plan=replace(plan, group=None)
+        )  # An id that was left out need not come again.
     trained = updating.update(fitted, Rows(source, fitted.plan.readings()), progress)
     check_classes(fitted.classes, trained.counted.tally.classes, trained.fitted.classes, source.name)
     notes = [*new_class_notes(fitted, trained.fitted), *model_notes(trained.fitted)]

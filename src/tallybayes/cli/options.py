@@ -89,6 +89,9 @@ training = together(
     click.option("--ignore", multiple=True, metavar="COL", help="Leave a column out. Repeatable."),
     click.option("--weight", metavar="COL", help="The column that says how many rows each row counts as."),
     click.option(
+        "--by-group", metavar="COL", help="Rows that share COL, such as a customer's, are left out together."
+    ),
+    click.option(
         "--prior",
         "priors",
         multiple=True,
@@ -128,7 +131,4 @@ splitting = together(
     ),
     click.option("--seed", default=0, metavar="S", help="Another number deals other folds (default 0)."),
     click.option("--by-time", metavar="COL", help="Train on earlier rows and test on later ones."),
-    click.option(
-        "--by-group", metavar="COL", help="Keep the rows of each group, such as a customer, together."
-    ),
 )

@@ -20,12 +20,13 @@ from tallybayes.core.tally import Table, Tally, levels_of
 from tallybayes.core.terms import Term
 
 
-class Outlook(Record, frozen=True):
+class Outlook(Record, frozen=True, omit_defaults=True):
     """How well the model should do on new rows, judged from training rows that were left out."""
 
     accuracy: float
     log_loss: float
     auc: float | None
+    known_groups: "Outlook | None" = None  # For further rows of the groups in training, where that differs.
 
 
 class SavedDecision(Record, frozen=True, omit_defaults=True):

@@ -45,6 +45,7 @@ class Plan(Record, frozen=True, dict=True):
     columns: tuple[Column, ...]  # All but the target, in the source's order.
     settings: Settings
     weight: str | None = None
+    group: Column | None = None  # Rows that share its value belong together. It need not be an input.
 
     @property
     def has_even_priors(self) -> bool:
@@ -58,7 +59,8 @@ class Plan(Record, frozen=True, dict=True):
 
     def readings(self) -> dict[str, Reading]:
         """How to read all that training needs."""
-        return self.inputs() | self.outcome()
+        group = {self.group.name: self.group.reading} if self.group and self.group.reading else {}
+        return group | self.inputs() | self.outcome()
 
     def inputs(self) -> dict[str, Reading]:
         """How to read the columns that are counted."""

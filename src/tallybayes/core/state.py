@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.plan import Record
-from tallybayes.core.tally import Table
+from tallybayes.core.tally import Table, Tally
 
 
 class FeatureFit(Record, frozen=True, eq=False, omit_defaults=True):
@@ -20,13 +20,16 @@ class Tuning(Record, frozen=True, eq=False, omit_defaults=True):
     features: tuple[FeatureFit, ...]  # For each table of the model's tally, and then for each join.
     biases: Floats  # By class, on top of the log prior.
     rows: float  # The weight of the rows that the coefficients rest on.
-    unit_weights: Floats | None = None  # By class, the mean weight of one observation, if that is not 1.
+    unit_weights: Floats | None = (
+        None  # By class, the weight that is worth one observation, if that is not 1.
+    )
 
     @property
     def units(self) -> Floats:
         return np.ones(len(self.biases)) if self.unit_weights is None else self.unit_weights
 
 
-class State(Record, frozen=True, eq=False):
+class State(Record, frozen=True, eq=False, omit_defaults=True):
     tuning: Tuning
     joins: tuple[Table, ...]  # Counted by the classes of the model's tally.
+    expected: Tally | None = None  # For each group of rows, the counts that the other columns predicted.

@@ -26,27 +26,42 @@ def named_like_an_id(name: str) -> bool:
     return bool(_ONLY_IDS.fullmatch(words) or _OFTEN_IDS.fullmatch(words))
 
 
+def named_as_only_ids_are(name: str) -> bool:
+    return bool(_ONLY_IDS.fullmatch(_words(name)))
+
+
+def is_measurement(name: str, values: Floats, classes: Ints) -> bool:
+    """Whether numbers that all differ, in the order of their rows, tell the class by their size."""
+    is_id = named_as_only_ids_are(name) or _in_order(values) or _are_long_and_alike(np.unique(values))
+    return not is_id and _foretell(values, classes)
+
+
 def id_reason(name: str, values: Floats, classes: Ints, only_column: bool) -> str | None:
     """Why whole numbers that all differ are an id, if they are. They come in the order of their rows."""
     distinct = np.unique(values)
     counts_up = _counts_up(distinct) and not only_column
     serial = _are_long_and_alike(distinct)
-    in_order = abs((np.diff(values) > 0).mean() - 0.5) > 0.3
     # An id foretells the class only by way of the order in which the rows were numbered.
-    numbered = in_order or serial or (counts_up and (distinct[0] % 100 <= 1 or len(distinct) > _OLDEST))
-    if not (numbered or _ONLY_IDS.fullmatch(_words(name))) and _foretell(values, classes):
+    numbered = counts_up and (distinct[0] % 100 <= 1 or len(distinct) > _OLDEST)
+    if not numbered and is_measurement(name, values, classes):
         return None
     if named_like_an_id(name):
         return "whole numbers that all differ, under an id's name"
     could_be_ages = distinct[0] > 1 and distinct[-1] <= _OLDEST and not name.startswith("column_")
     if counts_up and not could_be_ages:
         return "it counts up in steps of one"
-    return "long numbers of one length, in order" if serial and in_order and not only_column else None
+    return (
+        "long numbers of one length, in order" if serial and _in_order(values) and not only_column else None
+    )
 
 
 def _words(name: str) -> str:
     parted = re.sub(r"(?<=[a-zçğıöşü])(?=[A-Zİ])", " ", name)
     return " ".join(re.findall(r"[^\W\d_]+|#", unaccented(fold(parted))))
+
+
+def _in_order(values: Floats) -> bool:
+    return bool(abs((np.diff(values) > 0).mean() - 0.5) > 0.3)
 
 
 def _counts_up(distinct: Floats) -> bool:

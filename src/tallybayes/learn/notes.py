@@ -6,9 +6,9 @@ from tallybayes.core.errors import counted, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels, Vocabulary
 from tallybayes.core.plan import Plan
-from tallybayes.learn.observations import HEAVY_WEIGHT
 from tallybayes.learn.planning import FEWEST_TUNED_ROWS
 
+_HEAVY_WEIGHT = 20
 TOO_FEW_ROWS = f"Under {FEWEST_TUNED_ROWS} rows are too few to learn weights, so this is the classic model."
 
 
@@ -27,10 +27,10 @@ def model_notes(fitted: Fitted) -> Iterator[str]:
     if lone := [name for name, total in zip(fitted.classes.names, totals, strict=True) if total == 1]:
         subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} have"
         yield f"{subject} only one row, which is too little to learn much from."
-    if fitted.state and (fitted.state.tuning.units == 1).all():
-        if totals.sum() > HEAVY_WEIGHT * fitted.tally.rows:
+    if fitted.state and fitted.state.tuning.unit_weights is None:
+        if totals.sum() > _HEAVY_WEIGHT * fitted.tally.rows:
             yield "A weight counts as that many rows. If these are survey weights, divide them by their mean."
-    elif fitted.state and not fitted.plan.weight:
+    elif fitted.state and not (fitted.plan.weight or fitted.plan.group):
         yield "Many rows are copies of others. They count in the tables, but not as evidence for each other."
     yield from _merged(fitted.classes)
     for table in fitted.marginals:

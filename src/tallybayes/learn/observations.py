@@ -1,139 +1,161 @@
-"""How much weight is one observation: a row, a weighted row, or a row with all its copies.
+"""Which rows are one observation: a row with its weight and its copies, or the rows of one group.
 
-People copy or weight rows, to balance classes or to stand for a population. A copy is no second witness:
-were only one left out, the others would vouch for it, and the model would learn its training rows by heart.
-But rows also recur by nature, as the orders of one product do, and those are worth learning by heart.
+Leaving a row out is honest only if the rows that belong with it go too. Otherwise they predict it, and the
+model learns its training rows by heart.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Cells, Coded, Flags, Floats, Ints
+from tallybayes.core.batch import Cells, Coded, Flags, Floats, Ints, is_blank
 from tallybayes.core.counting import Labelled
+from tallybayes.core.spelling import fold
 
-HEAVY_WEIGHT = 20  # From here, a row is likelier one respondent than so many equal rows.
 _FEWEST_ROWS = 15  # Distinct ones, for a class to be judged.
-_NOW_AND_THEN = 1.15  # Times that a class's rows occur on average. So few copies do little harm.
-_A_FEW_TIMES = 2.5  # Rows that occur more often are likelier things that keep coming back.
-_MOST_CHANCE = 0.01  # That a typical row would meet its like in its class, were the columns independent.
-_TEXT_RARITY = 1e-3  # A text is many words, so it is rarer than one value among the rows would be.
-_MOST_SHARED = 0.2  # Of any one class's distinct rows, those that another class has too.
+# The share of distinct rows that may have twins beyond chance and do no harm. A sample shows fewer of them.
+_HARMLESS_TWINS, _HARMLESS_TWINS_IN_SAMPLE = 0.2, 0.02
+_MOST_SHARED = 0.15  # Of distinct rows, beyond chance: those that another class has too.
+_FAR_COMMONER = 30  # Times the median. Copying does not single a row out like that, but nature does.
+_LOOKUP_ROWS = 10  # For each level of a column that tells the rows apart. These are things that come back.
+# From this mean weight and this many rows, a table that lists a row twice is no table of frequencies.
+_SURVEY_WEIGHT, _SURVEY_ROWS = 5, 100
 
 
 class Observations:
-    def __init__(self, rows: Labelled, columns: Iterable[str]) -> None:
-        self._rows, self._classes = rows, len(rows.classes)
+    def __init__(self, rows: Labelled, columns: Iterable[str], whole: bool = True) -> None:
+        """`whole` says that the rows are all the table's, and no sample."""
+        self._rows, self._whole, self._classes = rows, whole, len(rows.classes)
         self._cells = [rows.batch.cells[column] for column in dict.fromkeys(columns)]
-        self._alike = np.zeros(rows.batch.size, np.uint64)
-        for marks in map(_marks, self._cells):
-            self._alike = mixed(self._alike + marks)
-        _, self._first, self._groups = np.unique(
-            self._alike + rows.y.astype(np.uint64), return_index=True, return_inverse=True
+        self.hashes = row_hashes(self._cells, rows.batch.size)
+        _, self._first, self._distinct = np.unique(
+            self.hashes + rows.y.astype(np.uint64), return_index=True, return_inverse=True
         )
         self._y = rows.y[self._first]
-        self._sizes = np.bincount(self._y, minlength=self._classes)
-        self._recurrences = np.bincount(self._groups, rows.each_weight)
+
+    @cached_property
+    def copied(self) -> Flags:
+        """For each row, whether it and its equals are one observation, since chance does not explain them."""
+        times = np.bincount(self._distinct, self._rows.weights if self._weights_count_rows else None)
+        copied = times > 1
+        for members in (self._y == index for index in np.unique(self._y[copied])):
+            copied[members] &= times[members] <= _FAR_COMMONER * np.median(times[members])
+        harmless = _HARMLESS_TWINS if self._whole else _HARMLESS_TWINS_IN_SAMPLE
+        excess = self._most(copied) - harmless
+        if excess <= 0 or self._recur_by_nature(excess):
+            copied[:] = False
+        return copied.take(self._distinct)
 
     @property
-    def originals(self) -> Ints:
-        """For each row, the first that equals it."""
-        return self._first.take(self._groups)
+    def has_copies(self) -> bool:
+        """Whether some rows are copies of others, and do not only have weights."""
+        return bool((np.bincount(self._distinct, self.copied) > 1).any())
 
     def once_each(self) -> Labelled:
-        """The rows without their copies, and without weights that count no rows."""
-        if not (self.copied.any() or self._weights_are_relative()):
+        """The rows without their copies, and without weights unless those count separate observations."""
+        if self._weights_count_rows and not self.copied.any():
             return self._rows
-        first = self.originals == np.arange(self._rows.batch.size)
+        first = self._first.take(self._distinct) == np.arange(self._rows.batch.size)
         return replace(self._rows.take(np.flatnonzero(first | ~self.copied)), weights=None)
 
     @cached_property
     def weights(self) -> Floats:
         """For each row, the weight of the observation that it is, or is part of."""
         each = self._rows.each_weight
-        if self._weights_are_relative():
-            return each
-        return np.where(self.copied, self._recurrences[self._groups], np.minimum(each, 1))
+        alone = np.minimum(each, 1) if self._weights_count_rows else each
+        return np.where(self.copied, np.bincount(self._distinct, each).take(self._distinct), alone)
 
     @cached_property
     def units(self) -> Floats:
-        """By class, the mean weight of an observation."""
+        """By class, the weight that is worth one observation. Uneven weights are worth fewer (Kish, 1965)."""
         rows = self._rows
-        observed = np.bincount(rows.y, rows.each_weight / self.weights, self._classes)
-        units = np.full(self._classes, rows.totals.sum() / observed.sum())
-        np.divide(rows.totals, observed, out=units, where=observed > 0)
-        return units
+        squares = np.bincount(rows.y, rows.each_weight / rows.totals[rows.y] * self.weights, self._classes)
+        return np.where(
+            squares > 0, squares.round(12) if self._weights_count_rows else squares, squares.max()
+        )
 
     @cached_property
-    def copied(self) -> Flags:
-        """For each row, whether its class bears the marks of pasting or of oversampling."""
-        judged, totals = self._sizes >= _FEWEST_ROWS, self._rows.totals
-        recurrences = self._recurrences.clip(1)
-        times = self._mean(recurrences)
-        recurring = judged & (times > _NOW_AND_THEN)
-        if recurring.any():
-            as_often = _tallies(_marks(recurrences), self._y)
-            pasted = self._mean((recurrences > 1) & (as_often > 0.8 * self._sizes[self._y])) > 0
-            # Drawing at random gives a variance of about the mean. In nature a few things are far commoner.
-            drawn = self._mean(recurrences**2) - times**2 < 1.5 * times
-            # Oversampling leaves the largest class alone, and brings the others up to it at most.
-            balanced = totals <= 1.1 * totals[judged & ~recurring].max(initial=0)
-            recurring &= (pasted | (drawn & (balanced | (times < _A_FEW_TIMES)))) & self._unlikely_to_recur
-        copied: Flags = recurring[self._rows.y]
-        return copied
-
-    def _weights_are_relative(self) -> bool:
-        """Whether weights only say how much each row matters. In a table of frequencies they count rows."""
+    def _weights_count_rows(self) -> bool:
+        """As in a table of frequencies. Other weights only say how much each row matters."""
         rows = self._rows
         if rows.weights is None:
-            return False
-        all_differ = len(self._first) == rows.batch.size
-        if not rows.are_counts:
-            return not (all_differ and self._shared.mean() > 0.5)
-        heavy = np.median(rows.weights) >= HEAVY_WEIGHT and len(self._first) >= 2 * _FEWEST_ROWS
-        return bool(heavy and (not all_differ or self._unlikely_to_recur.any()))
+            return True
+        if len(self._first) == rows.batch.size:
+            return rows.are_counts or bool(self._shared.mean() > 0.5)
+        return rows.are_counts and bool(
+            rows.weights.mean() < _SURVEY_WEIGHT or rows.batch.size < _SURVEY_ROWS
+        )
 
     @cached_property
     def _shared(self) -> Flags:
-        shared: Flags = _tallies(self._alike[self._first], np.zeros_like(self._y)) > 1
+        """For each distinct row, whether another class has it too."""
+        shared: Flags = _others_alike(self.hashes[self._first]) > 0
         return shared
 
-    @cached_property
-    def _unlikely_to_recur(self) -> Flags:
-        """By class. Where rows meet their like in other classes, they also do so in their own."""
-        if (self._mean(self._shared) > _MOST_SHARED)[self._sizes >= _FEWEST_ROWS].any():
-            return np.zeros(self._classes, bool)
-        log_chances = np.log(self._sizes[self._y]) + sum(self._log_chances())
-        unlikely: Flags = self._mean(log_chances < np.log(_MOST_CHANCE)) > 0.5
-        return unlikely
+    def _recur_by_nature(self, twins: float) -> bool:
+        """Rows that meet their like in other classes, which copies never do, also meet it in their own."""
+        chance = self._chance()
+        return twins <= chance or self._most(self._shared) > chance + _MOST_SHARED or self._is_lookup_table()
 
-    def _log_chances(self) -> Iterator[Floats]:
-        for cells in self._cells:
-            shares = _tallies(_marks(cells)[self._first], self._y) / self._sizes[self._y]
-            yield np.log(shares * _TEXT_RARITY if isinstance(cells, pl.Series) else shares)
+    def _chance(self) -> float:
+        """How often a new, independent row would equal one of these.
 
-    def _mean(self, values: Floats) -> Floats:
-        """Over each class's distinct rows."""
-        means: Floats = np.bincount(self._y, values, self._classes) / self._sizes.clip(1)
-        return means
+        Rows that differ in just one cell show how crowded the table is, whatever has been copied. Had that
+        cell been drawn again, it would have matched as often as its value occurs.
+        """
+        rows = self._first[np.unique(self.hashes[self._first], return_index=True)[1]]
+        matches, misses = 0.0, 1e-9
+        for index, cells in enumerate(self._cells):
+            marks = _marks(cells, index)[rows]
+            # A level is something that recurs, whereas a number or a text must show that it does.
+            shares = (_others_alike(marks) + isinstance(cells, Coded)) / len(rows)
+            matches += _others_alike(self.hashes[rows] - marks) @ shares
+            misses += len(rows) - shares.sum()
+        return matches / misses
+
+    def _is_lookup_table(self) -> bool:
+        keys = (_marks(cells)[self._first] for cells in self._cells if isinstance(cells, Coded))
+        recur = self._rows.batch.size >= _LOOKUP_ROWS * len(self._first)
+        return recur and any(len(np.unique(marks)) > 0.9 * len(marks) for marks in keys)
+
+    def _most(self, flags: Flags) -> float:
+        """The largest share that these have of any one class's distinct rows."""
+        sizes = np.bincount(self._y)
+        return float((np.bincount(self._y, flags) / sizes.clip(1))[sizes >= _FEWEST_ROWS].max(initial=0))
 
 
-def _marks(cells: Cells) -> Ints:
+def group_hashes(cells: Cells, otherwise: Ints) -> Ints:
+    """A number for each row, the same within a group. A row with a blank keeps its number in `otherwise`."""
+    if isinstance(cells, Coded):
+        cells = Coded([label and fold(label) for label in cells.labels], cells.codes)
+    return np.where(is_blank(cells), otherwise, _marks(cells))
+
+
+def row_hashes(columns: Iterable[Cells], size: int) -> Ints:
+    """A number for each row, the same for equal rows in any batch."""
+    hashes = np.zeros(size, np.uint64)
+    for index, cells in enumerate(columns):
+        hashes += _marks(cells, index)
+    return hashes
+
+
+def _marks(cells: Cells, salt: int = 0) -> Ints:
     """A number for each cell, the same for equal cells."""
     if isinstance(cells, Coded):
-        return pl.Series(cells.labels, dtype=pl.String).hash().to_numpy().take(cells.codes)
+        return pl.Series(cells.labels, dtype=pl.String).hash(salt).to_numpy().take(cells.codes)
     if isinstance(cells, pl.Series):
-        return cells.hash().to_numpy()
-    return mixed(np.where(np.isnan(cells), np.inf, cells).view(np.uint64))
+        return cells.hash(salt).to_numpy()
+    bits = np.where(np.isnan(cells), np.inf, cells).view(np.uint64)
+    return mixed(bits ^ (bits >> np.uint64(32)) ^ np.uint64((salt + 1) * 0xA24BAED4963EE407 % 2**64))
 
 
-def _tallies(marks: Ints, y: Ints) -> Ints:
-    """For each item, how many of its class have its mark."""
-    _, places, counts = np.unique(marks + y.astype(np.uint64), return_inverse=True, return_counts=True)
-    return counts.take(places)
+def _others_alike(marks: Ints) -> Ints:
+    """For each item, how many others have its mark."""
+    _, places, counts = np.unique(marks, return_inverse=True, return_counts=True)
+    return counts.take(places) - 1
 
 
 def mixed(values: Ints) -> Ints:

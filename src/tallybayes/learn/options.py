@@ -22,6 +22,7 @@ class TrainOptions:
     kinds: Mapping[str, str] = field(default_factory=dict)
     ignore: str | Sequence[str] = ()
     weight: str | None = None
+    by_group: str | None = None
     priors: Mapping[Any, float] = field(default_factory=dict)
     max_joins: int | None = None
     text_model: TextModel | None = None

@@ -8,6 +8,8 @@ from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, TallybayesError, counted
 from tallybayes.core.plan import IGNORE, Column, Plan
 from tallybayes.families import FAMILIES
+from tallybayes.learn.grouping import group_column
+from tallybayes.learn.ids import named_like_an_id
 from tallybayes.learn.kinds import KindChooser
 from tallybayes.learn.observations import Observations
 from tallybayes.learn.options import TrainOptions
@@ -19,6 +21,7 @@ from tallybayes.sources.guessing.readings import blank_class_notes
 # With fewer rows, learned weights lower the error by two points at most (benchmarks/tiny_tables.py), and a
 # table so small is usually an exercise to check by hand.
 FEWEST_TUNED_ROWS = 30
+_ID_KINDS = (IGNORE, "categorical", "binned", "gaussian")
 
 
 def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
@@ -35,25 +38,43 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
         )
     if weight:
         by_hand[weight] = IGNORE
+    group = None if options.by_group is None else _group_by_hand(source, options.by_group, target, weight)
+    if group:
+        by_hand[group.name] = IGNORE
     columns = [
         _first_guess(source, name, by_hand.get(name), weight) for name in source.columns if name != target
     ]
     reading, _ = guess_reading(source, target, "level")
     source.note(*blank_class_notes(source, target, reading))
-    plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight)
-    rows = Rows(source, plan.readings())
+    plan = Plan(target, reading, source.label_type(target), tuple(columns), options.settings, weight, group)
+    # An id that is left out still says which rows belong together.
+    ids = [
+        name for name, kind in by_hand.items() if kind == IGNORE and name != weight and named_like_an_id(name)
+    ]
+    readings = {name: guess_reading(source, name, "level")[0] for name in ids} | plan.readings()
+    rows = Rows(source, readings)
     sample = planning_sample(rows, plan)
     if columns:
         _check_target(source, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
+    distinct = sample
     if not source.is_bare and sample.batch.size:
         # An id is still an id, and a text a text, where rows were copied.
-        sample = Observations(by_own_classes(sample, plan), plan.inputs()).once_each()
+        sample = by_own_classes(sample, plan)
+        distinct = Observations(sample, sorted(plan.inputs()), rows.whole).once_each()
     chooser = KindChooser(
-        sample, rows.whole, plan.settings.method, not source.is_bare, len(plan.inputs()) == 1
+        distinct, rows.whole, plan.settings.method, not source.is_bare, len(plan.inputs()) == 1
     )
     chosen = replace(plan, columns=tuple(_chosen(column, chooser) for column in columns))
+    if not (group or source.is_bare) and sample.batch.size:
+        ids += [
+            one.name
+            for one in chosen.columns
+            if not one.by_hand and one.name in readings and one.kind in _ID_KINDS
+        ]
+        if name := group_column(sample, distinct, ids, rows.whole):
+            chosen = _grouped(chosen, source, name)
     if not chosen.inputs():
         left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])
         advice = (
@@ -62,7 +83,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
             else "Is the separator right? See `separator=`"
         )
         raise TallybayesError(f"{source.name} has no column to predict {target!r} from. {advice}.")
-    return chosen, rows if chosen.inputs() == plan.inputs() else Rows(source, chosen.readings())
+    return chosen, rows if chosen.readings() == readings else Rows(source, chosen.readings())
 
 
 def too_few(sample: Labelled) -> bool:
@@ -71,6 +92,24 @@ def too_few(sample: Labelled) -> bool:
 
 def _named(source: Source, name: object) -> str:
     return match_column(str(name), source.columns, source.name)
+
+
+def _group_by_hand(source: Source, named: str, target: str, weight: str | None) -> Column:
+    name = _named(source, named)
+    if name in (target, weight):
+        role = "the target" if name == target else "the row weight"
+        raise OptionError(f"{name!r} is {role}, so it cannot name the groups. See `by_group=`.")
+    return Column(name, "categorical", "set by hand", guess_reading(source, name, "level")[0], by_hand=True)
+
+
+def _grouped(plan: Plan, source: Source, name: str) -> Plan:
+    """The tuned method reads the ids as levels, so that it can know each."""
+    group = Column(name, "categorical", "an id that repeats", guess_reading(source, name, "level")[0])
+    is_tuned = plan.settings.method == "tuned"
+    columns = (group if is_tuned and one.name == name and not one.by_hand else one for one in plan.columns)
+    plan = replace(plan, columns=tuple(columns))
+    # With nothing else to go by, only known values can be meant.
+    return replace(plan, group=group) if plan.inputs().keys() - {name} else plan
 
 
 def _first_guess(source: Source, name: str, kind: str | None, weight: str | None) -> Column:

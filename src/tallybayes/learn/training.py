@@ -22,10 +22,12 @@ from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.folds import stratified_turns
+from tallybayes.learn.group_effects import with_group_effects
+from tallybayes.learn.grouping import has_copies, together
 from tallybayes.learn.imputation import with_imputation
 from tallybayes.learn.passes import Batches, Counted, count_all, planning_sample, recounted
 from tallybayes.learn.rebinning import overfull
-from tallybayes.learn.sampling import HeldOutPredictions
+from tallybayes.learn.sampling import HeldOutPredictions, StratifiedSample
 from tallybayes.learn.tuned.fit import TunedFit, fit_tuned, tuning_rows
 from tallybayes.learn.tuned.hyperparameters import HYPER
 
@@ -38,6 +40,7 @@ class Trained:
     fitted: Fitted
     counted: Counted
     held_out: Callable[[], HeldOutPredictions | None]
+    known_groups: HeldOutPredictions | None = None
 
 
 @one_blas_thread()
@@ -65,10 +68,12 @@ def train(
             counted, batches, plan, {at: better[at] for at in misled}, stages("Counting again")
         )
         classes, counts = merged(plan, counted.tally)
-    learned = tune(batches, plan, counted, classes, counts, stages)
+    drawn = counted.reservoir.sample(classes)
+    learned = tune(batches, plan, drawn, classes, counts, stages)
     fitted = tuned_model(plan, classes, counted.tally, learned.features, learned.tuning)
+    fitted, known = with_group_effects(fitted, batches, drawn)
     fitted = with_imputation(fitted, learned.features, learned.design.sample)
-    return Trained(fitted, counted, learned.held_out)
+    return Trained(fitted, counted, learned.held_out, known)
 
 
 def keys_for(plan: Plan, sampled: Labelled) -> list[Key]:
@@ -82,7 +87,7 @@ def sample_size(plan: Plan, sampled: Labelled) -> int:
         return 0
     rows = tuning_rows(plan, len(sampled.classes))
     if any(FAMILIES[plan.kinds[name]].has_words for name in plan.inputs()):
-        rows *= HYPER.text_folds  # The n-grams learn from all folds, and the design matrix needs only one.
+        rows *= HYPER.folds  # The n-grams learn from all folds, and the design matrix needs only one.
     return min(rows, _rows_that_fit(sampled.batch), HYPER.most_sample_rows)
 
 
@@ -96,7 +101,7 @@ def _rows_that_fit(batch: Batch) -> int:
 def tune(
     batches: Batches,
     plan: Plan,
-    counted: Counted,
+    drawn: StratifiedSample,
     classes: Levels,
     counts: Tally,
     stages: Stages,
@@ -108,7 +113,7 @@ def tune(
         return tally.onto(joins, classes).tables
 
     stages("Fitting")
-    return fit_tuned(plan, counts, counted.reservoir.sample(classes), recount, earlier, ngrams)
+    return fit_tuned(plan, counts, drawn, recount, earlier, ngrams)
 
 
 def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:
@@ -131,7 +136,9 @@ def _held_out(fitted: Fitted, keys: Sequence[Key], counted: Counted) -> HeldOutP
     sample = counted.reservoir.sample(fitted.classes)
     rows = sample.rows
     folds = stratified_turns(rows.y, np.arange(rows.batch.size)) % 5
-    if len(rows.classes) < 2 or np.bincount(rows.y, minlength=len(rows.classes)).min() < 2:
+    if fitted.plan.group or has_copies(rows, fitted.plan, sample.whole):
+        folds = np.unique(together(rows, fitted.plan), return_inverse=True)[1] % 5
+    if len(rows.classes) < 2 or folds.max() < 1 or np.bincount(rows.y, minlength=len(rows.classes)).min() < 2:
         return None
     scores, tested = [], []
     is_small = rows.batch.size < min(2_000, _rows_that_fit(rows.batch) / 100)

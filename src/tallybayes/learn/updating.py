@@ -1,21 +1,25 @@
 """Adding rows to a model. Counts add exactly; a tuned model's coefficients and bins then follow."""
 
+import dataclasses
+
 import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Levels
+from tallybayes.core.keys import Levels, Placer
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.core.state import Tuning
 from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
+from tallybayes.learn.group_effects import with_group_effects
 from tallybayes.learn.imputation import with_imputation
 from tallybayes.learn.passes import Batches, count_all, planning_sample
 from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
+from tallybayes.learn.sampling import StratifiedSample
 from tallybayes.learn.text.cross_fitting import TextFit
 from tallybayes.learn.training import Trained, keys_for, sample_size, tune
 from tallybayes.learn.tuned.features import saved_features, with_texts
@@ -45,18 +49,33 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
         for term in fitted.terms
         if term.ngrams
     }
-    if earlier and not enough:
+    drawn = counted.reservoir.sample(classes)
+    fresh = _of_new_groups(drawn, fitted)
+    if earlier and (not enough or too_few(fresh.rows)):
         texts = {column: TextFit(one) for column, one in ngrams.items()}
         features = with_texts(saved_features(counts.tables, plan, earlier), texts)
         updated = tuned_model(plan, classes, tally, features, earlier)
+        updated, _ = with_group_effects(updated, batches, drawn, state.expected if state else None)
         return Trained(with_imputation(updated, features, None, fitted.imputation), counted, lambda: None)
-    learned = tune(batches, plan, counted, classes, counts, stages, earlier, ngrams)
+    learned = tune(batches, plan, fresh, classes, counts, stages, earlier, ngrams)
     tuning = learned.tuning
     if earlier:
         tuning = replace(tuning, rows=earlier.rows + tuning.rows)
     updated = tuned_model(plan, classes, tally, learned.features, tuning)
+    updated, _ = with_group_effects(updated, batches, drawn, state.expected if state else None)
     updated = with_imputation(updated, learned.features, learned.design.sample, fitted.imputation)
     return Trained(updated, counted, lambda: None)
+
+
+def _of_new_groups(drawn: StratifiedSample, before: Fitted) -> StratifiedSample:
+    """The rows that may move the coefficients. A known group's earlier rows cannot be left out any more."""
+    if not (group := before.plan.group) or not before.state:
+        return drawn
+    is_new = np.zeros(drawn.rows.batch.size, bool)
+    for table in before.marginals:
+        if table.key.columns == (group.name,):
+            is_new = Placer(drawn.rows.batch)(table.key).slots < Levels.FIRST
+    return dataclasses.replace(drawn, rows=drawn.rows.take(np.flatnonzero(is_new)))
 
 
 def _grown_up(plan: Plan) -> Plan:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.core.errors import counted
-from tallybayes.core.fitted import SavedDecision
+from tallybayes.core.fitted import Outlook, SavedDecision
 from tallybayes.core.plan import IGNORE
 from tallybayes.present.blocks import (
     FEWEST_TO_JUDGE,
@@ -57,10 +57,18 @@ def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block
         yield "There are too few rows to tell how well it will do on new ones."
     elif outlook := summary.outlook:
         commonest = max(summary.class_rows) / sum(summary.class_rows)
-        yield (
-            f"On new rows, expect about {outlook.accuracy:.0%} correct (always guessing the commonest class: "
-            f"{commonest:.0%}), AUC {outlook.auc or 0.5:.2f}, log loss {score(outlook.log_loss)}."
-        )
+        new = f"rows with a new {summary.group}" if summary.group else "new rows"
+        guess = f" (always guessing the commonest class: {commonest:.0%})"
+        yield f"On {new}, {_expectation(outlook, guess)}"
+        if outlook.known_groups:
+            yield f"On further rows of a known {summary.group}, {_expectation(outlook.known_groups)}"
+
+
+def _expectation(outlook: Outlook, aside: str = "") -> str:
+    return (
+        f"expect about {outlook.accuracy:.0%} correct{aside}, "
+        f"AUC {outlook.auc or 0.5:.2f}, log loss {score(outlook.log_loss)}."
+    )
 
 
 def decision_sentence(decision: SavedDecision) -> str:

@@ -8,7 +8,7 @@ from tallybayes.core.batch import Floats
 from tallybayes.core.errors import require
 from tallybayes.core.fitted import Fitted, SavedDecision
 from tallybayes.core.imputation import Imputation
-from tallybayes.core.keys import Join, Key, Numeric, Text, Words
+from tallybayes.core.keys import Join, Key, Levels, Numeric, Text, Words
 from tallybayes.core.plan import IGNORE, Plan
 from tallybayes.core.reading import CellType
 from tallybayes.core.reweighting import Reweighting
@@ -67,6 +67,9 @@ def _check_plan(plan: Plan) -> None:
     require(all(0 <= prior <= 1 for prior in settings.priors.values()), "bad priors")
     require(plan.target_reading.type == "level", "the target is not read as classes")
     require(plan.weight not in ("", plan.target, *inputs), "bad weight column")
+    if group := plan.group:
+        is_levels = plan.settings.method == "classic" or plan.kinds.get(group.name) in ("categorical", IGNORE)
+        require(group.name in plan.kinds and group.reading and is_levels, "bad group column")
     named = {column.name for column in plan.columns if column.kind != IGNORE}
     require(named == inputs.keys() != set(), "the plan's columns are not those that it reads")
     require(len(plan.kinds.keys() - {plan.target}) == len(plan.columns), "a column stands twice")
@@ -160,3 +163,8 @@ def _check_state(state: State, fitted: Fitted, types: Mapping[str, CellType]) ->
         sound = sound and all(0 <= one <= 1e9 for one in fit.coefficients)
         sound = sound and (fit.slopes is None or _numbers(fit.slopes, (classes,)))
     require(sound, "bad tuning")
+    if expected := state.expected:
+        require(len(expected.tables) == 1 and type(expected.tables[0].key) is Levels, "bad expected counts")
+        sound = _numbers(expected.totals, (len(expected.classes),), 0)
+        require(sound and (fitted.classes.indexes_of(expected.classes) >= 0).all(), "bad expected counts")
+        _check_table(expected.tables[0], types, len(expected.classes))

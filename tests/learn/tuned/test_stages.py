@@ -12,6 +12,7 @@ from tallybayes.core.counting import Labelled, count
 from tallybayes.core.keys import Bins, Join, Levels
 from tallybayes.core.scoring import softmax
 from tallybayes.core.tally import Table
+from tallybayes.learn.sampling import StratifiedSample
 from tallybayes.learn.tuned import logistic
 from tallybayes.learn.tuned.approximate_loo import approximate_loo
 from tallybayes.learn.tuned.hyperparameters import HYPER
@@ -37,7 +38,7 @@ def drawn(rows, classes, seed=0):
     labelled = Labelled(Batch(rows, cells), tuple("pqr"[:classes]), y)
     keys = [LEVELS, BINS, Bins("row", tuple(map(float, range(1, rows))))]
     tables = count(labelled, keys).onto(keys, Levels("", labelled.classes)).tables
-    return TuningSample(labelled, keys, np.ones(classes)), tables
+    return TuningSample(StratifiedSample(labelled, np.ones(classes), True), keys), tables
 
 
 def without(table, slot, y):
@@ -173,7 +174,7 @@ def test_the_search_proposes_the_pair_that_interacts_first():
     cells = {name: dice.normal(size=2000) for name in "abcdef"}
     y = (cells["b"] * cells["e"] + dice.normal(size=2000) > 0).astype(int)
     rows, keys = Labelled(Batch(2000, cells), ("n", "y"), y), [Bins(name, BINS.edges) for name in cells]
-    sample = TuningSample(rows, keys, np.ones(2))
+    sample = TuningSample(StratifiedSample(rows, np.ones(2), True), keys)
     search = InteractionSearch(sample, count(rows, keys).tables, [])
     first, *others = search.propose(np.full((2, sample.size), 0.5, np.float32), [], 10)
     assert isinstance(first, Join)

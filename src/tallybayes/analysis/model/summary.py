@@ -38,6 +38,7 @@ class Summary:
     outlook: Outlook | None
     decision: SavedDecision | None = None
     source: str | None = None  # What was read, for a model that was just trained.
+    group: str | None = None  # The column whose rows belong together. The outlook is for new values of it.
 
 
 def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
@@ -63,6 +64,7 @@ def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
         outlook=fitted.outlook,
         decision=fitted.decision,
         source=source,
+        group=plan.group.name if plan.group else None,
     )
 
 

@@ -27,7 +27,7 @@ class FoldAssignment:
         self.held = whole is not None
         self.sample = whole or rows.sample()
         self._rows, self._splitter = rows, Splitter(scheme, plan, self.sample, self.held)
-        self.size, self.has_copies = self._splitter.size, self._splitter.copies is not None
+        self.size, self.has_copies = self._splitter.size, self._splitter.has_copies
         self.sample_parts = self._splitter(self.sample)
 
     def map(self, fn: Callable[[Batch, Ints], T], progress: Progress | None = None) -> Iterator[T]:

@@ -8,8 +8,15 @@ from tallybayes.core.scoring import softmax
 from tallybayes.learn.sampling import HeldOutPredictions
 
 
-def outlook_of(fitted: Fitted, held_out: HeldOutPredictions) -> Outlook:
+def outlook_of(
+    fitted: Fitted, held_out: HeldOutPredictions, known_groups: HeldOutPredictions | None = None
+) -> Outlook:
     outcomes = Outcomes(fitted.classes, Decision())
     outcomes.add(softmax(held_out.scores), fitted.classes.names, held_out.y, held_out.weights)
     metrics = metrics_of(outcomes, fitted.plan, [])
-    return Outlook(metrics.accuracy, metrics.log_loss, metrics.auc)
+    return Outlook(
+        metrics.accuracy,
+        metrics.log_loss,
+        metrics.auc,
+        outlook_of(fitted, known_groups) if known_groups else None,
+    )

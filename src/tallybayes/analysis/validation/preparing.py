@@ -7,8 +7,8 @@ from tallybayes.analysis.validation.fold_counts import FoldCounts, count_folds
 from tallybayes.analysis.validation.folds import Fold, FoldAssignment
 from tallybayes.analysis.validation.learners import Learner, commonest_class, naive_bayes
 from tallybayes.analysis.validation.splits import Scheme
-from tallybayes.core.errors import OptionError, TallybayesError
-from tallybayes.core.plan import IGNORE, Plan
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages
 from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import planning_sample
@@ -19,28 +19,15 @@ from tallybayes.sources import Rows, Source, guess_reading, match_column
 _MOST_STREAMED_FOLDS = 100  # All their models are held until the last pass.
 
 
-def with_columns(source: Source, scheme: Scheme, requested: TrainOptions) -> tuple[Scheme, TrainOptions]:
-    """The scheme with its column as the source spells it. A group says who a row is, so it is no feature."""
+def with_columns(source: Source, scheme: Scheme, plan: Plan) -> Scheme:
+    """The scheme with its column as the source spells it."""
     if scheme.by_time is not None:
-        return replace(
-            scheme, by_time=match_column(str(scheme.by_time), source.columns, source.name)
-        ), requested
-    if scheme.by_group is None:
-        return scheme, requested
-    group = match_column(str(scheme.by_group), source.columns, source.name)
-    if group == match_column(str(requested.target or source.columns[-1]), source.columns, source.name):
-        raise OptionError(f"{group!r} is the target, so it cannot name the groups. See `target=`.")
-    return replace(scheme, by_group=group), replace(
-        requested, kinds=requested.kinds_by_hand | {group: IGNORE}
-    )
+        return replace(scheme, by_time=match_column(str(scheme.by_time), source.columns, source.name))
+    return replace(scheme, by_group=plan.group.name if plan.group else None)
 
 
 def with_split_column(rows: Rows, plan: Plan, scheme: Scheme) -> Rows:
     source, readings = rows.source, plan.readings()
-    if (name := scheme.by_group) is not None:
-        if name == plan.weight:
-            raise OptionError(f"{name!r} is the row weight, so it cannot name the groups.")
-        return Rows(source, readings | {name: guess_reading(source, name, "level")[0]})
     if (name := scheme.by_time) is None:
         return rows
     reading = readings.get(name) or guess_reading(source, name)[0]

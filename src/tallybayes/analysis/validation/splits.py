@@ -2,18 +2,17 @@
 
 import heapq
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from numbers import Integral, Real
 
 import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
-from tallybayes.core.counting import Labelled, labelled
+from tallybayes.core.counting import labelled
 from tallybayes.core.errors import OptionError, TallybayesError
 from tallybayes.core.plan import Plan
-from tallybayes.core.spelling import fold
 from tallybayes.learn.folds import stratified_turns
-from tallybayes.learn.observations import Observations
+from tallybayes.learn.grouping import has_copies, together
+from tallybayes.learn.observations import mixed
 from tallybayes.learn.sampling import by_own_classes
 
 UNUSED = -1  # The part of a row with no class, no weight or no time.
@@ -86,8 +85,10 @@ class Splitter:
         self._shares = np.array([1 - share, share]) if share else np.full(self.size, 1 / self.size)
         if scheme.by_time is not None:
             self._cuts = self._time_cuts(rows.batch.numbers(scheme.by_time))
-        at_random = scheme.by_time is None and scheme.by_group is None
-        self.copies = _copies(rows, plan) if at_random and whole and rows.batch.size else None
+        at_random = scheme.by_time is None and scheme.by_group is None and rows.batch.size > 0
+        self.has_copies = at_random and has_copies(
+            replace(by_own_classes(rows, plan), weights=None), plan, whole
+        )
 
     def __call__(self, batch: Batch) -> Ints:
         scheme, rows = self._scheme, labelled(batch, self._plan.target, self._plan.weight)
@@ -98,15 +99,15 @@ class Splitter:
         if scheme.by_time is not None:
             times = rows.batch.numbers(scheme.by_time)
             assignment = np.where(np.isnan(times), UNUSED, self._cuts.searchsorted(times, "right"))
-        elif scheme.by_group is not None and not self._whole:
-            assignment = self._hashed(*_groups(rows.batch, scheme.by_group), random)
+        elif scheme.by_group is None and not self.has_copies:
+            assignment = self._stratified(by_own_classes(rows, self._plan).y, random, batch.position)
+        elif self._whole:
+            _, first, groups = np.unique(together(rows, self._plan), return_index=True, return_inverse=True)
+            assignment = self._balanced(first[groups], by_own_classes(rows, self._plan).y, random)
         else:
-            y = by_own_classes(rows, self._plan).y
-            groups = self.copies if scheme.by_group is None else _groups(rows.batch, scheme.by_group)[1]
-            if groups is None:
-                assignment = self._stratified(y, random, batch.position)
-            else:
-                assignment = self._balanced(groups, y, random)
+            # A group's hash alone settles its part, so its rows may be in any batches.
+            tickets = mixed(together(rows, self._plan) + np.uint64(scheme.seed % 2**64)) / 2.0**64
+            assignment = np.cumsum(self._shares)[:-1].searchsorted(tickets, "right")
         parts[slice(None) if rows.origins is None else rows.origins] = assignment
         return parts
 
@@ -130,13 +131,6 @@ class Splitter:
             heapq.heapreplace(fills, (fill + sizes[group] / self._shares[part], part))
         return part_of[groups]
 
-    def _hashed(self, names: list[str], groups: Ints, random: np.random.Generator) -> Ints:
-        """A group's name alone settles its part, so its rows may be in any batches."""
-        texts = (f"{self._scheme.seed} {name}".encode(errors="replace") for name in names)
-        draws = [int.from_bytes(blake2b(text, digest_size=6).digest()) / 2**48 for text in texts]
-        tickets = np.concatenate([draws, random.random(len(groups))])[groups]
-        return np.cumsum(self._shares)[:-1].searchsorted(tickets, "right")
-
     def _time_cuts(self, times: Floats) -> Floats:
         """The first time of each part after the earliest. Rows of one time stay together."""
         times = np.sort(times[~np.isnan(times)])
@@ -148,22 +142,3 @@ class Splitter:
         places = (np.cumsum(self._shares)[:-1] * len(times)).round().astype(np.intp)
         cuts: Floats = times[places.clip(times.searchsorted(times[0], "right"), len(times) - 1)]
         return cuts
-
-
-def _copies(rows: Labelled, plan: Plan) -> Ints | None:
-    """Where rows were copied, a group for each. A model is not to be tested on a copy of a known row."""
-    found = Observations(replace(by_own_classes(rows, plan), weights=None), plan.inputs())
-    alone = rows.batch.size + np.arange(rows.batch.size)
-    return np.where(found.copied, found.originals, alone) if found.copied.any() else None
-
-
-def _groups(batch: Batch, column: str) -> tuple[list[str], Ints]:
-    """The groups' names, and each row's group. A row with a blank is a group of its own, past the names."""
-    cells = batch.levels(column)
-    folded = [None if label is None else fold(label) for label in cells.labels]
-    names = sorted({name for name in folded if name is not None})
-    index_of: dict[str | None, int] = {name: index for index, name in enumerate(names)}
-    groups = np.array([index_of.get(name, -1) for name in folded], np.intp)[cells.codes]
-    blank = groups < 0
-    groups[blank] = len(names) + np.arange(blank.sum())
-    return names, groups

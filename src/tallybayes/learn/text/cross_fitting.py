@@ -32,8 +32,9 @@ def fit_texts(
         return sample, {}
     if {key.columns[0] for key in keys} == {key.column for key in texts if not key.of_levels}:
         most_rows = HYPER.text_alone_rows
-    folds = stratified_turns(sample.y, np.arange(sample.size)) % HYPER.text_folds
-    rows = np.flatnonzero(folds < HYPER.text_folds * most_rows / sample.size)
+    turns = stratified_turns(sample.y, np.arange(sample.size))
+    folds = turns % HYPER.folds if sample.folds is None else sample.folds
+    rows = np.flatnonzero(folds < HYPER.folds * most_rows / sample.size)
     fits = {key.column: _cross_fit(sample, key, folds, rows, earlier.get(key.column)) for key in texts}
     return sample.take(rows) if len(rows) < sample.size else sample, fits
 
@@ -45,6 +46,7 @@ def _cross_fit(sample: TuningSample, key: Text, folds: Ints, rows: Ints, earlier
     weights = sample.loss_weights * written
     # As with counts, one observation is left out. A value that recurs is still known by its other rows.
     own = sample.sampling_weights * (1 if sample.own is None else sample.own)
+    own = own if sample.folds is None else weights
     names, matrix = _vocabulary(placed.texts, weights, earlier, sample.classes)
     kinds = np.array([PAIR if " " in one else WORD if one[0] + one[-1] == "<>" else PIECE for one in names])
     fit = prior = _prior(names, earlier, sample.classes)

@@ -19,7 +19,7 @@ class DuplicateColumns:
         self._places: list[int] = []  # For each feature, the place in `distinct` of its original.
         place_of: dict[int, int] = {}
         for feature in features:
-            first = by_key[sample.original[feature.key]] if look else feature
+            first = by_key.get(sample.original.get(feature.key, feature.key), feature) if look else feature
             if type(first.estimate) is not type(feature.estimate) or not np.array_equal(
                 first.table.counts, feature.table.counts
             ):

@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.keys import Bins, Key, Text, Words
+from tallybayes.core.keys import BLANK, Bins, Key, Levels, Text, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.scoring import softmax
 from tallybayes.core.state import FeatureFit, Tuning
 from tallybayes.core.tally import Table
-from tallybayes.core.terms import Term, table_term
+from tallybayes.core.terms import Term, silent_term, table_term
 from tallybayes.families import FAMILIES
 from tallybayes.learn.text.cross_fitting import TextFit
 from tallybayes.learn.tuned.leave_one_out import loo_features
@@ -122,12 +122,16 @@ class Feature:
         return table_term(self.key, one.scores) if isinstance(one, SmoothedTable) else one
 
 
-def select_features(tables: Sequence[Table], plan: Plan, units: Floats, comparisons: int) -> list[Feature]:
+def select_features(
+    tables: Sequence[Table], plan: Plan, sample: TuningSample, comparisons: int
+) -> list[Feature]:
     """With the smoothing that suits each table."""
-    return [
-        _by_family(table, plan) or Feature(table, select_smoothing(_in_units(table, units), comparisons))
-        for table in tables
-    ]
+
+    def selected(table: Table) -> Feature:
+        folds = None if sample.folds is None else (one for _, one in sample.fold_counts(table.key))
+        return Feature(table, select_smoothing(_in_units(table, sample.units), comparisons, folds))
+
+    return [_unsmoothed(table, plan) or selected(table) for table in tables]
 
 
 def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> list[Feature]:
@@ -140,7 +144,7 @@ def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> lis
 def saved_features(tables: Sequence[Table], plan: Plan, tuning: Tuning) -> list[Feature]:
     """With the smoothing that was chosen before."""
     return [
-        _by_family(table, plan)
+        _unsmoothed(table, plan)
         or Feature(table, smoothed(_in_units(table, tuning.units), fit.prior_strength, fit.bandwidth))
         for table, fit in zip(tables, tuning.features, strict=True)
     ]
@@ -150,7 +154,12 @@ def _in_units(table: Table, units: Floats) -> Table:
     return table if (units == 1).all() else Table(table.key, table.counts / units)
 
 
-def _by_family(table: Table, plan: Plan) -> Feature | None:
+def _unsmoothed(table: Table, plan: Plan) -> Feature | None:
+    if plan.group and table.key.columns == (plan.group.name,):
+        # The fit is for new groups, of which this column says nothing.
+        key, counts = Levels(plan.group.name), table.counts
+        table = Table(key, np.array([counts[BLANK], counts[BLANK + 1 :].sum(axis=0)]))
+        return Feature(table, silent_term(table))
     family = FAMILIES[plan.kinds[table.key.columns[0]]]
     is_smoothed = family.tunable or table.key.is_interaction
     return None if is_smoothed else Feature(table, family.estimate(table, plan.settings))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes.core.counting import count_slots
-from tallybayes.core.keys import Join
+from tallybayes.core.keys import Join, Key
 from tallybayes.core.ngrams import Ngrams
 from tallybayes.core.plan import Plan
 from tallybayes.core.state import Tuning
@@ -17,7 +17,7 @@ from tallybayes.learn.text.cross_fitting import fit_texts
 from tallybayes.learn.tuned.approximate_loo import approximate_loo
 from tallybayes.learn.tuned.design import DesignMatrix
 from tallybayes.learn.tuned.duplicates import DuplicateColumns
-from tallybayes.learn.tuned.features import Feature, select_features, with_texts
+from tallybayes.learn.tuned.features import Feature, saved_features, select_features, with_texts
 from tallybayes.learn.tuned.hyperparameters import HYPER
 from tallybayes.learn.tuned.interactions import InteractionSearch
 from tallybayes.learn.tuned.sample import TuningSample
@@ -53,27 +53,40 @@ def fit_tuned(
 ) -> TunedFit:
     """`counts` holds all rows, of which some were `drawn`. `recount` counts joins over all of them."""
     keys = [table.key for table in counts.tables]
-    sample = TuningSample(drawn.rows, keys, drawn.sampling_weights, earlier.units if earlier else None)
+    group = plan.group.name if plan.group else None
+    sample = TuningSample(drawn, keys, group, earlier.units if earlier else None)
+    # Tuning then sees only the sample's own counts, and the full ones come in at the end.
+    is_parted = sample.is_parted and not earlier
+    tables = [_counted(sample, one.key) if is_parted and one.means is None else one for one in counts.tables]
     whole = sample.size
     sample, texts = fit_texts(sample, keys, ngrams, tuning_rows(plan, sample.classes))
-    features = with_texts(select_features(counts.tables, plan, sample.units, comparisons=len(keys)), texts)
+    features = with_texts(select_features(tables, plan, sample, comparisons=len(keys)), texts)
     existing = _joins(features)
     duplicates = DuplicateColumns(sample, features, look=earlier is None)
     design = DesignMatrix(sample, duplicates.distinct, earlier, room=plan.settings.max_joins - len(existing))
     _add_joins(design, InteractionSearch(sample, _joinable(duplicates.distinct), existing), plan)
-    if design.added and not (drawn.whole and sample.size == whole):
-        recounted = select_features(recount(_joins(design.added)), plan, sample.units, comparisons=1)
+    if design.added and not is_parted and not (drawn.whole and sample.size == whole):
+        recounted = select_features(recount(_joins(design.added)), plan, sample, comparisons=1)
         design.refit(np.zeros(len(recounted), bool), recounted, design.added_coefficients)
     biases = design.solution.coefficients.slopes[:, 0]
     unit_weights = None if (sample.units == 1).all() else sample.units
     tuning = Tuning(design.fits(), biases, float(sample.weights.sum()), unit_weights)
-    return TunedFit(features + design.added, duplicates.shared_out(tuning), design)
+    features, tuning = features + design.added, duplicates.shared_out(tuning)
+    if is_parted:
+        tables = [*counts.tables, *(recount(_joins(design.added)) if design.added else ())]
+        features = with_texts(saved_features(tables, plan, tuning), texts)
+    return TunedFit(features, tuning, design)
 
 
 def tuning_rows(plan: Plan, classes: int) -> int:
     """As many rows as the design matrix has room for."""
     features = min(len(plan.inputs()), HYPER.most_features) + min(plan.settings.max_joins, 100) + 10
     return max(HYPER.design_cells // (features * max(classes, 2)), HYPER.fewest_sample_rows)
+
+
+def _counted(sample: TuningSample, key: Key) -> Table:
+    weights = sample.weights * sample.units[sample.y]
+    return Table(key, count_slots(sample.placed(key), key.size, sample.y, sample.classes, weights))
 
 
 def _joins(features: Sequence[Feature]) -> list[Join]:
@@ -94,7 +107,6 @@ def _add_joins(design: DesignMatrix, search: InteractionSearch, plan: Plan) -> N
     """Forward selection in rounds, each of which first drops the joins that have come to earn nothing."""
     sample = design.sample
     solved = HYPER.solved_loss * sample.loss_weights.sum() * (1 - sample.shares.max())
-    weights = sample.weights * sample.units[sample.y]
     for _ in range(HYPER.rounds):
         gains = design.added_gains()
         kept = gains > HYPER.least_gain
@@ -102,13 +114,11 @@ def _add_joins(design: DesignMatrix, search: InteractionSearch, plan: Plan) -> N
         if room <= 0 or design.solution.loss < solved:
             break
         parents = _joins([design.added[index] for index in np.argsort(-gains, kind="stable")[: kept.sum()]])
-        tables = [
-            Table(join, count_slots(sample.placed(join), join.size, sample.y, sample.classes, weights))
-            for join in search.propose(design.solution.probabilities, parents, room)
-        ]
+        joins = search.propose(design.solution.probabilities, parents, room)
+        tables = [_counted(sample, join) for join in joins]
         if not tables:
             break
-        design.refit(kept, select_features(tables, plan, sample.units, comparisons=1))
+        design.refit(kept, select_features(tables, plan, sample, comparisons=1))
     kept = design.added_gains() > HYPER.least_gain
     if not kept.all():
         design.refit(kept, [])

@@ -30,6 +30,12 @@ class Hyperparameters:
     most_features: int = 100
     most_proven_features: int = 300  # Newton's step is cubic in these.
 
+    # Groups
+    least_group_gain: float = (
+        3  # In log likelihood. Chance seldom gives so much to groups that do not differ.
+    )
+    known_group_rows: int = 5_000  # On which the figures for known groups are measured.
+
     # The logistic fit
     # For single tables, joins and slopes: where the evidence rule starts, and what it is shrunk toward.
     l2_penalties: tuple[float, float, float] = (8, 20, 6)
@@ -42,7 +48,7 @@ class Hyperparameters:
     memory_rows: int = 5_000
 
     # The n-grams of a text
-    text_folds: int = 5  # With fewer, the final fit would be much sharper than the ones that were judged.
+    folds: int = 5  # Of a text or of groups. With fewer, the final fit is much sharper than those judged.
     text_alone_rows: int = 1_500  # Held-out rows enough for a few coefficients, where there are only texts.
     ngram_steps: int = 16  # Of L-BFGS. More lower the error by a tenth of a point at most.
     ngram_penalty: float = 0.47  # Over the root of the number of classes, since each then has fewer texts.

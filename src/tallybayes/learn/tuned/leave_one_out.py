@@ -1,15 +1,37 @@
-"""Leave-one-out features: what a table says of each row when that row's own count is taken out of it."""
+"""Leave-one-out features: what a table says of each row when it, or its group, is taken out of it."""
 
 import numpy as np
 
 from tallybayes.core.batch import Floats
+from tallybayes.core.keys import Placed
+from tallybayes.core.tally import Table
+from tallybayes.core.terms import table_term
 from tallybayes.learn.tuned.sample import TuningSample
-from tallybayes.learn.tuned.smoothing import SmoothedTable
+from tallybayes.learn.tuned.smoothing import SmoothedTable, smoothed
 
 
 def loo_features(sample: TuningSample, table: SmoothedTable, out: Floats) -> None:
-    """Fills `out[power, class, row]`. Only a row's own class changes when it is left out."""
+    """Fills `out[power, class, row]`."""
     placed = sample.placed(table.table.key)
+    (_without_own if sample.folds is None else _without_fold)(sample, table, placed, out[0])
+    if placed.rows is not None:
+        assert placed.x is not None
+        out[0] -= out[0].mean(axis=0)
+        out[1] = out[0] * placed.x[: sample.size]
+
+
+def _without_fold(sample: TuningSample, table: SmoothedTable, placed: Placed, out: Floats) -> None:
+    key, counts = table.table.key, table.table.counts
+    for held, own in sample.fold_counts(key):
+        rest = smoothed(Table(key, (counts - own).round(9).clip(0)), table.prior_strength, table.bandwidth)
+        if placed.rows is None:
+            out[:, held] = rest.scores[placed.slots[held]].T
+        else:
+            out[:, held] = table_term(key, rest.scores).scores(placed, sample.size)[:, held]
+
+
+def _without_own(sample: TuningSample, table: SmoothedTable, placed: Placed, out: Floats) -> None:
+    """Only a row's own class changes when it is left out."""
     y, own, slots = sample.y, sample.own, placed.slots
     if placed.rows is not None:
         y, own = y[placed.rows], None if own is None else own[placed.rows]
@@ -23,11 +45,8 @@ def loo_features(sample: TuningSample, table: SmoothedTable, out: Floats) -> Non
         own_scores = table.loo_scores(slots, y, 1 if own is None else own)
     by_class = table.scores.T.astype(np.float32, order="C")
     if placed.rows is None:
-        by_class.take(slots, axis=1, out=out[0], mode="clip")
-        out[0].ravel()[sample.true_cells] = own_scores
+        by_class.take(slots, axis=1, out=out, mode="clip")
+        out.ravel()[sample.true_cells] = own_scores
         return
-    assert placed.x is not None
     for index, scores in enumerate(by_class):
-        out[0, index] = np.bincount(placed.rows, np.where(y == index, own_scores, scores[slots]), sample.size)
-    out[0] -= out[0].mean(axis=0)
-    out[1] = out[0] * placed.x[: sample.size]
+        out[index] = np.bincount(placed.rows, np.where(y == index, own_scores, scores[slots]), sample.size)

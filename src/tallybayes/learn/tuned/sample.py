@@ -1,33 +1,46 @@
 """The tuning sample: the rows that coefficients and interactions are learned on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from zlib import crc32
 
 import numpy as np
 
-from tallybayes.core.batch import Batch, Floats, Ints
-from tallybayes.core.counting import Labelled
+from tallybayes.core.batch import Batch, Flags, Floats, Ints
+from tallybayes.core.counting import count_slots
 from tallybayes.core.folded_words import FoldedWords
 from tallybayes.core.keys import Join, Key, Part, Placed, PlacedText, Placer, Text
-from tallybayes.learn.observations import Observations, mixed
+from tallybayes.learn.observations import Observations, group_hashes, mixed
+from tallybayes.learn.sampling import StratifiedSample
+from tallybayes.learn.tuned.hyperparameters import HYPER
 
 
 class TuningSample:
     """A sample with equal rows made one, in an order that depends only on what the rows hold.
 
     So neither the order of the rows nor writing three copies as a weight of 3 changes what is learned.
-    Weights are in `units`: by class, the mean weight of one observation.
+    Weights are in `units`: by class, the weight that is worth one independent row.
     """
 
     def __init__(
-        self, sample: Labelled, keys: Sequence[Key], sampling_weights: Floats, units: Floats | None = None
+        self,
+        drawn: StratifiedSample,
+        keys: Sequence[Key],
+        group: str | None = None,
+        units: Floats | None = None,
     ) -> None:
+        sample = drawn.rows
         self._singles = {key.subject: key for key in keys if not key.is_interaction}
-        observations = Observations(sample, (key.columns[0] for _, key in sorted(self._singles.items())))
+        columns = [key.columns[0] for _, key in sorted(self._singles.items())]
+        observations = Observations(sample, [*columns, group] if group else columns, drawn.whole)
         own = observations.weights
         hashes = mixed(sample.y.astype(np.uint64) + own.view(np.uint64))
+        if group:
+            groups = group_hashes(sample.batch.cells[group], observations.hashes)
+            hashes = mixed(hashes + groups)
+        # A sample parts the rows that belong together, so they cannot all be taken out of the full counts.
+        self.is_parted = not drawn.whole and bool(group or observations.has_copies)
         slots: dict[Key, Ints] = {}
         self._texts: dict[Key, FoldedWords] = {}
         self.original: dict[Key, Key] = {}  # The first key that parts the rows just as this one does.
@@ -43,22 +56,64 @@ class TuningSample:
                 slots[key] = placed.slots.astype(np.min_scalar_type(key.size))
             elif isinstance(placed, PlacedText):
                 self._texts[key] = placed.texts
-        _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+        _, first, merged = np.unique(hashes, return_index=True, return_inverse=True)
         self._sample, self._first = sample.batch, first
         self._slots = {key: found.take(first) for key, found in slots.items()}
         self.size = len(first)
         self.classes = len(sample.classes)
         self.y = sample.y[first]
-        self.units = observations.units if units is None else units
-        unit = self.units[self.y]
-        self.weights: Floats = np.bincount(group, sample.each_weight) / unit
+        weights = np.bincount(merged, sample.each_weight)
+        self.folds: Ints | None = None  # Where there are groups, they are left out a fold at a time.
+        own, effect = own[first], 1.0
+        if group:
+            groups = np.unique(groups[first], return_inverse=True)[1]
+            self.folds = groups % HYPER.folds
+            effect = self._design_effect(groups, weights / own, group)
+        self.units = observations.units * effect if units is None else units
+        unit, own = self.units[self.y], own * effect
+        self.weights: Floats = weights / unit
         # In the loss, a row stands for several where its class was sampled thinly or has a heavy unit.
         lift = unit / unit.max()
         self.sampling_weights: Floats = (
-            sampling_weights[self.y] * lift * ((self.weights * lift).sum() / (self.weights * lift**2).sum())
+            drawn.sampling_weights[self.y]
+            * lift
+            * ((self.weights * lift).sum() / (self.weights * lift**2).sum())
         )
         # The weight that goes when a row is left out, if that is not always 1.
-        self.own: Floats | None = own[first] / unit if (own[first] != unit).any() else None
+        self.own: Floats | None = own / unit if (own != unit).any() else None
+
+    def _design_effect(self, groups: Ints, rows: Floats, group: str) -> float:
+        """How many rows are worth one, as they agree within groups in class and in a pair of columns.
+
+        This is the factor of Moulton (1986), with agreement beyond chance in place of correlation.
+        """
+        alone = rows.sum()
+        pairs = np.square(np.bincount(groups, rows)).sum() - alone
+
+        def agreement(slots: Ints) -> float:
+            cells = np.unique(groups * (int(slots.max()) + 1) + slots, return_inverse=True)[1]
+            agreeing = (np.square(np.bincount(cells, rows)).sum() - alone) / max(pairs, 1e-9)
+            chance = np.square(np.bincount(slots, rows) / alone).sum()
+            return max(float((agreeing - chance) / (1 - chance + 1e-9)), 0)
+
+        columns = [
+            agreement(
+                np.quantile(slots, [0.25, 0.5, 0.75]).searchsorted(slots)
+                if key.singles[0].is_ordered
+                else slots
+            )
+            for key, slots in self._slots.items()
+            if group not in key.columns and slots.any()
+        ]
+        return float(1 + pairs / alone * agreement(self.y) * np.median(columns or 1) ** 2)
+
+    def fold_counts(self, key: Key) -> Iterator[tuple[Flags, Floats]]:
+        """Each fold's rows, and their counts."""
+        assert self.folds is not None
+        placed = self.placed(key)
+        for fold in np.unique(self.folds):
+            held = self.folds == fold
+            yield held, count_slots(placed, key.size, self.y, self.classes, self.weights * held)
 
     @cached_property
     def batch(self) -> Batch:
@@ -80,6 +135,7 @@ class TuningSample:
             self.sampling_weights[rows],
             None if self.own is None else self.own[rows],
         )
+        part.folds = None if self.folds is None else self.folds[rows]
         return part
 
     def placed(self, key: Key) -> Placed:

@@ -5,7 +5,7 @@ neighbouring bins under a Gaussian kernel; N is the sum of S over classes; p is 
 class would have if the slot said nothing new; and m is the prior's strength (Cestnik, 1990).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -34,7 +34,7 @@ class SmoothedTable:
     prior: Prior
     prior_strength: float
     bandwidth: float
-    gain: float = 0.0  # Leave-one-out log likelihood, over that of the class shares alone.
+    gain: float = 0.0  # Leave-one-out log likelihood, over that of the prior alone.
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -62,11 +62,14 @@ class SmoothedTable:
         return scores
 
 
-def select_smoothing(table: Table, comparisons: int = 1) -> SmoothedTable:
+def select_smoothing(
+    table: Table, comparisons: int = 1, folds: Iterable[Floats] | None = None, prior: Prior | None = None
+) -> SmoothedTable:
     """The table with the prior strength and bandwidth of the best leave-one-out likelihood.
 
     Among many tables and settings some look good by luck, and so would their rows when left out. So each step
     away from the usual, heavy smoothing has a cost, which grows with the number of tables that are compared.
+    Given the counts of `folds`, those are left out in place of single rows.
     """
     key, counts = table.key, table.counts
     if isinstance(key, Words):
@@ -74,26 +77,49 @@ def select_smoothing(table: Table, comparisons: int = 1) -> SmoothedTable:
     strengths = np.array(HYPER.join_prior_strengths if key.is_interaction else HYPER.prior_strengths, float)
     bandwidths = HYPER.join_bandwidths if key.is_interaction else HYPER.bandwidths
     bandwidths = bandwidths if any(part.is_ordered for part in key.singles) else (0,)
-    prior = _prior(key, counts)
-    slots, classes = np.divmod(np.flatnonzero(counts), counts.shape[1])
-    weights, shares = counts[slots, classes], prior.loo_shares[slots, classes]
-    own_pseudocounts = strengths[:, None] * shares
-    all_pseudocounts = strengths[:, None] * (1 - prior.shares[slots, classes] + shares)
-    versions = [_kernel_counts(key, counts, bandwidth) for bandwidth in bandwidths]
-    likelihoods = np.empty((len(bandwidths), len(strengths)))
-    for line, version in zip(likelihoods, versions, strict=True):
-        probabilities = np.maximum(version[slots, classes] - 1, 0) + own_pseudocounts
-        probabilities /= np.maximum(row_sums(version)[slots] - 1, 0) + all_pseudocounts
-        line[:] = np.log(probabilities, out=probabilities) @ weights
+    prior = prior or _prior(key, counts)
+    if folds is None:
+        likelihoods = _likelihoods(key, counts, None, bandwidths, strengths, prior)
+    else:
+        rests = (((counts - one).clip(0), one) for one in folds)
+        parts = [_likelihoods(key, *pair, bandwidths, strengths, _prior(key, pair[0])) for pair in rests]
+        likelihoods = np.sum(parts, axis=0)
+    likelihoods, plain = likelihoods[:-1], likelihoods[-1, 0]
     from_usual = abs(np.arange(len(strengths)) - HYPER.usual_prior_strength)
     steps = np.add.outer(np.arange(len(bandwidths))[::-1], from_usual)
     merits = likelihoods - np.where(steps, steps + np.log(comparisons), 0)
     # Rounding settles ties the same way whatever the order of the sums.
     width, strength = divmod(int(merits.round(6).argmax()), len(strengths))
-    plain = _class_shares(counts)
-    gain = likelihoods[width, strength] - np.log(plain[1] / (1 - plain[0] + plain[1])) @ _class_sums(counts)
     chosen = float(strengths[strength]), float(bandwidths[width])
-    return SmoothedTable(table, versions[width], prior, *chosen, float(gain))
+    gain = float(likelihoods[width, strength] - plain)
+    return SmoothedTable(table, _kernel_counts(key, counts, chosen[1]), prior, *chosen, gain)
+
+
+def _likelihoods(
+    key: Key,
+    counts: Floats,
+    tested: Floats | None,
+    bandwidths: Sequence[float],
+    strengths: Floats,
+    prior: Prior,
+) -> Floats:
+    """Of the `tested` counts, or else of each row left out, as [bandwidth, strength].
+
+    A last line has the likelihood under the prior alone.
+    """
+    own, tested = (1, counts) if tested is None else (0, tested)
+    slots, classes = np.divmod(np.flatnonzero(tested), counts.shape[1])
+    weights, shares = tested[slots, classes], (prior.loo_shares if own else prior.shares)[slots, classes]
+    own_pseudocounts = strengths[:, None] * shares
+    all_pseudocounts = strengths[:, None] * (1 - prior.shares[slots, classes] + shares)
+    likelihoods = np.empty((len(bandwidths) + 1, len(strengths)))
+    for line, bandwidth in zip(likelihoods, bandwidths, strict=False):
+        version = _kernel_counts(key, counts, bandwidth)
+        probabilities = np.maximum(version[slots, classes] - own, 0) + own_pseudocounts
+        probabilities /= np.maximum(row_sums(version)[slots] - own, 0) + all_pseudocounts
+        line[:] = np.log(probabilities, out=probabilities) @ weights
+    likelihoods[-1] = np.log(own_pseudocounts[0] / all_pseudocounts[0]) @ weights
+    return likelihoods
 
 
 def smoothed(table: Table, prior_strength: float, bandwidth: float) -> SmoothedTable:

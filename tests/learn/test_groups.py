@@ -1,0 +1,103 @@
+"""Rows of one person are left out together, and what is known of a person still counts."""
+
+import numpy as np
+import polars as pl
+import pytest
+from tables import chances
+
+import tallybayes as tb
+from tallybayes.learn.tuned.hyperparameters import HYPER
+from tallybayes.sklearn import NaiveBayes
+
+
+def panel(people, seed=0, years=8):
+    """Each person has a lasting leaning, and measurements that hardly change and so give them away."""
+    dice = np.random.default_rng(seed)
+    who = np.tile(np.arange(people), years)
+    traits = dice.normal(size=(people, 5))[who] + dice.normal(0, 0.02, (len(who), 5))
+    lean = 1.5 * traits[:, 0] + 3 * dice.normal(size=people)[who]
+    return pl.DataFrame(traits).with_columns(
+        person_id=who + 10_000 * seed, y=lean + dice.logistic(size=len(who)) > 0
+    )
+
+
+TABLE, LATER, STRANGERS = panel(400)[:2400], panel(400)[2400:], panel(2000, seed=1, years=2)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tb.train(TABLE)
+
+
+def check_holds_for_strangers(model):
+    result = model.test(STRANGERS)
+    assert result.log_loss < 0.66
+    assert model.summary.outlook.auc == pytest.approx(result.auc, abs=0.06)
+
+
+def test_an_id_that_repeats_gives_figures_for_new_and_known_people(model):
+    check_holds_for_strangers(model)
+    known = model.test(LATER)
+    assert known.log_loss < 0.45
+    assert model.summary.outlook.known_groups.log_loss == pytest.approx(known.log_loss, abs=0.05)
+    assert "On rows with a new person_id" in str(model)
+    assert "On further rows of a known person_id" in str(model)
+
+
+def test_evaluate_keeps_each_person_in_one_fold_unless_the_kind_is_set(model):
+    result = tb.evaluate(TABLE, folds=4)
+    assert result.auc == pytest.approx(model.test(STRANGERS).auc, abs=0.06)
+    assert "a known 'person_id'" in " ".join(result.notes)
+    assert tb.evaluate(TABLE, folds=3, kinds={"person_id": "categorical"}).auc > 0.85
+
+
+def test_an_id_that_is_left_out_still_groups_the_rows():
+    model = tb.train(TABLE, ignore="person_id")
+    check_holds_for_strangers(model)
+    assert model.update(LATER.drop("person_id")).summary.rows == 3200
+
+
+def test_a_group_by_hand_has_any_name_and_is_no_input():
+    table = TABLE.rename({"person_id": "who"})
+    model = tb.train(table, by_group="who")
+    check_holds_for_strangers(model)
+    estimator = NaiveBayes(by_group="who").fit(table.drop("y"), table["y"])
+    assert estimator.predict_proba(table.drop("y")) == pytest.approx(chances(model, table), abs=1e-6)
+
+
+def test_groups_that_the_sample_parts_are_not_learned_by_heart(monkeypatch):
+    monkeypatch.setitem(vars(HYPER), "most_sample_rows", 1000)
+    model = tb.train(TABLE)
+    check_holds_for_strangers(model)
+    assert model.test(LATER).log_loss < 0.45
+
+
+def test_groups_survive_saving_and_updates(tmp_path):
+    tb.train(TABLE[:800]).save(tmp_path / "model.json")
+    model = tb.load(tmp_path / "model.json")
+    for start in range(800, 2400, 400):
+        model = model.update(TABLE[start : start + 400])
+    assert model.test(STRANGERS).log_loss < 0.66
+    assert model.test(LATER).log_loss < 0.45
+
+
+def test_ids_that_say_nothing_get_no_table():
+    table = TABLE.with_columns(pl.col("person_id").shuffle(0))
+    assert tb.train(table).summary.outlook.known_groups is None
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("region_code", np.arange(2400) % 8), ("claims_number", np.random.default_rng(0).geometric(0.1, 2400))],
+)
+def test_a_few_codes_or_a_count_are_no_group(name, values):
+    assert tb.train(TABLE.drop("person_id").with_columns(**{name: values}), "y").summary.group is None
+
+
+def test_a_lookup_table_with_few_rows_for_each_key_is_learned_by_heart():
+    dice = np.random.default_rng(0)
+    products = pl.DataFrame({"price": dice.random(300), "y": dice.integers(0, 3, 300)})
+    products = products.with_columns(product=pl.format("p{}", pl.int_range(300)))
+    model = tb.train(pl.concat([products] * 3), "y")
+    assert model.test(products).accuracy == 1
+    assert model.summary.outlook.accuracy < 0.45 < 0.99 < model.summary.outlook.known_groups.accuracy
