@@ -13,7 +13,7 @@ from tallybayes.analysis.predictions.explaining import reasons_for
 from tallybayes.api.results import Explanation, Prediction
 from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Row
+from tallybayes.core.keys import OTHER, Row, Words
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.sources import match_column, read_cell
@@ -26,6 +26,7 @@ class _Form:
     fields: list[tuple[Any, str, Reading]]  # The name given, the model's name, and how to read the value.
     unknown: tuple[str, ...]
     scorer: Scorer
+    texts: list[Words]
 
 
 class RowPredictor:
@@ -55,6 +56,11 @@ class RowPredictor:
             f"Training had {listed(key.names)}."
             for key in form.scorer.levels
             if key.slot(row) == OTHER
+        ]
+        notes += [
+            f"No word of {key.column} was seen in training, so the text says little."
+            for key in form.texts
+            if key.knows_no_word(str(row[key.column] or ""))
         ]
         scored, points = form.scorer.score_row(row), self._fitted.points
         probabilities = scored.probabilities
@@ -98,4 +104,5 @@ class RowPredictor:
                 f"The model has no column {unlisted[0]!r}. {suggestion(unlisted[0], readings)}"
             )
         fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
-        return _Form(fields, unknown, fitted.scorer_without(unknown) if unknown else fitted.scorer)
+        scorer = fitted.scorer_without(unknown) if unknown else fitted.scorer
+        return _Form(fields, unknown, scorer, [one.key for one in scorer.terms if isinstance(one.key, Words)])

@@ -48,7 +48,7 @@ def folded_words(cells: pl.Series | Coded) -> FoldedWords:
     # Cutting at spaces is cheap, and most chunks recur, so the rest is done once for each distinct chunk.
     texts = cells.labels if isinstance(cells, Coded) else cells.to_list()
     chunks, chunk_codes, chunk_ends = split_each((text or "" for text in texts), str.split)
-    typed, codes, ends = split_each(chunks, _word_pattern().findall)
+    typed, codes, ends = split_each(chunks, word_pattern().findall)
     places, owners = _places(ends, chunk_codes)
     rows = np.arange(len(texts), dtype=np.int32).repeat(chunk_ends[1:] - chunk_ends[:-1]).take(owners)
     words, folded, _ = split_each([typed], fold_words)
@@ -84,7 +84,7 @@ def _places(ends: Ints, runs: Ints) -> tuple[Ints, Ints]:
 
 
 @cache
-def _word_pattern() -> re.Pattern[str]:
+def word_pattern() -> re.Pattern[str]:
     """A run of letters and digits, or any other character. Python's \\w lacks the vowel signs of India."""
     signs = "".join(one for one in map(chr, range(0x300, 0x1800)) if unicodedata.category(one)[0] == "M")
     signs += "\u3099\u309a\ufe0f"

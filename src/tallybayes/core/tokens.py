@@ -1,12 +1,17 @@
 """Text into words."""
 
+import unicodedata
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Coded, Floats, Ints
 from tallybayes.core.dictionary import encode
+from tallybayes.core.folded_words import split_each
+
+_DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,22 @@ def split_words(texts: pl.Series, turkish: bool, marks: bool) -> pl.Series:
     return texts.to_frame().select(text.str.extract_all(r"\w+|[^\w\s]" if marks else r"\w+")).to_series()
 
 
+def words_in(text: str, turkish: bool, marks: bool) -> list[str]:
+    """The same for one cell, without Polars, which is slow for one and hangs in a forked process."""
+    text = unicodedata.normalize("NFKC", text).replace("İ", "i").replace("i\u0307", "i")
+    text = (text.replace("I", "ı") if turkish else text).lower()
+    words = []
+    for is_word, run in groupby(text.translate(_DIGITS_AS_ZERO) if marks else text, _is_word_character):
+        words += ["".join(run)] if is_word else [one for one in run if marks and not one.isspace()]
+    return words
+
+
+def _is_word_character(character: str) -> bool:
+    """Unicode's \\w, which unlike Python's has the combining marks."""
+    category = unicodedata.category(character)
+    return category[0] in "LM" or category in ("Nd", "Nl", "Pc") or character in "\u200c\u200d"
+
+
 def tokenise(texts: pl.Series, turkish: bool, marks: bool) -> Tokens:
     if texts.dtype != pl.String:
         counted, lengths = _flattened(texts)
@@ -43,6 +64,9 @@ def tokenise(texts: pl.Series, turkish: bool, marks: bool) -> Tokens:
         words = encode(counted.struct["word"])
         named = Coded([f"column_{number}" for number in words.labels], words.codes)
         return Tokens(named, np.repeat(np.arange(len(texts)), lengths), amounts)
+    if len(texts) == 1:
+        found, codes, _ = split_each([words_in(texts[0] or "", turkish, marks)], iter)
+        return Tokens(Coded(found, codes), np.zeros(len(codes), np.intp))
     # Cutting at spaces is cheap, and most pieces recur, so the rest is done once for each distinct piece.
     flat, lengths = _flattened(texts.str.split(" "))
     pieces = encode(flat)

@@ -39,6 +39,7 @@ def tuned_model(
     # A sum over words has no natural zero, so the bias that offsets it goes with it. A blank text then
     # leaves the prior. Where training had blank texts, the table of lengths has learned what they mean.
     texts = [term for term, one in zip(terms, features, strict=True) if _is_always_written(one.table)]
+    texts = [term for term in texts if not term.is_silent]
     for term in texts:
         term.coefficients[0, Words.WRITTEN] = biases / len(texts)
     start = log(priors(plan, classes, totals))

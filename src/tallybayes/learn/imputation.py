@@ -40,7 +40,7 @@ def with_imputation(
     imputation = Imputation(
         log(fitted.priors), columns, np.array([_mean(term, table) for term, table in pairs])
     )
-    if sample is None or (earlier and sample.size < HYPER.imputation_rows / 5):
+    if sample is None or len(columns) == 1 or (earlier and sample.size < HYPER.imputation_rows / 5):
         imputation = _carried_over(imputation, earlier)
     else:
         imputation = _Trial(fitted, imputation, sample).fitted()

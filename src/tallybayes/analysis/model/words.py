@@ -11,6 +11,7 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 
 _KEYWORDS = 8
+_LEAST_LEAN = 0.2  # In log odds. Words such as "the" lean a little, and would win by being common.
 
 
 def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
@@ -39,7 +40,7 @@ def keywords(term: Term, table: Table) -> list[list[str]]:
     if scores.shape[1] < 2:
         return [[]]
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    merits = (first - second) * np.log1p(counts)
+    merits = (first - second) * np.sqrt(counts) * (first - second > _LEAST_LEAN)
     found: list[list[str]] = [[] for _ in scores.T]
     order = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits > 0)]
     for at, favoured in zip(order.tolist(), scores.argmax(axis=1)[order].tolist(), strict=True):

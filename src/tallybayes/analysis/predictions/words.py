@@ -89,10 +89,12 @@ def _entries(term: Term, placed: Placed) -> tuple[Sequence[str], Ints, Ints, Int
 def _written(term: Term, placed: Placed, text: str, fractions: Fractions | None) -> list[_Part]:
     names, _, codes, slots, scores = _entries(term, placed)
     tokens = [names[code] for code in codes.tolist()]
-    # Standing first or last is a pair with nothing, which a reader would count with the word.
+    # A pair with a punctuation mark, or with the text's start or end, is no phrase. It counts with its word.
+    entry_of = {token: entry for entry, token in enumerate(tokens)}
     for entry, token in enumerate(tokens):
-        if token != token.strip():
-            scores[tokens.index(token.strip())] += scores[entry]
+        words = [word for word in token.split() if word[0].isalnum()]
+        if " " in token and len(words) < 2:
+            scores[entry_of[(words or token.split())[0]]] += scores[entry]
             scores[entry] = 0
     typed = _as_typed(text, placed.texts) if isinstance(placed, PlacedText) else {}
     parts: list[_Part] = [

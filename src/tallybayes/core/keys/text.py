@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tallybayes.core.batch import Batch, Coded
-from tallybayes.core.folded_words import FoldedWords, folded_words
+from tallybayes.core.folded_words import FoldedWords, fold_words, folded_words, word_pattern
 from tallybayes.core.keys.base import BLANK, Placed, Placer
 from tallybayes.core.keys.words import Words
 from tallybayes.core.reading import CellType
@@ -37,6 +37,9 @@ class Text(Words, frozen=True):
     @property
     def title(self) -> str:
         return f"{self.column} (words)" if self.of_levels else self.column
+
+    def words_in(self, text: str) -> list[str]:
+        return fold_words(word_pattern().findall(text))
 
     def place(self, batch: Batch) -> PlacedText:
         return self.place_words(self._words(batch))

@@ -9,7 +9,7 @@ from tallybayes.core.errors import CellError
 from tallybayes.core.keys.base import BLANK, Placed, Placer
 from tallybayes.core.keys.levels import Vocabulary
 from tallybayes.core.reading import CellType
-from tallybayes.core.tokens import Tokens, tokenise
+from tallybayes.core.tokens import Tokens, tokenise, words_in
 
 
 class Words(Vocabulary, frozen=True):
@@ -36,6 +36,14 @@ class Words(Vocabulary, frozen=True):
 
     def tokens(self, batch: Batch) -> Tokens:
         return tokenise(batch.texts(self.column), self.turkish, self.marks)
+
+    def words_in(self, text: str) -> list[str]:
+        return words_in(text, self.turkish, self.marks)
+
+    def knows_no_word(self, text: str) -> bool:
+        """Whether the text has words, and all are new. Punctuation does not count."""
+        words = [word for word in self.words_in(text) if word[0].isalnum()]
+        return bool(words) and self.slot_by_spelling.keys().isdisjoint(words)
 
     def place(self, batch: Batch) -> Placed:
         tokens = self.tokens(batch)

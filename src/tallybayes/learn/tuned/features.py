@@ -135,10 +135,13 @@ def select_features(
 
 
 def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> list[Feature]:
-    return [
-        Feature(one.table, one.estimate, texts.get(one.key.column)) if isinstance(one.key, Text) else one
-        for one in features
-    ]
+    """A text that has no fit says nothing."""
+
+    def joined(one: Feature) -> Feature:
+        text = texts.get(one.key.columns[0])
+        return Feature(one.table, one.estimate if text else silent_term(one.table), text)
+
+    return [joined(one) if isinstance(one.key, Text) else one for one in features]
 
 
 def saved_features(tables: Sequence[Table], plan: Plan, tuning: Tuning) -> list[Feature]:

@@ -50,6 +50,7 @@ class Hyperparameters:
     # The n-grams of a text
     folds: int = 5  # Of a text or of groups. With fewer, the final fit is much sharper than those judged.
     text_alone_rows: int = 1_500  # Held-out rows enough for a few coefficients, where there are only texts.
+    text_evidence: float = 2.5  # In standard errors, for the words of a category to count.
     ngram_steps: int = 16  # Of L-BFGS. More lower the error by a tenth of a point at most.
     ngram_penalty: float = 0.47  # Over the root of the number of classes, since each then has fewer texts.
     ngram_margin: float = 4  # In log odds. It keeps texts that are only just right in the loss.
