@@ -47,7 +47,8 @@ def words_in(text: str, turkish: bool, marks: bool) -> list[str]:
     text = (text.replace("I", "ı") if turkish else text).lower()
     words = []
     for is_word, run in groupby(text.translate(_DIGITS_AS_ZERO) if marks else text, _is_word_character):
-        words += ["".join(run)] if is_word else [one for one in run if marks and not one.isspace()]
+        part = "".join(run)
+        words += [part] if is_word else [one for one in part if marks and not one.isspace()]
     return words
 
 
