@@ -20,6 +20,7 @@ predict model.json customers.csv --reasons 2 -o predictions.xlsx
 predict model.json predictions.xlsx -o again.parquet
 explain staff.json Maaş=3000
 test model.json again.parquet
+drift model.json again.parquet --strict
 evaluate customers.csv --folds 3 --compare
 report customers.csv --folds 3 -o report.html
 update staff.json staff.csv -o more.json

@@ -102,8 +102,8 @@ def test_show_gives_counts_by_value_and_class():
 
 def test_update_and_merge():
     run("merge", "tennis.json", "tennis.json", "-o", "twice.json")
-    run("update", "tennis.json", "tennis.csv")
-    assert fields("show", "tennis.json") == fields("show", "twice.json")
+    run("update", "tennis.json", "tennis.csv", "-o", "updated.json")
+    assert fields("show", "updated.json") == fields("show", "twice.json")
     assert fields("show", "twice.json")["rows"] == 28
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from tallybayes.analysis.drift.samples import shift_notes
 from tallybayes.analysis.notes import issue_notes
 from tallybayes.analysis.predictions.batches import DataIssues, added_names, scored_parts
 from tallybayes.analysis.predictions.decisions import Decision
@@ -72,7 +73,7 @@ def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: Ra
     for frame, found in rows.map(predictor, raw, stages("Predicting"), most_rows):
         issues += found
         yield frame
-    notes = [*source.notes, *issue_notes(issues, predictor.fitted.plan)]
+    notes = [*source.notes, *issue_notes(issues, predictor.fitted.plan), *shift_notes(predictor.fitted, rows)]
     if predictor.names[0] != "prediction":
         notes.append(
             f"The data already uses a name that is added, so the prediction is in {predictor.names[0]!r}."

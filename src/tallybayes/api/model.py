@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import polars as pl
@@ -19,7 +20,7 @@ from tallybayes.api.options import ReadKeywords, read_options
 from tallybayes.api.results import Explanation, ModelSummary, Prediction, Shown, TestResult, as_json
 from tallybayes.api.testing import run_test
 from tallybayes.core.errors import OptionError, TallybayesError
-from tallybayes.core.files import refuse_overwriting
+from tallybayes.core.files import refuse_overwriting, user_path
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.progress import Stages, quietly
@@ -32,6 +33,7 @@ from tallybayes.sources.source import Cluster
 from tallybayes.storage import model_file
 
 if TYPE_CHECKING:
+    from tallybayes.api.drifting import Drift
     from tallybayes.api.plotting import Charts
 
 Columns: TypeAlias = str | Sequence[str]
@@ -45,6 +47,7 @@ class Model(Shown):
         self.notes = list(notes)  # What training skipped, merged or assumed. They are not saved.
         self._read = f"{source.name}: {source.description}" if source else None
         self._data_paths = source.paths if source else ()
+        self._loaded: tuple[Path, int] | None = None  # The file that it stems from, and that model's repeats.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_bytes, (model_file.encode(self.fitted),)
@@ -79,7 +82,7 @@ class Model(Shown):
     ) -> "Model":
         """The same model with these saved in it. `costs={}` goes back to the likeliest class."""
         model = Model(with_decision(self.fitted, costs, threshold, positive), self.notes)
-        model._read, model._data_paths = self._read, self._data_paths
+        model._read, model._data_paths, model._loaded = self._read, self._data_paths, self._loaded
         return model
 
     @cached_property
@@ -197,11 +200,27 @@ class Model(Shown):
             rival = Entrant(opened, other.decision(costs, threshold, positive))
         return run_test(fitted, source, decision, progress, by=by, rival=rival)
 
+    def drift(
+        self,
+        data: object,
+        *,
+        by: str | None = None,
+        progress: Stages = quietly,
+        **options: Unpack[ReadKeywords],
+    ) -> "Drift":
+        """How the rows differ from the training rows, and what that does. They need no target."""
+        from tallybayes.api.drifting import run_drift
+
+        source = open_for(self.fitted, data, read_options(options))
+        return run_drift(self.fitted, source, self._decision, by, progress)
+
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[ReadKeywords]) -> "Model":
         """A new model that has also counted these rows."""
         from tallybayes.api.training import update
 
-        return update(self.fitted, open_for(self.fitted, data, read_options(options)), progress)
+        model = update(self.fitted, open_for(self.fitted, data, read_options(options)), progress)
+        model._loaded = self._loaded
+        return model
 
     def to_sql(
         self,
@@ -225,6 +244,12 @@ class Model(Shown):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         refuse_overwriting(path, self._data_paths)
+        file, repeats = self._loaded or (None, 0)
+        if file == user_path(path).resolve() and self.fitted.baseline.repeats > repeats:
+            raise TallybayesError(
+                f"{path} already holds those rows, so it is left as it was. "
+                "To count them twice on purpose, save under another name."
+            )
         model_file.write(self.fitted, path)
 
     def blocks(self, in_full: bool = False) -> Iterator[Block]:
@@ -241,7 +266,9 @@ class Model(Shown):
 def load(path: str | os.PathLike[str]) -> Model:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"load takes the path of a model file, not a {type(path).__name__}.")
-    return Model(model_file.read(path))
+    model = Model(model_file.read(path))
+    model._loaded = user_path(path).resolve(), model.fitted.baseline.repeats
+    return model
 
 
 def _from_bytes(content: bytes) -> Model:

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tallybayes.analysis.drift.samples import shift_notes
 from tallybayes.analysis.grouping import Grouping, grouping_for
-from tallybayes.analysis.notes import issue_notes, small_class_notes, unseen_class_notes, weight_notes
+from tallybayes.analysis.notes import (
+    SEEN_ROWS,
+    issue_notes,
+    small_class_notes,
+    unseen_class_notes,
+    weight_notes,
+)
 from tallybayes.analysis.performance.comparing import comparison_of
 from tallybayes.analysis.performance.metrics import metrics_of
 from tallybayes.analysis.performance.outcomes import OnRows, Outcomes
@@ -52,12 +59,29 @@ def run_test(
     result = TestResult(
         **_fields(tested.whole, entrants), by=grouping.column if grouping else None, groups=groups
     )
-    notes = [*source.notes, *weight_notes(weight), *_notes(result, fitted)]
+    notes = [
+        *source.notes,
+        *weight_notes(weight),
+        *_notes(result, fitted),
+        *shift_notes(fitted, rows, weight),
+    ]
+    if rows.whole and was_learned(fitted, source):
+        notes.insert(0, SEEN_ROWS)
     if rival and result.against:
         notes += [
             f"The other model: {note}" for note in _notes(result.against, rival.fitted) if note not in notes
         ]
     return replace(result, notes=log_notes(notes))
+
+
+def was_learned(fitted: Fitted, source: Source) -> bool:
+    """Whether the model was trained or updated on this very table. That takes a pass over its rows."""
+    readings = fitted.plan.readings()
+    if not (fitted.baseline.fingerprints and all(find_column(name, source.columns) for name in readings)):
+        return False
+    from tallybayes.learn.fingerprints import fingerprint_of
+
+    return fingerprint_of(fitted, Rows(source, readings)) in fitted.baseline.fingerprints
 
 
 def _check_classes(outcomes: Outcomes, source: Source, target: str) -> None:

@@ -19,7 +19,9 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import Label
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn import merging, training, updating
+from tallybayes.learn.baselines import baseline_of, merged_baseline, updated_baseline
 from tallybayes.learn.classes import check_classes
+from tallybayes.learn.fingerprints import Summarised
 from tallybayes.learn.notes import model_notes, new_class_notes, target_notes
 from tallybayes.learn.passes import Counted, planning_sample
 from tallybayes.learn.planning import plan_for
@@ -41,10 +43,12 @@ def train(
     requested, reading = train_options(target, options)
     source = open_source(data, reading)
     plan, rows = plan_for(source, requested)
-    trained = training.train(rows, plan, progress, with_outlook=True)
+    summarised = Summarised(rows)
+    trained = training.train(summarised, plan, progress, with_outlook=True)
     fitted = with_decision(trained.fitted, costs or None, threshold, positive)
     if held_out := trained.held_out():
         fitted = replace(fitted, outlook=outlook_of(fitted, held_out, trained.known_groups))
+    fitted = replace(fitted, baseline=baseline_of(fitted, summarised, held_out))
     leaks = giveaways(plan, planning_sample(rows, plan))
     notes = [*target_notes(target, plan), *model_notes(fitted), *leak_notes(leaks, plan.target)]
     return _logged(finished(fitted, trained.counted, source, notes))
@@ -56,10 +60,15 @@ def update(fitted: Fitted, source: Source, progress: Stages) -> Model:
         fitted = replace(
             fitted, plan=replace(plan, group=None)
         )  # An id that was left out need not come again.
-    trained = updating.update(fitted, Rows(source, fitted.plan.readings()), progress)
+    rows = Summarised(Rows(source, fitted.plan.readings()))
+    trained = updating.update(fitted, rows, progress)
     check_classes(fitted.classes, trained.counted.tally.classes, trained.fitted.classes, source.name)
     notes = [*new_class_notes(fitted, trained.fitted), *model_notes(trained.fitted)]
-    return _logged(finished(with_decision_of(fitted, trained.fitted), trained.counted, source, notes))
+    baseline = updated_baseline(fitted, trained.fitted, rows, trained.counted.tally)
+    if baseline.repeats > fitted.baseline.repeats:
+        notes.append(f"The model already held the rows of {source.name}. The new model counts them twice.")
+    updated = replace(with_decision_of(fitted, trained.fitted), baseline=baseline)
+    return _logged(finished(updated, trained.counted, source, notes))
 
 
 def finished(fitted: Fitted, counted: Counted, source: Source, notes: Iterable[str] = ()) -> Model:
@@ -88,4 +97,8 @@ def merge(models: Iterable[Model | str | os.PathLike[str]]) -> Model:
                 "Give both the same `costs=`, `threshold=` and `positive=` with `update`."
             )
     fitted = with_decision_of(deciding, merging.merge(parts, names))
-    return Model(fitted, log_notes(model_notes(fitted)))
+    fitted = replace(fitted, baseline=merged_baseline([part.baseline for part in parts]))
+    notes = list(model_notes(fitted))
+    if fitted.baseline.repeats > sum(part.baseline.repeats for part in parts):
+        notes.append("Some of these models learned from the same table. Its rows now count twice.")
+    return Model(fitted, log_notes(notes))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tallybayes.core.baseline import Baseline
 from tallybayes.core.batch import Floats
 from tallybayes.core.imputation import Imputation
 from tallybayes.core.keys import Levels
@@ -50,6 +51,7 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     state: State | None = None
     decision: SavedDecision | None = None
     absent: frozenset[str] = frozenset()  # Columns to take as unknown in every row. Never saved.
+    baseline: Baseline = Baseline()
 
     @cached_property
     def labels(self) -> list[Label]:
@@ -73,6 +75,12 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     @cached_property
     def priors(self) -> Floats:
         return priors(self.plan, self.classes, self.totals)
+
+    @cached_property
+    def class_weights(self) -> Floats:
+        """What turns the classes' shares of the rows into the priors, where those were set by hand."""
+        weights: Floats = self.priors / self.totals * self.totals.sum()
+        return weights if self.plan.settings.priors else np.ones(len(weights))
 
     @cached_property
     def counts(self) -> tuple[Table, ...]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tallybayes.core.baseline import Histogram, slot_sizes
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import LARGEST, Bins, Key
@@ -38,6 +39,12 @@ def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measu
     return Bins(
         column, tuple(edges.tolist()), measure, not (values % (DAY if measure == "time" else 1)).any()
     )
+
+
+def histogram_of(column: str, sample: Labelled, measure: Measure = "value") -> Histogram:
+    """In at most ten bins."""
+    key = equal_bins(column, sample, Settings(method="classic"), measure)
+    return Histogram(key, slot_sizes(key, sample.batch, sample.weights))
 
 
 def _gaps(values: Floats, reach: int) -> Ints:

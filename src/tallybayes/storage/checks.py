@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from tallybayes.core.baseline import SCORE, Baseline
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import require
 from tallybayes.core.fitted import Fitted, SavedDecision
@@ -51,6 +52,7 @@ def check(fitted: Fitted) -> None:
         require(sound and 1e-9 <= points.odds <= 1e9 and 1e-9 <= points.doubling <= 1e9, "bad points")
     if fitted.reweighting:
         _check_reweighting(fitted.reweighting, fitted.terms, classes)
+    _check_baseline(fitted.baseline, types)
     if fitted.decision:
         _check_decision(fitted.decision, fitted.classes.names)
     if fitted.state:
@@ -73,6 +75,14 @@ def _check_plan(plan: Plan) -> None:
     named = {column.name for column in plan.columns if column.kind != IGNORE}
     require(named == inputs.keys() != set(), "the plan's columns are not those that it reads")
     require(len(plan.kinds.keys() - {plan.target}) == len(plan.columns), "a column stands twice")
+
+
+def _check_baseline(baseline: Baseline, types: Mapping[str, CellType]) -> None:
+    for name, (low, high) in baseline.ranges.items():
+        require(types.get(name) in ("number", "date") and -1e101 < low <= high < 1e101, "bad ranges")
+    for one in filter(None, [*baseline.histograms, baseline.scores]):
+        one.key.check({SCORE: "number"} if one is baseline.scores else types)
+        require(_numbers(one.sizes, (one.key.size,), 0, 1e40) and one.sizes.any(), "bad histograms")
 
 
 def _check_decision(decision: SavedDecision, classes: tuple[str, ...]) -> None:

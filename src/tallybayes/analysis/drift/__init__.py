@@ -1,0 +1,1 @@
+"""Are new rows like the training rows?"""

@@ -1,0 +1,84 @@
+"""What a shift does to predictions: rows are scored as they are, and with the column as in training."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallybayes.analysis.drift.reference import Reference
+from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.core.batch import Batch, Cells, Coded, Floats, Ints
+from tallybayes.core.keys import Bins, Levels, Numeric
+
+
+@dataclass(frozen=True)
+class Effect:
+    moved: float  # How far a row's probabilities move on average, from 0 to 1.
+    changed: float  # The share of the rows that get another class.
+    flagged: float | None  # With two classes: how much it adds to the share that get the positive one.
+
+
+def effect_of(now: Floats, restored: Floats, decision: Decision, weights: Floats | None) -> Effect:
+    """From the probabilities of the same rows, as [class, row]."""
+    chosen, otherwise = decision.choose(now), decision.choose(restored)
+    gained = (chosen == decision.positive).astype(float) - (otherwise == decision.positive)
+    moved, changed, flagged = np.average(
+        [np.abs(now - restored).sum(axis=0) / 2, chosen != otherwise, gained], 1, weights
+    ).tolist()
+    return Effect(moved, changed, None if decision.positive is None else flagged)
+
+
+def can_restore(reference: Reference) -> bool:
+    return reference.key.reads != "text"
+
+
+def restored(batch: Batch, references: Iterable[Reference]) -> Batch:
+    """The rows with these columns spread as in training, by changing as few cells as that takes."""
+    random = np.random.default_rng(0)
+    cells = {one.column: _restored(one, batch, random) for one in references}
+    return replace(batch, cells={**batch.cells, **cells})
+
+
+def _restored(reference: Reference, batch: Batch, random: np.random.Generator) -> Cells:
+    """Rows leave the lines that have too many, and draw a value from the lines that have too few."""
+    if reference.fine is None:
+        return _on_a_bell_curve(reference, batch.size, random)
+    fine, sizes = reference.fine
+    slots, lines = reference.key.place(batch).slots, reference.key.slots_for(fine)  # type: ignore[arg-type]
+    now = np.bincount(slots, minlength=reference.key.size) / batch.size
+    before = reference.sizes / reference.sizes.sum()
+    leaves = random.random(batch.size) * now[slots] > before[slots]
+    if reference.range_key:
+        leaves |= np.isin(reference.range_key.place(batch).slots, (1, 3))
+    leaving = np.flatnonzero(leaves)
+    room = sizes * ((before - now).clip(0) / before.clip(1e-300))[lines]
+    room = room if room.any() else sizes
+    drawn = random.choice(fine.size, len(leaving), p=room / room.sum())
+    if isinstance(fine, Levels):
+        return _with_levels(batch.levels(fine.column), leaving, fine, drawn)
+    numbers = batch.numbers(fine.column).copy()
+    numbers[leaving] = _typical_numbers(fine, reference.range)[drawn]
+    return numbers
+
+
+def _on_a_bell_curve(reference: Reference, size: int, random: np.random.Generator) -> Floats:
+    key = reference.key
+    assert isinstance(key, Numeric)
+    assert reference.moments
+    x = random.normal(reference.moments[0], reference.moments[1] ** 0.5, size)
+    x = np.exp(x.clip(-200, 200)) if key.log else x if key.negative else x.clip(0)
+    return x if key.fractional else x.round()
+
+
+def _with_levels(cells: Coded, rows: Ints, key: Levels, slots: Ints) -> Coded:
+    codes = cells.codes.astype(np.intp)
+    codes[rows] = len(cells.labels) + np.arange(len(rows))
+    return Coded([*cells.labels, *(key.label(slot) if slot else None for slot in slots.tolist())], codes)
+
+
+def _typical_numbers(key: Bins, span: tuple[float, float] | None) -> Floats:
+    """For each slot. They stay within training's range, since a kind may forbid any others."""
+    centres = key.centres
+    if span and key.edges:
+        centres = centres.clip(span[0] / 2 + key.edges[0] / 2, span[1])
+    return np.concatenate([[np.nan], centres.round() if key.whole else centres])

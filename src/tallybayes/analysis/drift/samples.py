@@ -1,0 +1,53 @@
+"""A quick look at a few rows, by which `predict` and `test` notice gross shifts."""
+
+from collections.abc import Sequence
+
+from tallybayes.analysis.drift.counts import in_groups
+from tallybayes.analysis.drift.reference import Reference, references_of
+from tallybayes.analysis.drift.shifts import Shift, Tables, main_change, shift_of
+from tallybayes.core.baseline import is_far, some_rows
+from tallybayes.core.counting import Labelled, count
+from tallybayes.core.fitted import Fitted
+from tallybayes.sources import Rows
+
+SHIFT_REMEDY = "Check where it comes from. `drift` shows what that does to the predictions."
+_SAMPLE_ROWS = 4_000
+_SAMPLE_CELLS = 400_000
+_GROSS = 0.5  # A PSI.
+_MOST_NOTES = 5
+
+
+def bounded_sample(fitted: Fitted, rows: Rows, weight: str | None, most: int = _SAMPLE_ROWS) -> Labelled:
+    """Rows from all over the source."""
+    cells = rows.source.sample.cells
+    most = min(most, max(_SAMPLE_CELLS // max(len(rows.column_of), len(fitted.base)), 200))
+    batch = rows.sample() if rows.whole else rows.converter.batch(cells[some_rows(cells.height, most)], 0)
+    return in_groups(batch.take(some_rows(batch.size, most)) if batch.size > most else batch, weight)
+
+
+def shifts_in(
+    fitted: Fitted, references: Sequence[Reference], sample: Labelled
+) -> tuple[list[tuple[Reference, Shift]], Tables]:
+    if not sample.batch.size:
+        return [], {}
+    tables = {one.key: one for one in count(sample, [key for one in references for key in one.keys]).tables}
+    return [(one, shift_of(one, fitted, tables, sample.batch.size)) for one in references], tables
+
+
+def shift_notes(fitted: Fitted, rows: Rows, weight: str | None = None) -> list[str]:
+    """For rows that have been scored, so that none of their cells is refused."""
+    sample = bounded_sample(fitted, rows, weight, _SAMPLE_ROWS // 4)
+    used = set(fitted.scorer.columns).intersection(rows.column_of)
+    found, tables = shifts_in(fitted, [one for one in references_of(fitted) if one.column in used], sample)
+    return [
+        f"Column {one.column!r} has shifted: {main_change(one, tables)}. {SHIFT_REMEDY}"
+        for one, shift in sorted(found, key=lambda pair: -pair[1].size)
+        if shift.is_real(len(found), _GROSS) or _lies_far(one, sample)
+    ][:_MOST_NOTES]
+
+
+def _lies_far(reference: Reference, sample: Labelled) -> bool:
+    """A few rows prove no shift, but most of them may still lie far outside training's range."""
+    if not reference.range or reference.is_date:
+        return False
+    return bool(is_far(sample.batch.numbers(reference.column), reference.range).mean() > 0.5)

@@ -1,0 +1,188 @@
+import json
+import math
+import sqlite3
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from msgspec.structs import replace
+from tables import independent, mixed
+
+import tallybayes as tb
+from tallybayes.cli.program import program
+from tallybayes.core.baseline import Baseline
+
+NEW = mixed(4000, seed=1).drop("y")
+
+
+def without_baseline(model):
+    """As a file of format 1 opens."""
+    return tb.Model(replace(model.fitted, baseline=Baseline()))
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    return tb.train(mixed(), "y", threshold=0.7)
+
+
+@pytest.fixture(scope="module", params=["tuned", "classic", "old tuned", "old classic"])
+def model(request, tuned):
+    model = tuned if "tuned" in request.param else tb.train(mixed(), "y", method="classic")
+    return without_baseline(model) if "old" in request.param else model
+
+
+def swapped(table, one, other):
+    return table.rename({one: other, other: one})
+
+
+def blanked(table, name):
+    return table.with_columns(pl.lit(None, table[name].dtype).alias(name))
+
+
+def test_psi_is_the_textbooks():
+    before = pl.DataFrame({"c": [*"a" * 50, *"b" * 30, *"c" * 20], "x": range(100), "y": [*"pq" * 50]})
+    now = pl.DataFrame({"c": [*"a" * 20, *"b" * 30, *"c" * 50], "x": [*range(0, 100, 2), *range(50)]})
+    drift = tb.train(before, "y", kinds={"x": "gaussian"}).drift(now)
+    assert {one.name: one.psi for one in drift.columns} == pytest.approx(
+        {
+            "c": (0.2 - 0.5) * math.log(0.2 / 0.5) + (0.5 - 0.2) * math.log(0.5 / 0.2),
+            "x": 5 * 0.05 * math.log(0.15 / 0.1) - 5 * 0.05 * math.log(0.05 / 0.1),
+        }
+    )
+
+
+def test_it_names_exactly_the_changed_columns(model):
+    for rows in NEW.head(200), NEW:
+        assert model.drift(rows).shifted == []
+        for name in rows.columns:
+            assert model.drift(blanked(rows, name)).shifted == [name]
+        assert model.drift(rows.with_columns(pl.col("noise") * 12)).shifted == ["noise"]
+        for pair in ("noise", "x"), ("colour", "shape"):
+            assert sorted(model.drift(swapped(rows, *pair)).shifted) == list(pair)
+
+
+def test_the_scores_shift_only_with_a_column_that_counts(model):
+    assert model.drift(NEW).score_psi < 0.03
+    assert model.drift(NEW.with_columns(pl.col("x") + 2)).score_psi > 0.3
+
+
+def test_unchanged_batches_raise_no_alarm(model):
+    assert [rows for rows in NEW.iter_slices(200) if model.drift(rows).shifted] == []
+
+
+def test_a_million_unchanged_rows_raise_no_alarm_against_a_small_training_set():
+    million = independent(10**6, seed=1, columns=1)
+    for seed in range(2, 5):
+        drift = tb.train(independent(150, seed, columns=1), "y").drift(million)
+        assert (drift.rows, drift.shifted) == (10**6, [])
+
+
+def test_the_effect_is_what_the_shift_did_and_the_most_harmful_comes_first(tuned):
+    drift = tuned.drift(NEW.with_columns(pl.col("x") + 1, pl.col("noise") * 12))
+    assert drift.shifted == ["x", "noise"]
+    assert drift.columns[0].psi < drift.columns[1].psi
+
+    def flagged(rows):
+        return (tuned.predict(rows)["prediction"] == drift.positive).mean()
+
+    assert drift.flagged == pytest.approx(flagged(NEW.with_columns(pl.col("x") + 1, pl.col("noise") * 12)))
+    assert drift.flagged - drift.effect.flagged == pytest.approx(flagged(NEW), abs=0.03)
+
+
+def test_blanks_unseen_levels_and_numbers_out_of_range_are_counted(tuned):
+    rows = pl.DataFrame({"x": [None, 0.0, 99, -99], "shape": ["oval", "FLAT", "long", "round"]})
+    drift = tuned.drift(NEW.head(4).with_columns(rows))
+    columns = {one.name: one for one in drift.columns}
+    assert (columns["x"].blank, columns["x"].beyond, columns["shape"].unseen) == (0.25, 0.5, 0.25)
+    assert columns["x"].training_blank == pytest.approx(mixed()["x"].null_count() / 3000)
+    assert {one.beyond for one in tuned.drift(mixed()).columns} == {0, None}
+
+
+def test_what_is_to_be_expected_is_no_shift():
+    """Later dates, new names among many, and the true shares of classes that training had rebalanced."""
+
+    def table(start, seed, share):
+        random = np.random.default_rng(seed)
+        y = random.random(2000) < share
+        days = [start + timedelta(int(day)) for day in random.integers(0, 300, 2000)]
+        shops = [f"shop {one}" for one in random.zipf(1.3, 2000)]
+        return pl.DataFrame({"day": days, "shop": shops, "x": random.normal(3 * y), "y": y})
+
+    training = table(date(2024, 1, 1), 0, 0.5)
+    model = tb.train(training, "y", kinds={"shop": "categorical"}, priors={True: 0.05})
+    later = table(date(2025, 1, 1), 1, 0.05)
+    assert model.drift(later).shifted == []
+    assert model.drift(training).shifted == ["x"]
+    assert model.drift(blanked(later, "day")).shifted == ["day"]
+    assert model.drift(later.with_columns(pl.col("shop") + "0 b")).shifted == ["shop"]
+    assert model.drift(table(date(1970, 1, 1), 1, 0.05)).shifted == ["day"]
+
+
+def test_a_flag_that_is_multiplied_and_a_text_that_is_cut():
+    table = mixed(600).select(
+        "y", flag=(pl.col("size") > 1).cast(int), note=pl.format("a {} thing, number {}", "shape", "noise")
+    )
+    for method in "tuned", "classic":
+        model = tb.train(table, "y", method=method, kinds={"note": "text"})
+        assert model.drift(table.with_columns(pl.col("flag") * 12)).shifted == ["flag"]
+        assert model.drift(table.with_columns(pl.col("note").str.head(9))).shifted == ["note"]
+        assert without_baseline(model).drift(blanked(table, "note")).shifted == ["note"]
+
+
+def test_by_period_from_a_database_with_a_status_for_scripts(tuned, tmp_path):
+    months = pl.Series("day", [f"2025-0{1 + row % 4}-15" for row in range(NEW.height)])
+    rows = NEW.with_columns(months).with_columns(x=pl.when(pl.col("day") < "2025-04").then("x"))
+    database = sqlite3.connect(tmp_path / "data.db")
+    database.execute(f"CREATE TABLE t ({', '.join(rows.columns)})")
+    database.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?, ?)", rows.rows())
+    database.commit()
+    database.close()
+    tuned.save(tmp_path / "model.json")
+    command = ["drift", str(tmp_path / "model.json"), f"sqlite:///{tmp_path}/data.db", "--table", "t"]
+    result = CliRunner().invoke(program, [*command, "--by", "day", "--json"])
+    found = [(one["group"], one["rows"], one["shifted"]) for one in json.loads(result.stdout)["groups"]]
+    assert found == [(f"2025-0{month}", 1000, ["x"] * (month == 4)) for month in (1, 2, 3, 4)]
+    assert (result.exit_code, CliRunner().invoke(program, [*command, "--strict"]).exit_code) == (0, 3)
+
+
+def test_predict_and_test_note_a_gross_shift_only(tuned, caplog):
+    tuned.predict(NEW.with_columns(pl.col("x") + 0.3))
+    tuned.predict(NEW.head(3))
+    assert caplog.messages == []
+    tuned.predict(NEW.head(1).with_columns(size=350))
+    assert "'size' has shifted: 100% of the rows lie outside training's range" in caplog.text
+    (note,) = tuned.test(blanked(mixed(30_000, seed=1), "x")).notes
+    assert "'x' has shifted: 100% of the rows are (blank), against 5% in training" in note
+
+
+def test_updates_and_merges_widen_the_range():
+    first, second = mixed(300), mixed(300, seed=1).with_columns(pl.col("noise") + 100)
+    one, other = (tb.train(rows, "y", method="classic") for rows in (first, second))
+    for model in one.update(second), tb.merge([one, other]):
+        drift = model.drift(pl.concat([first, second]))
+        assert (drift.shifted, {column.beyond for column in drift.columns}) == ([], {0, None})
+    assert {column.beyond for column in without_baseline(one).update(second).drift(first).columns} == {None}
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize(
+    ("name", "number", "other"),
+    [
+        ("adult", "capital-gain", "age"),
+        ("bank-marketing", "balance", "age"),
+        ("credit-g", "duration", "age"),
+        ("diabetes", "plas", "mass"),
+        ("telco-churn", "SeniorCitizen", "tenure"),
+    ],
+)
+def test_on_public_tables(shared, name, number, other):
+    table = pl.read_parquet(shared / "tables" / f"{name}.parquet").sample(fraction=1, shuffle=True, seed=0)
+    model, rest = tb.train(table[: table.height // 2]), table[table.height // 2 :]
+    assert sum(bool(model.drift(rest.sample(200, seed=seed)).shifted) for seed in range(20)) <= 1
+    assert model.drift(rest.sample(10**6, with_replacement=True, seed=0)).shifted == []
+    rows = rest.head(200)
+    assert model.drift(blanked(rows, number)).shifted == [number]
+    assert model.drift(rows.with_columns(pl.col(number).cast(float) * 12)).shifted == [number]
+    assert set(model.drift(swapped(rows, number, other)).shifted) == {number, other}
