@@ -23,6 +23,7 @@ test model.json again.parquet
 drift model.json again.parquet --strict
 evaluate customers.csv --folds 3 --compare
 report customers.csv --folds 3 -o report.html
+report model.json again.parquet -o saved.html
 update staff.json staff.csv -o more.json
 merge staff.json more.json -o merged.json
 export model.json --dialect sqlite --table customers

@@ -35,6 +35,7 @@ from tallybayes.storage import model_file
 if TYPE_CHECKING:
     from tallybayes.api.drifting import Drift
     from tallybayes.api.plotting import Charts
+    from tallybayes.api.reporting import ModelReport
 
 Columns: TypeAlias = str | Sequence[str]
 
@@ -213,6 +214,28 @@ class Model(Shown):
 
         source = open_for(self.fitted, data, read_options(options))
         return run_drift(self.fitted, source, self._decision, by, progress)
+
+    def report(
+        self,
+        data: object,
+        *,
+        output: str | os.PathLike[str] | None = None,
+        costs: Costs | None = None,
+        threshold: float | None = None,
+        positive: Label | None = None,
+        progress: Stages = quietly,
+        **options: Unpack[ReadKeywords],
+    ) -> "ModelReport":
+        """A page on this very model: its lines and decision, the rows' drift and, given classes, its test."""
+        from tallybayes.api.reporting import model_report
+
+        source = open_for(self.fitted, data, read_options(options))
+        refuse_overwriting(output, source.paths)
+        model = self.with_decision(costs=costs or None, threshold=threshold, positive=positive)
+        made = model_report(model, source, progress)
+        if output is not None:
+            made.save(output)
+        return made
 
     def update(self, data: object, *, progress: Stages = quietly, **options: Unpack[ReadKeywords]) -> "Model":
         """A new model that has also counted these rows."""

@@ -1,45 +1,60 @@
-"""The report: a model, its cross-validation and their charts, as one HTML file."""
+"""Reports: a model, its results and their charts, as one HTML file."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, Unpack
 
-from tallybayes.analysis.notes import warnings_among
+from tallybayes.analysis.drift.samples import SHIFT_REMEDY
+from tallybayes.analysis.notes import SEEN_ROWS, warnings_among
 from tallybayes.analysis.performance.intervals import intervals_of
 from tallybayes.analysis.predictions.decisions import Costs
+from tallybayes.api.drifting import Drift
 from tallybayes.api.evaluating import evaluate
 from tallybayes.api.model import Model
 from tallybayes.api.notes import log_notes, notes_silenced
 from tallybayes.api.plotting import model_charts, result_charts
 from tallybayes.api.results import Evaluation, Shown, TestResult
+from tallybayes.api.testing import was_learned
 from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.api.training import train
 from tallybayes.core.files import refuse_overwriting, replacing
-from tallybayes.core.plan import Label
+from tallybayes.core.plan import Label, Plan
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.learn.passes import planning_sample
 from tallybayes.present import report_sections as sections
 from tallybayes.present.blocks import Block
+from tallybayes.present.drift import drift_sentences
 from tallybayes.present.report import Page, page_html
+from tallybayes.present.report_service import drift_section, drift_warnings, identity
 from tallybayes.present.report_summary import sentences, subtitle, tiles, title
 from tallybayes.sources import Rows, Source, open_source
+from tallybayes.sources.names import find_column
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Shown):
+class _Document(Shown):
     """Prints its summary, and shows the whole page in a notebook."""
 
     html: str
     model: Model
-    evaluation: Evaluation
-    _data_paths: tuple[os.PathLike[str], ...] = ()
+    _data_paths: tuple[os.PathLike[str], ...] = field(default=(), kw_only=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         refuse_overwriting(path, self._data_paths)
         with replacing(path) as file:
             file.write(self.html.encode(errors="replace"))
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's style sheet away from the notebook's.
+        size = "width:100%;height:50em;border:0"
+        return f'<iframe title="Model report" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+@dataclass(frozen=True, repr=False)
+class Report(_Document):
+    evaluation: Evaluation
 
     def blocks(self, in_full: bool = False) -> Iterable[Block]:
         return sentences(self.model.summary, self.evaluation, self.evaluation.intervals)
@@ -47,10 +62,19 @@ class Report(Shown):
     def to_dict(self) -> dict[str, Any]:
         return {"model": self.model.summary.to_dict(), "evaluation": self.evaluation.to_dict()}
 
-    def _repr_html_(self) -> str:
-        # A frame keeps the report's style sheet away from the notebook's.
-        size = "width:100%;height:50em;border:0"
-        return f'<iframe title="Model report" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
+
+@dataclass(frozen=True, repr=False)
+class ModelReport(_Document):
+    test: TestResult | None  # None for rows without the target.
+    drift: Drift
+    _summary: Sequence[str]
+
+    def blocks(self, in_full: bool = False) -> Iterable[Block]:
+        return self._summary
+
+    def to_dict(self) -> dict[str, Any]:
+        test = self.test.to_dict() if self.test else None
+        return {"model": self.model.summary.to_dict(), "test": test, "drift": self.drift.to_dict()}
 
 
 def report(
@@ -90,10 +114,39 @@ def report(
         )
     log_notes([*model.notes, *evaluation.notes])
     progress("Drawing")
-    made = Report(report_html(model, evaluation, source), model, evaluation, source.paths)
+    made = Report(report_html(model, evaluation, source), model, evaluation, _data_paths=source.paths)
     if output is not None:
         made.save(output)
     return made
+
+
+def model_report(model: Model, source: Source, progress: Stages) -> ModelReport:
+    fitted, result = model.fitted, None
+    with notes_silenced():
+        drift = model.drift(source, progress=progress)
+        if _has_classes(source, fitted.plan):
+            result = model.test(source, progress=progress)
+            # The report has a section on drift, and can afford the pass that a large table takes.
+            seen = [SEEN_ROWS] * (not source.sample.whole and was_learned(fitted, source))
+            result = replace(result, notes=[*seen, *(one for one in result.notes if SHIFT_REMEDY not in one)])
+    notes = log_notes([*(result.notes if result else []), *drift.notes])
+    progress("Drawing")
+    page = _page(model, result, None, f"the rows of {source.name}", notes)
+    at = 1 if result else 0
+    page = replace(
+        page,
+        sections=[*page.sections[:at], drift_section(drift), *page.sections[at:]],
+        summary=[*page.summary, *drift_sentences(drift), *identity(fitted)],
+        warnings=[*page.warnings, *drift_warnings(drift)],
+    )
+    return ModelReport(page_html(page), model, result, drift, page.summary, _data_paths=source.paths)
+
+
+def _has_classes(source: Source, plan: Plan) -> bool:
+    """A month's new rows may lack the target, or have it blank."""
+    if not find_column(plan.target, source.columns):
+        return False
+    return bool(Rows(source, {plan.target: plan.target_reading}).sample().levels(plan.target).totals())
 
 
 def report_html(model: Model, result: TestResult, source: Source | None = None, tested_on: str = "") -> str:
@@ -101,26 +154,36 @@ def report_html(model: Model, result: TestResult, source: Source | None = None, 
 
     `tested_on` names the rows of a result that is no evaluation.
     """
+    return page_html(_page(model, result, source, tested_on, [*model.notes, *result.notes]))
+
+
+def _page(
+    model: Model, result: TestResult | None, source: Source | None, tested_on: str, notes: Sequence[str]
+) -> Page:
     summary, plan = model.summary, model.fitted.plan
     sample = planning_sample(Rows(source, plan.readings()), plan) if source else None
-    charts = model_charts(model.fitted, result.outcomes.decision, sample=sample).drawn()
-    evaluation = result if isinstance(result, Evaluation) else None
-    scheme = evaluation.scheme if evaluation else f"Tested on {tested_on}."
-    intervals, notes = intervals_of(result), [*model.notes, *result.notes]
+    decision = result.outcomes.decision if result else model.decision()
+    charts = model_charts(model.fitted, decision, sample=sample).drawn()
     parts = [
-        sections.performance(scheme, result, result_charts(result).drawn()),
-        sections.choices(result),
-        sections.lines(model.fitted, summary, result.outcomes.decision.positive),
+        sections.lines(model.fitted, summary, decision.positive),
         *sections.workings(summary, charts, sample.batch.size if sample else None),
         sections.data_notes(summary, notes),
-        sections.details(result, intervals, evaluation.comparison if evaluation else None),
     ]
-    page = Page(
+    intervals = intervals_of(result) if result else {}
+    if result:
+        evaluation = result if isinstance(result, Evaluation) else None
+        scheme = evaluation.scheme if evaluation else f"Tested on {tested_on}."
+        parts = [
+            sections.performance(scheme, result, result_charts(result).drawn()),
+            sections.choices(result),
+            *parts,
+            sections.details(result, intervals, evaluation.comparison if evaluation else None),
+        ]
+    return Page(
         title(summary),
         [part for part in parts if part.charts or part.blocks],
         subtitle(summary, source.name if source else None),
-        list(tiles(result)),
-        list(sentences(summary, result, intervals)),
+        list(tiles(result)) if result else [],
+        list(sentences(summary, result, intervals)) if result else [],
         warnings_among(notes),
     )
-    return page_html(page)

@@ -44,7 +44,7 @@ def choices(metrics: Metrics) -> Section:
 def lines(fitted: Fitted, summary: Summary, positive: int | None) -> Section:
     title, blocks = page_title(fitted), list(page_blocks(fitted, summary, positive, apart=True))
     lead = decision_sentence(summary.decision) if summary.decision else ""
-    return Section(title, lead, blocks=list(_bounded(blocks)) if fitted.is_classic else blocks, is_sheet=True)
+    return Section(title, lead, blocks=list(bounded(blocks)) if fitted.is_classic else blocks, is_sheet=True)
 
 
 def workings(summary: Summary, charts: Sequence[Chart], sampled: int | None) -> Iterator[Section]:
@@ -69,7 +69,7 @@ def data_notes(summary: Summary, notes: Sequence[str]) -> Section:
     if len(told) > _MOST_NOTES:
         blocks.append(f"Left out: {counted(len(told) - _MOST_NOTES, 'more note')}.")
     # The outlook is a quicker estimate of what the report has measured, so it would only confuse.
-    blocks += [Heading("What was read"), *_bounded(summary_blocks(replace(summary, outlook=None)))]
+    blocks += [Heading("What was read"), *bounded(summary_blocks(replace(summary, outlook=None)))]
     return Section("Notes on the data", blocks=blocks)
 
 
@@ -78,10 +78,10 @@ def details(metrics: Metrics, intervals: dict[str, Interval], comparison: Compar
     blocks = [block for block in metrics_blocks(metrics, intervals) if block not in shown_above]
     if comparison:
         blocks += comparison_blocks(comparison)
-    return Section("All the figures", blocks=list(_bounded(blocks)))
+    return Section("All the figures", blocks=list(bounded(blocks)))
 
 
-def _bounded(blocks: Iterable[Block]) -> Iterator[Block]:
+def bounded(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if not isinstance(block, Grid):
             yield block
