@@ -35,3 +35,9 @@ def pytest_sessionfinish(session):
     if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nNo test may be skipped in CI.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def grids(monkeypatch):
+    """Makes training keep the teacher's grids, as it does where rules fall short."""
+    monkeypatch.setattr("tallybayes.learn.short.distillation.Distillation.falls_short", lambda *_: True)

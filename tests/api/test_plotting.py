@@ -31,7 +31,8 @@ def test_users_text_stays_as_typed_and_warns_of_no_glyph(model):
     assert [text[-1] for text in found if text.startswith("a label")] == ["1", "2"]
 
 
-def test_charts_can_share_a_page_and_take_its_ink(model):
+def test_charts_can_share_a_page_and_take_its_ink(grids):
+    model = tb.train(awkward_table(), ignore="private")
     charts = {**model.plot(), **model.test(awkward_table()).plot()}
     assert {"importance", "nomogram", "confusion", "roc", "precision-recall", "gains", "calibration"} < set(
         charts

@@ -81,7 +81,7 @@ def test_thousands_with_points_in_a_table_of_text():
 def test_results_print_and_draw_with_users_text_as_text():
     table = mixed(500).with_columns(pl.col("shape").replace("round", "<b>x</b>"))
     model = tb.train(table)
-    for result in model, model.explain({"shape": "<b>x</b>"}):
+    for result in model, model.explain({"shape": "<b>x</b>", "size": 2}):
         assert "<b>x</b>" in str(result)
         assert "&lt;b&gt;x" in result._repr_html_()
         assert "<b>" not in result._repr_html_()

@@ -79,7 +79,7 @@ def test_reasons_are_the_strongest_in_the_explanation():
         sign = 1 if row["prediction"] == "a" else -1
         parts = fields("explain", "model.json", *typed)["contributions"]
         best = max(parts, key=lambda one: sign * (one["scores"]["a"] - one["scores"]["b"]))
-        assert row["reason_1"].startswith(best["title"] + ": ")
+        assert row["reason_1"].startswith(best["title"].partition(" and ")[0])
 
 
 def test_test_marks_the_matrix():

@@ -73,7 +73,7 @@ def mixed_model(method):
 @pytest.mark.parametrize("method", ["classic", "tuned"])
 def test_every_key_with_awkward_names_and_values(engine, method):
     model = mixed_model(method)
-    assert any(isinstance(term.key, Join) for term in model.fitted.scorer.terms) == (method == "tuned")
+    assert any(term.key.is_interaction for term in model.fitted.scorer.terms) == (method == "tuned")
     frame = mixed(1, 300)
     frame = frame.with_columns(
         frame["Şehir"].scatter([0, 1, 2, 3, 4], ["new", " İzmir\t", "\xa0😀", "?", " "])

@@ -10,6 +10,7 @@ from tallybayes.core.keys.bins import equal_cuts
 from tallybayes.core.measures import DAY, Measure, measured
 from tallybayes.core.plan import Method, Settings
 from tallybayes.families.categorical import Categorical
+from tallybayes.families.rounding import round_edges
 
 MOST_BINS = 128
 
@@ -30,12 +31,13 @@ def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measu
         return Bins(column, (float(values[0] - margin), float(values[0] + margin)), measure)
     bins = bin_count(weights.sum() if sample.are_counts else sample.batch.size, settings.method)
     cuts = equal_cuts(weights, bins)
-    if len(values) > bins and settings.method == "tuned":
-        cuts = np.union1d(cuts, _gaps(values, max(len(values) // bins, 4)))
-    below, above = values[cuts], values[cuts + 1]
-    # A value exactly halfway belongs above the edge, whatever rounding a change of units brings.
-    nudge = np.minimum(np.maximum(abs(below), abs(above)) * 1e-14, (above - below) / 4)
-    edges = np.maximum(below / 2 + above / 2 - nudge, np.nextafter(below, above))
+    if settings.method == "classic":
+        edges = _midpoints(values[cuts], values[cuts + 1])
+    else:
+        gaps = _gaps(values, max(len(values) // bins, 4)) if len(values) > bins else cuts
+        cuts = np.union1d(cuts, gaps)
+        alone = np.diff(cuts, prepend=-1, append=len(values) - 1) == 1
+        edges = round_edges(values, cuts, np.isin(cuts, gaps) | alone[1:] | alone[:-1], measure)
     return Bins(
         column, tuple(edges.tolist()), measure, not (values % (DAY if measure == "time" else 1)).any()
     )
@@ -47,6 +49,13 @@ def histogram_of(column: str, sample: Labelled, measure: Measure = "value") -> H
     return Histogram(key, slot_sizes(key, sample.batch, sample.weights))
 
 
+def _midpoints(below: Floats, above: Floats) -> Floats:
+    """A value exactly halfway belongs above the edge, whatever rounding a change of units brings."""
+    nudge = np.minimum(np.maximum(abs(below), abs(above)) * 1e-14, (above - below) / 4)
+    midpoints: Floats = np.maximum(below / 2 + above / 2 - nudge, np.nextafter(below, above))
+    return midpoints
+
+
 def _gaps(values: Floats, reach: int) -> Ints:
     """After which values comes a gap wider than the values that lie beside it: a bin should not span that."""
     steps = values[reach + 1 : len(values) - reach] - values[reach : -reach - 1]
@@ -56,7 +65,9 @@ def _gaps(values: Floats, reach: int) -> Ints:
 
 def bin_count(rows: float, method: Method) -> int:
     """The tuned method blurs neighbouring bins together, so it can afford many more."""
-    return int(min(max(2.5 * rows**0.5, 16), MOST_BINS) if method == "tuned" else min(max(rows**0.5, 2), 10))
+    return int(
+        min(max(rows**0.5, 2), 10) if method == "classic" else min(max(2.5 * rows**0.5, 16), MOST_BINS)
+    )
 
 
 def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
 from msgspec import structs
@@ -10,10 +10,11 @@ from msgspec import structs
 from tallybayes.core.batch import Batch, UnusableCells, add_unusable
 from tallybayes.core.counting import Labelled, count, labelled
 from tallybayes.core.errors import CellError
-from tallybayes.core.keys import Key
+from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Tally, TallySum
-from tallybayes.learn.sampling import StratifiedReservoir
+from tallybayes.core.progress import Stages
+from tallybayes.core.tally import Table, Tally, TallySum
+from tallybayes.learn.sampling import StratifiedReservoir, StratifiedSample
 from tallybayes.sources import Progress
 
 T = TypeVar("T")
@@ -35,6 +36,29 @@ class Counted:
     reservoir: StratifiedReservoir
     skipped: int = 0  # Rows with no label or no weight.
     unusable: dict[str, UnusableCells] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recount:
+    """Counts further keys over the rows of a pass. That takes another pass, unless it drew them all."""
+
+    batches: Batches
+    plan: Plan
+    classes: Levels
+    counted: Counted
+    stages: Stages
+
+    @cached_property
+    def drawn(self) -> StratifiedSample:
+        return self.counted.reservoir.sample(self.classes)
+
+    def __call__(self, keys: Sequence[Key]) -> Sequence[Table]:
+        if self.drawn.whole:
+            return count(self.drawn.rows, keys).tables
+        progress = self.stages("Counting joined columns")
+        return (
+            count_all(self.batches, self.plan, keys, progress=progress).tally.onto(keys, self.classes).tables
+        )
 
 
 def planning_sample(batches: Batches, plan: Plan) -> Labelled:

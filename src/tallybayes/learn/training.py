@@ -1,6 +1,6 @@
 """The way from typed rows to a model: choose keys on a sample, count every row, then estimate or tune."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +10,11 @@ from tallybayes.core.batch import Batch
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Join, Key, Levels
-from tallybayes.core.ngrams import Ngrams
+from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.core.scoring import Scorer
-from tallybayes.core.state import Tuning
-from tallybayes.core.tally import Table, Tally, add
+from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
@@ -25,10 +23,11 @@ from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.group_effects import with_group_effects
 from tallybayes.learn.grouping import has_copies, together
 from tallybayes.learn.imputation import with_imputation
-from tallybayes.learn.passes import Batches, Counted, count_all, planning_sample, recounted
+from tallybayes.learn.passes import Batches, Counted, Recount, count_all, planning_sample, recounted
 from tallybayes.learn.rebinning import overfull
-from tallybayes.learn.sampling import HeldOutPredictions, StratifiedSample
-from tallybayes.learn.tuned.fit import TunedFit, fit_tuned, tuning_rows
+from tallybayes.learn.sampling import HeldOutPredictions
+from tallybayes.learn.short.simplify import simplify
+from tallybayes.learn.tuned.fit import fit_tuned, tuning_rows
 from tallybayes.learn.tuned.hyperparameters import HYPER
 
 _SAMPLE_CELLS = 10_000_000
@@ -68,12 +67,14 @@ def train(
             counted, batches, plan, {at: better[at] for at in misled}, stages("Counting again")
         )
         classes, counts = merged(plan, counted.tally)
-    drawn = counted.reservoir.sample(classes)
-    learned = tune(batches, plan, drawn, classes, counts, stages)
+    stages("Fitting")
+    recount = Recount(batches, plan, classes, counted, stages)
+    learned = fit_tuned(plan, counts, recount.drawn, recount)
     fitted = tuned_model(plan, classes, counted.tally, learned.features, learned.tuning)
-    fitted, known = with_group_effects(fitted, batches, drawn)
+    short = simplify(fitted, learned.design, recount)
+    fitted, known = with_group_effects(short.fitted, batches, recount.drawn)
     fitted = with_imputation(fitted, learned.features, learned.design.sample)
-    return Trained(fitted, counted, learned.held_out, known)
+    return Trained(fitted, counted, lambda: short.held_out(*learned.held_out()), known)
 
 
 def keys_for(plan: Plan, sampled: Labelled) -> list[Key]:
@@ -96,24 +97,6 @@ def _rows_that_fit(batch: Batch) -> int:
     texts = [cells for cells in batch.cells.values() if isinstance(cells, pl.Series)]
     width = len(batch.cells) + sum(cells.estimated_size() for cells in texts) / max(batch.size, 1) / 3
     return max(int(_SAMPLE_CELLS / width), 1_000)
-
-
-def tune(
-    batches: Batches,
-    plan: Plan,
-    drawn: StratifiedSample,
-    classes: Levels,
-    counts: Tally,
-    stages: Stages,
-    earlier: Tuning | None = None,
-    ngrams: Mapping[str, Ngrams] = {},
-) -> TunedFit:
-    def recount(joins: Sequence[Join]) -> Sequence[Table]:
-        tally = count_all(batches, plan, joins, progress=stages("Counting joined columns")).tally
-        return tally.onto(joins, classes).tables
-
-    stages("Fitting")
-    return fit_tuned(plan, counts, drawn, recount, earlier, ngrams)
 
 
 def _too_few_classes(plan: Plan, counted: Counted, classes: Levels) -> TallybayesError:

@@ -16,13 +16,15 @@ from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.group_effects import with_group_effects
 from tallybayes.learn.imputation import with_imputation
-from tallybayes.learn.passes import Batches, count_all, planning_sample
+from tallybayes.learn.passes import Batches, Recount, count_all, planning_sample
 from tallybayes.learn.planning import too_few
 from tallybayes.learn.rebinning import binned, refined
 from tallybayes.learn.sampling import StratifiedSample
+from tallybayes.learn.short.simplify import simplify_again
 from tallybayes.learn.text.cross_fitting import TextFit
-from tallybayes.learn.training import Trained, keys_for, sample_size, tune
+from tallybayes.learn.training import Trained, keys_for, sample_size
 from tallybayes.learn.tuned.features import saved_features, with_texts
+from tallybayes.learn.tuned.fit import fit_tuned
 
 
 @one_blas_thread()
@@ -49,22 +51,30 @@ def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Traine
         for term in fitted.terms
         if term.ngrams
     }
-    drawn = counted.reservoir.sample(classes)
-    fresh = _of_new_groups(drawn, fitted)
+    stages("Fitting")
+    recount = Recount(batches, plan, classes, counted, stages)
+    fresh = _of_new_groups(recount.drawn, fitted)
     if earlier and (not enough or too_few(fresh.rows)):
         texts = {column: TextFit(one) for column, one in ngrams.items()}
         features = with_texts(saved_features(counts.tables, plan, earlier), texts)
-        updated = tuned_model(plan, classes, tally, features, earlier)
-        updated, _ = with_group_effects(updated, batches, drawn, state.expected if state else None)
-        return Trained(with_imputation(updated, features, None, fitted.imputation), counted, lambda: None)
-    learned = tune(batches, plan, fresh, classes, counts, stages, earlier, ngrams)
-    tuning = learned.tuning
-    if earlier:
-        tuning = replace(tuning, rows=earlier.rows + tuning.rows)
-    updated = tuned_model(plan, classes, tally, learned.features, tuning)
-    updated, _ = with_group_effects(updated, batches, drawn, state.expected if state else None)
-    updated = with_imputation(updated, learned.features, learned.design.sample, fitted.imputation)
-    return Trained(updated, counted, lambda: None)
+        tuning, sample = earlier, None
+    else:
+        learned = fit_tuned(plan, counts, fresh, recount, earlier, ngrams)
+        features, tuning, sample = learned.features, learned.tuning, learned.design.sample
+        tuning = replace(tuning, rows=tuning.rows + (earlier.rows if earlier else 0))
+    updated = tuned_model(plan, classes, tally, features, tuning)
+    updated = simplify_again(updated, fitted, lambda: teacher_of(fitted), recount)
+    updated, _ = with_group_effects(updated, batches, recount.drawn, state.expected if state else None)
+    return Trained(with_imputation(updated, features, sample, fitted.imputation), counted, lambda: None)
+
+
+def teacher_of(fitted: Fitted) -> Fitted:
+    """The tuned model that a short one was made from, but for the n-grams of its texts."""
+    assert fitted.state
+    tuning = fitted.state.tuning
+    tally = replace(fitted.tally, tables=fitted.tally.tables + fitted.state.joins)
+    features = saved_features(tally.merged_spellings(fitted.classes).tables, fitted.plan, tuning)
+    return tuned_model(fitted.plan, fitted.classes, tally, features, tuning)
 
 
 def _of_new_groups(drawn: StratifiedSample, before: Fitted) -> StratifiedSample:

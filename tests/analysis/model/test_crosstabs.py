@@ -7,7 +7,7 @@ from tallybayes.analysis.model.crosstabs import crosstab_of
 from tallybayes.core.keys import Join
 
 
-def test_each_cell_is_the_share_of_the_class_in_the_rows_that_its_labels_name():
+def test_each_cell_is_the_share_of_the_class_in_the_rows_that_its_labels_name(grids):
     random = np.random.default_rng(0)
     x, colour = random.integers(0, 60, 3000), random.choice(["red", "green"], 3000)
     y = (x < 30) ^ (colour == "red") ^ (random.random(3000) < 0.1)

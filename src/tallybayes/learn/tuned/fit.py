@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallybayes.core.batch import Ints
 from tallybayes.core.counting import count_slots
 from tallybayes.core.keys import Join, Key
 from tallybayes.core.ngrams import Ngrams
@@ -33,14 +34,15 @@ class TunedFit:
     design: DesignMatrix
 
     @one_blas_thread()
-    def held_out(self) -> HeldOutPredictions:
+    def held_out(self) -> tuple[HeldOutPredictions, Ints]:
+        """With the rows of the tuning sample that they are for."""
         sample = self.design.sample
         # Rare classes are drawn more often, and weighted back.
         sizes = sample.loss_weights / np.sqrt(sample.shares[sample.y])
         about = max(min(5_000, 30_000 // sample.classes), 500)
         drawn, inclusion = sample.poisson_sample(sizes / sizes.mean(), about)
         scores = approximate_loo(self.design.problem, self.design.solution, drawn)
-        return HeldOutPredictions(scores, sample.y[drawn], sample.loss_weights[drawn] / inclusion)
+        return HeldOutPredictions(scores, sample.y[drawn], sample.loss_weights[drawn] / inclusion), drawn
 
 
 def fit_tuned(

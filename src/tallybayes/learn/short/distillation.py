@@ -1,0 +1,161 @@
+"""One short model being fitted to its teacher, and what can be asked of the result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Bins, Levels, Rule
+from tallybayes.core.scoring import softmax
+from tallybayes.core.terms import Term
+from tallybayes.learn.sampling import HeldOutPredictions
+from tallybayes.learn.short.constraints import Constraints
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.indicators import CodedRows, Indicator
+from tallybayes.learn.short.logistic import scores_of
+from tallybayes.learn.short.stepwise import Stepwise
+from tallybayes.learn.short.tables import as_factors, terms_of
+from tallybayes.learn.short.targets import Examples, Targets
+from tallybayes.learn.short.teacher import Teacher, mean_scores
+from tallybayes.learn.short.variables import variable_of
+
+
+class Distillation:
+    def __init__(
+        self, teacher: Teacher, targets: Targets, with_rules: bool, before: Fitted | None = None
+    ) -> None:
+        """In an update, the lines of the model `before` are tried first."""
+        self._teacher, self._targets, self._before = teacher, targets, before
+        settings = teacher.fitted.plan.settings
+        # A level's place among the others must reflect the grids too.
+        grids = [
+            pair for pair in teacher.joins if any(isinstance(part, Levels) for part in pair[0].key.singles)
+        ]
+        scores, _ = teacher.purified(grids, sweeps=1)
+        self._tables = _strongest(teacher, scores)
+        self._variables = [
+            variable_of(teacher.keys[at], scores[at], teacher.tables[at].sizes, HYPER.most_codes)
+            for at in self._tables
+        ]
+        self._constraints = Constraints(
+            self._variables,
+            settings.max_joins * with_rules,
+            rule_cost=HYPER.rule_cost if teacher.joins else HYPER.unexpected_rule_cost,
+        )
+        self._tolerance = max(
+            HYPER.tolerated_share * targets.loss, HYPER.tolerated_loss * targets.weights.sum()
+        )
+        self._earlier = {
+            indicator: term
+            for term in (before.terms if before else ())
+            for indicator in self._indicators_of(term)
+        }
+        taught = -(targets.probabilities * np.log(targets.taught.clip(1e-30))).sum(axis=0) @ targets.weights
+        search = Stepwise(self._coded(targets.slots), targets, self._constraints)
+        self._student = search.run(list(self._earlier), hopeless=float(taught) + self._tolerance)
+
+    def _coded(self, slots: Ints) -> CodedRows:
+        codes = [one.codes.take(slots[at]) for one, at in zip(self._variables, self._tables, strict=True)]
+        return CodedRows(self._variables, np.array(codes, np.intp).reshape(-1, slots.shape[1]))
+
+    def _indicators_of(self, term: Term) -> list[Indicator]:
+        """An earlier model's rule or steps, as far as the present variables can express them."""
+        key, teacher = term.key, self._teacher
+        if not isinstance(key, Rule | Bins):
+            return []
+        tables = [teacher.index_of.get(part.subject) for part in key.singles]
+        if not set(tables) <= set(self._tables):
+            return []
+        indexes = [self._tables.index(table or 0) for table in tables]
+        if isinstance(key, Bins):
+            variable = self._variables[indexes[0]]
+            firsts = np.searchsorted(teacher.pooling(key)[1], np.arange(2, key.size))
+            return [((indexes[0], variable.step(code)),) for code in variable.codes[firsts].tolist()]
+        conditions = []
+        for index, condition in zip(indexes, key.conditions, strict=True):
+            variable, holds = self._variables[index], condition.holds[teacher.pooling(condition.key)[1]]
+            codes = sum(1 << code for code in set(variable.codes[holds].tolist()))
+            if not codes or (variable.mask(codes)[variable.codes] != holds).any():
+                return []
+            conditions.append((index, codes))
+        return [tuple(sorted(conditions))]
+
+    def falls_short(self, leniency: float = 1) -> bool:
+        """Whether it is too far from the teacher, and not because the labels led it to something better."""
+        targets, real = self._targets, self._targets.real
+        student, size = self._student, len(real.y)
+        taught = softmax(targets.scores[:, :size]).clip(1e-12)
+        gaps = np.log(
+            taught / softmax(scores_of(student.fit.coefficients @ student.design[:, :size])).clip(1e-12)
+        )
+        scale = targets.weights.sum() / real.weights.sum()
+        optimism = 1 + HYPER.optimism * student.fit.coefficients.size / max(targets.loss, 1)
+        divergence = (taught * gaps).sum(axis=0) @ real.weights * scale * min(optimism, HYPER.most_optimism)
+        # Each coefficient takes about its share of the labels off their loss by chance.
+        by_labels = (
+            gaps[real.y, np.arange(size)] @ real.weights + student.fit.coefficients.size * targets.noise
+        )
+        return bool(min(divergence, by_labels if targets.noise else np.inf) > self._tolerance * leniency)
+
+    def terms(self) -> tuple[Floats, list[Term]]:
+        """The bias, the tables and then the rules, which are yet to be counted."""
+        scores = scores_of(self._student.fit.coefficients.astype(float)).T
+        bias, terms = terms_of(self._student.indicators, scores, self._constraints)
+        return bias, [as_factors(term, self._teacher.shares) for term in terms]
+
+    def earlier_counts(self, number: int) -> Floats:
+        """What a rule had counted before an update. For a new one, the rows drawn from the counts tell."""
+        assert self._before
+        indicators, classes = self._student.indicators, self._teacher.fitted.classes
+        place = [at for at, one in enumerate(indicators) if len(one) > 1][number]
+        places = classes.indexes_of(self._before.classes.names)
+        counts = np.zeros((2, len(classes.names)))
+        if term := self._earlier.get(indicators[place]):
+            counts[:, places] = term.counts
+            return counts
+        drawn = slice(len(self._targets.real.y), None)
+        taught = self._targets.taught[places, drawn]
+        shares = taught @ self._student.design[place, drawn] / taught.sum(axis=1)
+        met = np.minimum((shares * self._before.totals).round(), self._before.totals)
+        counts[:, places] = self._before.totals - met, met
+        return counts
+
+    def held_out(self, held: HeldOutPredictions, rows: Examples) -> HeldOutPredictions:
+        """Predictions for training rows as if each had been left out, given the teacher's.
+
+        A short model is not expected to beat its teacher, since nothing shows how lucky its search was.
+        """
+        student, left_out, taught = self._student, held.scores, self._teacher.scores(rows.slots)
+        design = self._coded(rows.slots).design(student.indicators)
+        scores = scores_of(student.fit.coefficients @ design)
+
+        def loss(scores: Floats) -> float:
+            return float(held.weights @ -np.log(softmax(scores)[rows.y, np.arange(len(rows.y))].clip(1e-15)))
+
+        if self._teacher.is_partial:
+            scores += left_out - taught
+        else:
+            # One Newton step away from each row's label, but no further in all than the teacher goes.
+            residuals = (np.arange(len(scores))[:, None] == rows.y) - softmax(scores)
+            reach = ((student.inverses.astype(np.float32) @ design) * design).sum(axis=1)
+            moves = scores_of(reach * residuals[len(reach) == 1 :] * rows.own * HYPER.search_optimism)
+            rise = max(loss(scores - moves) - loss(scores), 1e-9)
+            scores = scores - moves * np.clip((loss(left_out) - loss(taught)) / rise, 0, 1)
+        return replace(held, scores=max(left_out, scores, key=loss))
+
+
+def _strongest(teacher: Teacher, scores: list[Floats]) -> list[int]:
+    """The tables that are worth a search, the strongest first."""
+    joined = {part.subject for term, _ in teacher.joins for part in term.key.singles}
+    spreads = {}
+    for index, (one, table) in enumerate(zip(scores, teacher.tables, strict=True)):
+        centred = one - mean_scores(one, table.sizes)
+        if np.count_nonzero(table.sizes) > 1 and table.key.size > Levels.FIRST:
+            spreads[index] = np.float32(table.sizes @ centred.var(axis=1))
+    ranked = sorted(spreads, key=lambda index: -spreads[index])
+    return [
+        at
+        for rank, at in enumerate(ranked)
+        if rank < HYPER.most_variables or teacher.keys[at].subject in joined
+    ]

@@ -1,0 +1,76 @@
+"""Where rules cannot reach the teacher: its own tables and grids, purified, with like neighbours merged."""
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.terms import Term, table_term
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.tables import as_factors
+from tallybayes.learn.short.teacher import Teacher, mean_scores
+from tallybayes.learn.short.variables import Variable, variable_of
+
+_SWEEPS = 2
+_OTHER_CLASSES = 0.1  # The weight of a class in a slot where it has no rows, as a share of its usual one.
+
+
+def grid_terms(teacher: Teacher, loss: float, rows: float) -> tuple[Floats, list[Term]]:
+    """The base and terms, from the teacher's loss on so many rows."""
+    joins = [(term, table) for term, table in teacher.joins if not term.is_silent]
+    tables, grids = teacher.purified(joins, _SWEEPS)
+    variables = [
+        variable_of(key, scores, table.sizes, key.size)
+        for key, scores, table in zip(teacher.keys, tables, teacher.tables, strict=True)
+    ]
+    # The curvature of the loss is about the loss itself, and is taken to be spread as the rows are.
+    curvature = loss / teacher.fitted.totals.sum()
+    weights, sums = [], []
+    for variable, scores, table in zip(variables, tables, teacher.tables, strict=True):
+        weight = (table.counts + _OTHER_CLASSES * np.outer(table.sizes, teacher.shares)) * curvature + 1e-100
+        weights.append(_by_code(variable, weight) + 1e-200)
+        sums.append(_by_code(variable, weight * scores))
+    starts = np.cumsum([0, *(one.size + 1 for one in variables)])
+    # A blank stays apart, and so does what was never seen.
+    walls = np.concatenate([starts[:-1], starts[:-1] + 1, starts[1:] - 1])
+    penalty = HYPER.merge_share * (loss + HYPER.loss_floor * rows) / len(variables)
+    parts, means = merged_neighbours(np.vstack(weights), np.vstack(sums), walls, penalty)
+    base, terms = teacher.bias.copy(), []
+    for variable, own in zip(variables, np.split(parts, starts[1:-1]), strict=True):
+        key, members = variable.pooled(own[1:-1] - own[1])
+        moved = mean_scores(means[own], variable.sizes)
+        base += moved
+        if len(set(own[variable.sizes > 0])) > 1:
+            terms.append(as_factors(table_term(key, means[own[members]] - moved), teacher.shares))
+    return base, terms + [
+        Term(term.key, grid.round(4)[None] + 0.0, counts=table.counts)
+        for (term, table), grid in zip(joins, grids, strict=True)
+    ]
+
+
+def _by_code(variable: Variable, values: Floats) -> Floats:
+    sums = np.zeros((variable.size + 1, values.shape[1]))
+    np.add.at(sums, variable.codes, values)
+    return sums
+
+
+def merged_neighbours(weights: Floats, sums: Floats, walls: Ints, penalty: float) -> tuple[Ints, Floats]:
+    """Ward's clustering of neighbours: each item's part, and the parts' means. A wall opens a new part.
+
+    `weights` and the weighted `sums` of the scores are [item, class].
+    """
+    firsts = np.arange(len(weights))
+    is_wall = np.isin(firsts, walls)
+    while True:
+        means = sums / weights
+        shared = 1 / (1 / weights[1:] + 1 / weights[:-1])
+        gaps = np.diff(means, axis=0)
+        # Moving all classes alike changes nothing.
+        gaps -= ((shared * gaps).sum(axis=1) / shared.sum(axis=1))[:, None]
+        costs = np.where(is_wall[firsts[1:]], np.inf, (shared * gaps**2).sum(axis=1))
+        # Ties go by turns, or a level stretch would merge only one pair in each pass.
+        costs = costs.astype(np.float32) + penalty * 1e-4 * (np.arange(len(costs)) % 2)
+        beside = np.pad(costs, 1, constant_values=np.inf)
+        merging = (costs < penalty) & (costs <= beside[:-2]) & (costs < beside[2:])
+        if not merging.any():
+            return np.searchsorted(firsts, np.arange(len(is_wall)), "right") - 1, means
+        kept = np.flatnonzero(np.concatenate([[True], ~merging]))
+        firsts, weights, sums = firsts[kept], np.add.reduceat(weights, kept), np.add.reduceat(sums, kept)

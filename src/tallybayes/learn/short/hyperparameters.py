@@ -1,0 +1,94 @@
+"""Every constant that steers simplification, with its reason. Losses are sums over rows, in nats."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    # The penalty of a line: what it must take off the loss.
+    # As a share of the teacher's loss. Fifty lines' worth of it is a loss that no held-out figure shows.
+    penalty_share: float = 1.5e-4
+    loss_floor: float = 0.05  # For each row. Without it, a nearly perfect teacher would be copied forever.
+    # Where the columns tell little, the share is of so many times what they do tell, or the AUC would fall.
+    signal_multiple: float = 3
+    least_penalty: float = 0.04  # In a small table, a smaller gain is the teacher's noise.
+    limited_discount: float = 0.3  # With `max_lines=`, the user has asked for the best that fits.
+    # In lines. A rule is harder to read than a range, and must not stand in for a column's own table.
+    rule_cost: float = 2
+    unexpected_rule_cost: float = 4  # Where the teacher found no interaction, most rules are chance.
+    coverage_cost: float = 6  # Times the share of the rows that it holds for: a rule should be an exception.
+    table_cost: float = 0.5  # Of the lines that a column needs before its first cut.
+    condition_cost: float = 0.7  # For each comparison past two.
+    blank_cost: float = 0.3  # A blank has its line anyway.
+    roundness_cost: float = 0.5  # For an edge whose neighbours are rounder.
+    wiggle: float = 3  # Times the cost, for a number's second turn or a spike. Both are usually noise.
+    # A scorecard's number turns a second time only for this gain, which chance gives one time in 2,000,
+    turn_penalty: float = 6
+    turn_lines: float = 10  # and for the gain of so many lines.
+    # A scorecard's line holds at least this share of the rows, and so many rows unless the table is tiny.
+    least_share: float = 0.01
+    least_rows: float = 20
+    tiny_share: float = 0.05
+
+    # The targets
+    # True labels reveal sharp rules that the teacher blurs. They get the largest share at which their noise
+    # must still gain this much to pay for a line,
+    noise_gain: float = 3.5
+    most_label_share: float = 0.7  # but the teacher always has a say.
+    pseudo_count: float = 0.3  # Rows of each class, spread over all rows, so that no class is ruled out.
+    most_cells: int = 50_000  # Rows times classes. The teacher has little noise, so more rows add little.
+    # Few rows can be matched by the wrong lines, so the teacher also labels made-up ones: real rows with
+    # some cells taken from other rows (after MUNGE). Each two real rows replace one.
+    synthetic_rows: int = 1_500
+    synthetic_share: float = 0.4  # Of the loss, at most.
+    swapped_share: float = 0.4  # Of the cells.
+    most_drawn_rows: int = 8_000  # In an update, rows drawn from the counts stand for the earlier ones.
+    # What the short model knew better than its teacher is kept by an update, but fades, or the small
+    # changes of many updates would never add up to a line.
+    kept_correction: float = 0.9
+
+    # The search
+    most_variables: int = 150  # The teacher's strongest. A bound on time.
+    most_codes: int = 64  # Levels past these are pooled with their like before the search.
+    rule_edges: int = 6  # A rule is tried with so many edges of each number, and those already in use.
+    rule_levels: int = 16  # The commonest, each tried alone.
+    most_named_levels: int = 8  # A condition that must name more cannot be read.
+    most_conditions: int = 4  # Of one rule, likewise.
+    screened_cells: int = 1_200  # Residuals that rank the candidates. The best are then judged on all rows.
+    screened_conditions: int = 200
+    screened_parents: int = 100
+    candidates: int = 60  # Of each kind, in a round.
+    additions: int = 40  # In a round. More would outrun the quadratic model of the loss.
+    entry_share: float = 0.5  # Of its penalty, to be tried. A better edge can then push out its neighbour.
+    rounds: int = 8
+    least_progress: float = 1.5  # In lines' penalties. A round that gains less is the last.
+    limited_rounds: int = 12  # At a limit, each round can only trade a few lines.
+    most_indicators: int = 250  # Unless `max_lines=` asks for more. Newton's step is cubic in these.
+    work: float = 1.5e9  # Classes × candidates² × rows, over all rounds: a bound on time.
+    hopeful_work: float = 4  # Times that, while the short model is on course to be used.
+
+    # The fit
+    least_ridge: float = 0.01  # Keeps coefficients finite where the classes can be parted perfectly.
+    # The ridge is this over the mean squared coefficient, times the labels' noise and their share.
+    ridge: float = 2
+    # A share of the mean curvature. Without it, a line that makes its rows certain looks free to drop.
+    curvature_floor: float = 0.005
+    hessian_rows: float = 0.3  # With more than two classes, about this share of the rows give each Hessian.
+    # The final fit is also pulled toward the teacher's scores, by this times the coefficients for each row.
+    # With many classes and few rows, probabilities alone say nothing of a class that is unlikely anyway.
+    anchor: float = 0.05
+    steps: int = 12  # Of the fit, in a round. The next round goes on from there.
+
+    # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
+    tolerated_share: float = 0.045
+    tolerated_loss: float = 0.009
+    # The rows that a model was fitted on flatter it, the more so the more coefficients it has for each nat.
+    optimism: float = 0.25
+    most_optimism: float = 3
+    update_tolerance: float = 3  # Times those. A model that was short should stay so.
+    merge_share: float = 2e-4  # Of the teacher's loss: the penalty of a line there, times the tables.
+    search_optimism: float = 2  # A line that was searched for has about two degrees of freedom.
+    digits: int = 3  # Of a factor, so that the printed number is the one that scores.
+
+
+HYPER = Hyperparameters()

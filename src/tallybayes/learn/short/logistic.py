@@ -1,0 +1,122 @@
+"""Ridge logistic regression on soft targets. Two classes have one output, and more have one each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.learn.short.hyperparameters import HYPER
+
+_LOWEST_SCORE = -30  # Smaller chances would be subnormal numbers in later products, which are slow.
+
+
+def outputs_of(scores: Floats) -> Floats:
+    """From log scores whose first axis is the class."""
+    outputs: Floats = scores[1:] - scores[:1] if len(scores) == 2 else scores - scores.mean(axis=0)
+    return outputs
+
+
+def scores_of(outputs: Floats) -> Floats:
+    return np.vstack([np.zeros_like(outputs), outputs]) if len(outputs) == 1 else outputs
+
+
+@dataclass(frozen=True)
+class Ridge:
+    strengths: Floats  # By indicator.
+    centres: Floats | float = 0.0
+
+    def penalty(self, coefficients: Floats) -> float:
+        return float((self.strengths * (coefficients - self.centres) ** 2).sum()) / 2
+
+
+@dataclass(frozen=True)
+class Fit:
+    coefficients: Floats  # [output, indicator]
+    probabilities: Floats  # [output, row]
+    loss: float  # Without the ridge.
+
+
+@dataclass(frozen=True)
+class LogLoss:
+    targets: Floats  # [output, row]
+    weights: Floats
+
+    def at(self, coefficients: Floats, design: Floats) -> Fit:
+        scores = coefficients @ design
+        if len(scores) == 1:
+            odds = np.exp(np.maximum(-abs(scores), _LOWEST_SCORE))
+            losses = (np.log1p(odds) + np.maximum(scores, 0) - self.targets * scores)[0]
+            return Fit(coefficients, np.where(scores > 0, 1, odds) / (1 + odds), float(losses @ self.weights))
+        scores -= scores.max(axis=0)
+        probabilities = np.exp(np.maximum(scores, _LOWEST_SCORE))
+        sums = probabilities.sum(axis=0)
+        probabilities /= sums
+        scores *= self.targets
+        return Fit(coefficients, probabilities, float((np.log(sums) - scores.sum(axis=0)) @ self.weights))
+
+    def gradients(self, fit: Fit) -> Floats:
+        """By the scores, as [output, row]."""
+        gradients: Floats = (fit.probabilities - self.targets) * self.weights
+        return gradients
+
+    def curvatures(self, fit: Fit) -> Floats:
+        curvatures = fit.probabilities * (1 - fit.probabilities)
+        floor = HYPER.curvature_floor * float(curvatures.mean(axis=0) @ self.weights / self.weights.sum())
+        floored: Floats = (curvatures + np.float32(floor)) * self.weights
+        return floored
+
+    def hessians(self, fit: Fit, design: Floats, generator: np.random.Generator) -> Floats:
+        """One for each output. With many, each is taken from a Poisson sample of the rows in doubt."""
+        curvatures = self.curvatures(fit)
+        if len(curvatures) == 1:
+            scaled = design * np.sqrt(curvatures)
+            return np.array([scaled @ scaled.T], float)
+        sizes = np.maximum(curvatures, abs(self.gradients(fit)))
+        inclusion = np.minimum(
+            sizes * (HYPER.hessian_rows / curvatures.mean(axis=1, keepdims=True).clip(1e-30)), 1
+        )
+        uniforms = generator.random(design.shape[1], np.float32)
+        by_row = np.ascontiguousarray(design.T)
+        hessians = np.empty((len(curvatures), len(design), len(design)))
+        for hessian, curvature, chances in zip(hessians, curvatures, inclusion, strict=True):
+            rows = np.flatnonzero(uniforms < chances)
+            scaled = by_row.take(rows, axis=0)
+            scaled *= np.sqrt(curvature[rows] / chances[rows])[:, None]
+            hessian[:] = scaled.T @ scaled
+        return hessians
+
+    def minimise(
+        self, start: Floats, design: Floats, ridge: Ridge, inverses: Floats, tolerance: float
+    ) -> Fit:
+        """Conjugate gradients (Polak and Ribière), with the inverse Hessians as preconditioner."""
+
+        def penalised(fit: Fit) -> float:
+            return fit.loss + ridge.penalty(fit.coefficients)
+
+        fit = self.at(start.astype(np.float32), design)
+        direction, last_step, last_slope = np.zeros_like(start), np.zeros_like(start), np.inf
+        for _ in range(HYPER.steps):
+            gradient = self.gradients(fit) @ design.T + ridge.strengths * (fit.coefficients - ridge.centres)
+            step = (inverses @ gradient[:, :, None])[:, :, 0]
+            if (slope := float(np.vdot(step, gradient))) <= tolerance:
+                break
+            direction = step + max(np.vdot(step - last_step, gradient) / last_slope, 0) * direction
+            if np.vdot(direction, gradient) <= 0:
+                direction = step
+            last_step, last_slope = step, slope
+            length = np.vdot(direction, gradient) / self._bend(fit, direction, design, ridge.strengths)
+            for share in 0.3 ** np.arange(5):
+                moved = self.at((fit.coefficients - share * length * direction).astype(np.float32), design)
+                if penalised(moved) < penalised(fit):
+                    fit = moved
+                    break
+            else:
+                break
+        return fit
+
+    def _bend(self, fit: Fit, direction: Floats, design: Floats, ridges: Floats) -> float:
+        """The second derivative along a direction."""
+        moves = direction.astype(np.float32) @ design
+        expected = fit.probabilities * moves
+        variances = (expected * moves).sum(axis=0) - expected.sum(axis=0) ** 2
+        return max(float(variances @ self.weights), 0) + float((ridges * direction**2).sum())

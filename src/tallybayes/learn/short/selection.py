@@ -1,0 +1,144 @@
+"""Forward selection and backward elimination, on a quadratic model of the loss."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from tallybayes.core.batch import Flags, Floats, Ints
+from tallybayes.learn.short.constraints import Constraints, extra_turns
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.indicators import Indicator
+
+_LEAST_SHARE = 0.01  # Of a round's best gain. What gains less is better judged once the others are fitted.
+
+
+class Sweep:
+    """Takes items out of a quadratic form one at a time, by a pivoted Cholesky factorisation.
+
+    On Hessians and gradients, `changes` is what adding each item would gain. On inverse Hessians and
+    coefficients, it is what dropping each would lose.
+    """
+
+    def __init__(self, matrices: Floats, vectors: Floats, most: int) -> None:
+        self._matrices, self.vectors = matrices, vectors.astype(float)
+        self._diagonals = matrices.diagonal(axis1=1, axis2=2).clip(1e-12)
+        self._factors = np.empty((len(vectors), most, vectors.shape[1]))
+        self._taken = 0
+        # Each output has its own Hessian, as if the others stood still. That overstates a change, since
+        # one class's gain is another's loss.
+        self._scale = 0.5 if len(vectors) == 1 else min(1 - 1 / len(vectors), 0.7) / 2
+
+    @property
+    def changes(self) -> Floats:
+        changes: Floats = (self.vectors**2 / self._diagonals).sum(axis=0) * self._scale
+        return changes
+
+    def remainder(self, items: Ints) -> Floats:
+        """The matrices of these items, once the others are taken out: the Schur complement."""
+        factors = self._factors[:, : self._taken, items]
+        remainder: Floats = self._matrices[:, items[:, None], items] - factors.transpose(0, 2, 1) @ factors
+        return remainder
+
+    def take(self, item: int) -> None:
+        earlier = self._factors[:, : self._taken]
+        root = np.sqrt(self._diagonals[:, item, None])
+        factor = (self._matrices[:, item] - (earlier[:, None, :, item] @ earlier)[:, 0]) / root
+        self._factors[:, self._taken] = factor
+        self._taken += 1
+        self.vectors -= factor * (self.vectors[:, item, None] / root)
+        self._diagonals = np.maximum(self._diagonals - factor**2, 1e-12)
+
+
+class Selection:
+    """Which indicators of a pool are in the model. The first, the intercept, always is."""
+
+    def __init__(
+        self, pool: Sequence[Indicator], chosen: int, constraints: Constraints, coverages: Floats
+    ) -> None:
+        self._pool, self._constraints = pool, constraints
+        self.chosen: Flags = np.arange(len(pool)) < chosen
+        self._own_costs = np.array([constraints.cost(one) for one in pool])
+        self._lines = np.array([constraints.lines(one) for one in pool])
+        self._signs = np.array([constraints.sign(one) for one in pool], float)
+        # The last entry stands for the intercept and the rules, which have no table.
+        self._tables = np.array([one[0][0] if len(one) == 1 else -1 for one in pool])
+        self._table_lines = np.array([*map(constraints.table_lines, range(len(constraints.variables))), 0])
+        self._steps = [constraints.step(one) for one in pool]
+        self._is_rule = np.array([len(one) > 1 for one in pool])
+        self._own_costs += HYPER.coverage_cost * coverages * self._is_rule
+        self._uses = np.zeros(len(self._table_lines), np.intp)
+        np.add.at(self._uses, [*self._tables[:chosen], *constraints.fixed], 1)
+
+    @property
+    def indicators(self) -> list[Indicator]:
+        return list(compress(self._pool, self.chosen))
+
+    @property
+    def lines(self) -> int:
+        return int(self._lines @ self.chosen + self._table_lines @ (self._uses > 0))
+
+    @property
+    def cost(self) -> float:
+        return float(self._own_costs @ self.chosen + HYPER.table_cost * self._table_lines @ (self._uses > 0))
+
+    def _costs(self, items: Ints, uses: int) -> Floats:
+        """An indicator that opens or closes a table pays for that table's first lines."""
+        costs: Floats = (
+            self._own_costs[items]
+            + (HYPER.table_cost * self._table_lines * (self._uses == uses))[self._tables[items]]
+        )
+        return costs
+
+    def _set(self, item: int, chosen: bool) -> None:
+        self.chosen[item] = chosen
+        self._uses[self._tables[item]] += 1 if chosen else -1
+
+    def add(self, hessians: Floats, gradients: Floats, penalty: float, most: int) -> Floats:
+        """Adds what promises to pay its penalty. Gives the inverse Hessians of all that is then chosen."""
+        old, items = int(self.chosen.sum()), np.flatnonzero(~self.chosen)
+        # What is left of each candidate once it is regressed on the indicators that are there.
+        inverses = np.linalg.inv(hessians[:, :old, :old])
+        slopes = inverses @ hessians[:, :old, old:]
+        left = hessians[:, old:, old:] - hessians[:, old:, :old] @ slopes
+        sweep = Sweep(left, gradients[:, old:] - (gradients[:, None, :old] @ slopes)[:, 0], most)
+        signs, is_open, least = self._signs[items], np.ones(len(items), bool), 0.0
+        while most and is_open.any():
+            gains = sweep.changes / self._costs(items, 0) * (is_open & (signs * sweep.vectors[0] <= 0))
+            best = int(gains.astype(np.float32).argmax())
+            if gains[best] <= max(penalty * HYPER.entry_share, least):
+                break
+            is_open[best] = False
+            if self._constraints.is_large_enough(self._pool[items[best]], compress(self._pool, self.chosen)):
+                least, most = least or gains[best] * _LEAST_SHARE, most - 1
+                self._set(items[best], True)
+                sweep.take(best)
+        added = np.flatnonzero(self.chosen[old:])
+        corner = np.linalg.inv(left[:, added[:, None], added])
+        side = -slopes[:, :, added] @ corner
+        inverses -= side @ slopes[:, :, added].transpose(0, 2, 1)
+        return np.block([[inverses, side], [side.transpose(0, 2, 1), corner]])
+
+    def prune(self, inverses: Floats, coefficients: Floats, penalty: float) -> Floats:
+        """Drops what breaks a constraint or does not pay its penalty. Gives the others' inverse Hessians."""
+        items, limits = np.flatnonzero(self.chosen), self._constraints
+        centred = coefficients - (coefficients.mean(axis=0) if len(coefficients) > 1 else 0)
+        sweep = Sweep(inverses, centred, len(items))
+        while len(left := np.flatnonzero(self.chosen[items])) > 1:
+            changes, slopes = sweep.changes[left], sweep.vectors[0, left]
+            losses = changes / self._costs(items[left], 1)
+            if len(sweep.vectors) == 1:
+                turns = extra_turns([self._steps[item] for item in items[left]], slopes, changes)
+                losses[turns] /= limits.turn_cost(penalty)
+            if limits.monotone:
+                losses[self._signs[items[left]] * slopes < 0] *= -1
+            if self._is_rule @ self.chosen.astype(int) > limits.most_rules:
+                losses[~self._is_rule[items[left]]] = np.inf
+            elif (limits.most_lines is None or self.lines <= limits.most_lines) and losses[
+                1:
+            ].min() > penalty:
+                break
+            worst = left[1 + losses[1:].astype(np.float32).argmin()]
+            self._set(items[worst], False)
+            sweep.take(worst)
+        return sweep.remainder(left)

@@ -1,0 +1,94 @@
+"""From the tuned model to a short one, or to its own grids where no short one comes close."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Join, Placer, Rule
+from tallybayes.core.terms import Term
+from tallybayes.learn.passes import Recount
+from tallybayes.learn.sampling import HeldOutPredictions
+from tallybayes.learn.short.distillation import Distillation
+from tallybayes.learn.short.grids import grid_terms
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.targets import Examples, first_targets, later_targets
+from tallybayes.learn.short.teacher import Teacher, without_copies
+from tallybayes.learn.tuned.design import DesignMatrix
+
+
+@dataclass(frozen=True)
+class Simplified:
+    fitted: Fitted
+    # From the teacher's held-out predictions for some rows of the tuning sample, to this model's.
+    held_out: Callable[[HeldOutPredictions, Ints], HeldOutPredictions] = lambda held, _: held
+
+
+def simplify(tuned: Fitted, design: DesignMatrix, recount: Recount) -> Simplified:
+    sample = design.sample
+    teacher = Teacher(without_copies(tuned, lambda key: sample.placed(key).slots, ()))
+    if not teacher.keys or len(teacher.shares) < 2:
+        return Simplified(tuned)
+    examples = Examples(
+        teacher.stacked([sample.placed(key).slots for key in teacher.keys]),
+        sample.y,
+        sample.loss_weights,
+        np.ones(sample.size) if sample.own is None else sample.own,
+        design.solution.probabilities.take(sample.true_cells),
+    )
+    targets = first_targets(teacher, examples)
+    # Rules must be counted, and so many rows are not read again for what the search for joins did not find.
+    distilled = Distillation(teacher, targets, with_rules=recount.drawn.whole or bool(teacher.joins))
+    if distilled.falls_short():
+        return Simplified(_model(teacher, *grid_terms(teacher, targets.loss, targets.weights.sum())))
+    base, terms = distilled.terms()
+    fitted = _model(teacher, base, _counted(terms, recount, lambda _: 0))
+    return Simplified(fitted, lambda held, rows: distilled.held_out(held, examples.take(rows)))
+
+
+def simplify_again(
+    tuned: Fitted, before: Fitted, taught_before: Callable[[], Fitted], recount: Recount
+) -> Fitted:
+    """After an update, of the model `before`, whose own teacher is `taught_before`."""
+    drawn = recount.drawn
+    rows, placer = drawn.rows, Placer(drawn.rows.batch)
+    teacher = Teacher(without_copies(tuned, placer.part, before.scorer.columns))
+    if not teacher.keys or len(teacher.shares) < 2:
+        return tuned
+    ones = np.ones(rows.batch.size)
+    slots = teacher.stacked([placer.part(key) for key in teacher.keys])
+    targets = later_targets(
+        teacher, Examples(slots, rows.y, drawn.weights, ones, ones), before, taught_before
+    )
+    had_grids = any(isinstance(term.key, Join) for term in before.terms)
+    distilled = Distillation(teacher, targets, drawn.whole or bool(teacher.joins), before)
+    if distilled.falls_short(1 if had_grids else HYPER.update_tolerance):
+        return _model(teacher, *grid_terms(teacher, targets.loss, targets.weights.sum()))
+    base, terms = distilled.terms()
+    return _model(teacher, base, _counted(terms, recount, distilled.earlier_counts))
+
+
+def _counted(terms: list[Term], recount: Recount, earlier: Callable[[int], Floats | int]) -> list[Term]:
+    """`earlier` gives the counts that the rule of each number had before these rows."""
+    rules = [term for term in terms if isinstance(term.key, Rule)]
+    tables = recount([term.key for term in rules]) if rules else ()
+    counted = [
+        replace(term, counts=table.counts + earlier(number))
+        for number, (term, table) in enumerate(zip(rules, tables, strict=True))
+    ]
+    return [term for term in terms if not isinstance(term.key, Rule)] + counted
+
+
+def _model(teacher: Teacher, bias: Floats, terms: Sequence[Term]) -> Fitted:
+    """Tables come in the order of the columns, and interactions after them."""
+    tuned = teacher.fitted
+    base = tuned.base - teacher.bias + bias
+    places = {table.key.subject: place for place, table in enumerate(tuned.tally.tables)}
+    ordered = sorted(
+        [*terms, *teacher.kept],
+        key=lambda term: len(places) if term.key.is_interaction else places[term.key.subject],
+    )
+    return replace(tuned, base=base - np.logaddexp.reduce(base), terms=tuple(ordered))

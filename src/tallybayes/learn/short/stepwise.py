@@ -1,0 +1,136 @@
+"""Stepwise logistic regression: rounds of screening, forward selection, backward elimination and a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.learn.short.candidates import Screen
+from tallybayes.learn.short.constraints import Constraints
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.indicators import CodedRows, Indicator
+from tallybayes.learn.short.logistic import Fit, LogLoss, Ridge, outputs_of
+from tallybayes.learn.short.selection import Selection
+from tallybayes.learn.short.targets import Targets
+
+_INTERCEPT_RIDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Student:
+    indicators: list[Indicator]
+    design: Floats  # [indicator, row]
+    fit: Fit
+    inverses: Floats  # Of the Hessians, as [output, indicator, indicator].
+    cost: float = 0.0  # In lines.
+
+
+class Stepwise:
+    """Lowers the loss plus a penalty for each line."""
+
+    def __init__(self, rows: CodedRows, targets: Targets, constraints: Constraints) -> None:
+        self._rows, self._targets, self._constraints = rows, targets, constraints
+        self._penalty = targets.penalty
+        weights = targets.weights.astype(np.float32)
+        self._loss = LogLoss(targets.probabilities[len(targets.probabilities) == 2 :], weights)
+        self._shares = weights / weights.sum()
+        self._generator = np.random.default_rng(0)
+        self._most = max(HYPER.most_indicators, min(constraints.most_lines or 0, 4 * HYPER.most_indicators))
+
+    def run(self, offered: Sequence[Indicator] = (), hopeless: float = np.inf) -> Student:
+        """`offered` indicators are always candidates. Work stays bounded while the loss is `hopeless`."""
+        limits = self._constraints
+        best = student = self._intercept()
+        if not self._rows.variables:
+            return best
+        screen, work, gain = Screen(self._rows, self._generator), 0.0, np.inf
+        for turn in range(HYPER.limited_rounds if limits.most_lines else HYPER.rounds):
+            if work > HYPER.work * (1 if student.fit.loss - gain > hopeless else HYPER.hopeful_work):
+                break
+            derivatives = self._loss.gradients(student.fit), self._loss.curvatures(student.fit)
+            new = screen.propose(
+                student.indicators, *derivatives, with_rules=bool(turn and limits.most_rules)
+            )
+            pool = [one for one in dict.fromkeys([*student.indicators, *offered, *new]) if limits.allows(one)]
+            work += len(student.inverses) * len(pool) ** 2 * (4 * len(pool) + self._rows.size / 4)
+            before, student = student.fit.loss, self._round(student, pool)
+            gain = before - student.fit.loss
+            progress = best.fit.loss - student.fit.loss + self._penalty * (best.cost - student.cost)
+            best = student if progress > 0 else best
+            if turn > 1 and progress < HYPER.least_progress * self._penalty:
+                break
+        return self._finished(best)
+
+    def _intercept(self) -> Student:
+        design = self._rows.design([()])
+        shares = (self._targets.probabilities @ self._shares).clip(1e-6)
+        fit = self._loss.at(outputs_of(np.log(shares)[:, None]).astype(np.float32), design)
+        curvatures = self._loss.curvatures(fit).sum(axis=1) + _INTERCEPT_RIDGE
+        return Student([()], design, fit, 1 / curvatures[:, None, None])
+
+    def _ridges(self, student: Student, size: int) -> Floats:
+        """Empirical Bayes: the larger the coefficients have proved, the less they are shrunk."""
+        ridges = np.full(size, HYPER.least_ridge)
+        if (slopes := student.fit.coefficients[:, 1:]).size:
+            ridges += HYPER.ridge * self._targets.noise / (float((slopes**2).sum()) / slopes.shape[1] + 0.1)
+        ridges[0] = _INTERCEPT_RIDGE
+        return ridges
+
+    def _hessians(self, fit: Fit, design: Floats, ridges: Floats) -> Floats:
+        hessians = self._loss.hessians(fit, design, self._generator)
+        hessians[:, np.arange(len(design)), np.arange(len(design))] += ridges
+        return hessians
+
+    def _round(self, student: Student, pool: list[Indicator]) -> Student:
+        """The pool starts with the student's own indicators."""
+        old, size = len(student.indicators), len(pool)
+        design: Floats = np.empty((size, self._rows.size), np.float32)
+        design[:old] = student.design
+        self._rows.design(pool[old:], design[old:])
+        ridges = self._ridges(student, size)
+        hessians = self._hessians(student.fit, design, ridges)
+        # Candidates are judged without the ridge's gradient, which would reward a copy of a line.
+        gradients = self._loss.gradients(student.fit) @ design.T
+        selection = Selection(pool, old, self._constraints, design @ self._shares)
+        most = min(HYPER.additions * self._most // HYPER.most_indicators, self._most - old)
+        inverses = selection.add(hessians, gradients, self._penalty, most)
+        coefficients = np.zeros((len(hessians), size))
+        coefficients[:, :old] = student.fit.coefficients
+        gradients = (gradients + ridges * coefficients)[:, selection.chosen, None]
+        newton = coefficients[:, selection.chosen] - (inverses @ gradients)[:, :, 0]
+        inverses = selection.prune(inverses, newton, self._penalty)
+        # The fit starts from the scores nearest to the present ones that the chosen indicators can give.
+        start = (inverses @ (hessians @ coefficients[:, :, None])[:, selection.chosen])[:, :, 0]
+        design, ridge = design[selection.chosen], Ridge(ridges[selection.chosen])
+        fit = self._loss.minimise(start, design, ridge, inverses, self._penalty / 5)
+        return Student(selection.indicators, design, fit, inverses, selection.cost)
+
+    def _finished(self, student: Student) -> Student:
+        """Fitted in full, and without any coefficient that the fit carries across a constraint."""
+        limits, indicators, design = self._constraints, student.indicators, student.design
+        start = student.fit.coefficients
+        while True:
+            ridge = self._anchored(design, self._ridges(student, len(indicators)))
+            inverses = np.linalg.inv(self._hessians(student.fit, design, ridge.strengths))
+            fit = self._loss.minimise(start, design, ridge, inverses, self._penalty / 20)
+            student = Student(indicators, design, fit, inverses)
+            if not limits.monotone and not limits.is_scorecard:
+                return student
+            selection = Selection(indicators, len(indicators), limits, design @ self._shares)
+            selection.prune(inverses, fit.coefficients, self._penalty)
+            if selection.chosen.all():
+                return student
+            indicators, design = selection.indicators, design[selection.chosen]
+            start = fit.coefficients[:, selection.chosen]
+
+    def _anchored(self, design: Floats, ridges: Floats) -> Ridge:
+        """Those ridges, and one toward the least-squares fit to the teacher's scores."""
+        outputs = outputs_of(self._targets.scores)
+        centres = np.linalg.solve(
+            (design @ design.T).astype(float) + np.eye(len(design)), design @ outputs.T
+        ).T
+        anchors = (
+            (np.arange(len(design)) > 0) * HYPER.anchor * min(centres.size / self._targets.weights.sum(), 5)
+        )
+        return Ridge(ridges + anchors, centres * anchors / (ridges + anchors))

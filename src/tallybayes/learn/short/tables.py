@@ -1,0 +1,60 @@
+"""From a student's indicators and coefficients to the terms that score and print."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.keys import Condition, Rule
+from tallybayes.core.terms import Term, table_term
+from tallybayes.learn.short.constraints import Constraints
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.indicators import Indicator, sets_by_variable
+from tallybayes.learn.short.variables import Variable
+
+
+def terms_of(
+    indicators: Sequence[Indicator], scores: Floats, constraints: Constraints
+) -> tuple[Floats, list[Term]]:
+    """The base, and a term for each table and then each rule. `scores` are [indicator, class]."""
+    variables, base, terms = constraints.variables, scores[0], []
+    singles = sets_by_variable([one for one in indicators if len(one) == 1])
+    scores_of = dict(zip(indicators, scores, strict=True))
+    for index in sorted({*singles, *constraints.fixed}):
+        variable, sets = variables[index], singles.get(index, [])
+        by_code = np.zeros((variable.size + 1, len(base)))
+        for codes in sets:
+            by_code += np.outer(variable.contrast(codes), scores_of[((index, codes),)])
+        parts = np.arange(variable.size - 1) if index in constraints.fixed else variable.partition(sets)
+        key, members = variable.pooled(parts)
+        terms.append(table_term(key, by_code[members]))
+    rules = [one for one in indicators if len(one) > 1]
+    keys = zip(rules, rule_keys(rules, variables), strict=True)
+    return base, terms + [table_term(key, np.outer([0, 1], scores_of[one])) for one, key in keys]
+
+
+def rule_keys(rules: Sequence[Indicator], variables: Sequence[Variable]) -> list[Rule]:
+    """All conditions on one variable share a key, by which a row is then placed only once."""
+    pooled = {
+        index: variables[index].pooled(variables[index].partition(sets))
+        for index, sets in sets_by_variable(rules).items()
+    }
+
+    def condition(index: int, codes: int) -> Condition:
+        key, members = pooled[index]
+        return Condition(key, tuple(np.flatnonzero(variables[index].mask(codes)[members]).tolist()))
+
+    return [Rule(tuple(condition(*pair) for pair in rule)) for rule in rules]
+
+
+def as_factors(term: Term, shares: Floats) -> Term:
+    """With two classes, a line multiplies the odds of the second. With more, each class's share."""
+    scores = term.coefficients[0]
+    if len(shares) == 2:
+        scores = scores - scores[:, :1]
+    else:
+        scores = scores - np.logaddexp.reduce(scores + np.log(shares.clip(1e-300)), axis=1, keepdims=True)
+    # Below 1, it is the divisor that gets printed.
+    factors = np.exp(abs(scores).clip(max=200))
+    unit = 10 ** (np.floor(np.log10(factors)) + 1 - HYPER.digits)
+    return table_term(term.key, np.sign(scores) * np.log((factors / unit).round() * unit) + 0.0)

@@ -1,0 +1,151 @@
+"""The rows that a short model is fitted on, and the probabilities that it should give them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.scoring import softmax
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.teacher import Teacher
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Training rows."""
+
+    slots: Ints  # [the teacher's table, row]
+    y: Ints
+    weights: Floats  # In observations.
+    own: Floats  # The weight that stands or falls with each row's label: 1, unless it is a copy or weighted.
+    chances: Floats  # What the teacher gives each row's class when the row is left out.
+
+    def take(self, rows: Ints, inclusion: Floats | float = 1) -> "Examples":
+        weights, own = self.weights[rows] / inclusion, self.own[rows] / np.sqrt(inclusion)
+        return Examples(self.slots.take(rows, axis=1), self.y[rows], weights, own, self.chances[rows])
+
+
+@dataclass(frozen=True)
+class Targets:
+    slots: Ints
+    weights: Floats
+    scores: Floats  # The teacher's, as [class, row],
+    taught: Floats  # and its probabilities.
+    probabilities: Floats  # Those, mixed with the labels of the real rows.
+    real: Examples  # The first rows.
+    loss: float  # The teacher's, on new rows of the same total weight.
+    penalty: float  # What a line must take off the loss.
+    noise: float = 0.0  # The labels' share times their dispersion.
+
+
+def first_targets(teacher: Teacher, examples: Examples) -> Targets:
+    generator = np.random.default_rng(0)
+    total, classes = float(examples.weights.sum()), len(teacher.shares)
+    loss = float(examples.weights @ -np.log(examples.chances.clip(1e-15)))
+    real = _thinned(examples, HYPER.most_cells // classes, generator)
+    size = len(real.y)
+    extra = max(HYPER.synthetic_rows - size // 2, 0)
+    slots = np.hstack([real.slots, _swapped(real, extra, generator)])
+    scores = teacher.scores(slots)
+    taught = softmax(scores)
+    synthetic = HYPER.synthetic_share * extra / (extra + size)
+    weights = np.concatenate(
+        [real.weights * (1 - synthetic), np.full(extra, synthetic * total / max(extra, 1))]
+    )
+    signal = total * float(_entropy(teacher.shares)) - loss
+    if teacher.is_partial:
+        loss = max(loss, float(_entropy(taught) @ weights))
+    penalty = _penalty(teacher, loss, signal, total)
+    pseudo_count = np.float32(HYPER.pseudo_count * min(4 * loss / total, 1) / total)
+    taught = (taught + pseudo_count) / (1 + classes * pseudo_count)
+
+    residuals = -taught[:, :size]
+    residuals[real.y, np.arange(size)] += 1
+    variance = float((taught * (1 - taught))[:, :size].sum(axis=0) @ real.weights)
+    dispersion = float((residuals**2).sum(axis=0) @ (real.weights * real.own) / max(variance, 1e-9))
+    # Without the terms that are kept as they are, the labels would ask the tables to stand in for those.
+    share = min((penalty / HYPER.noise_gain / max(dispersion, 1e-9)) ** 0.5, HYPER.most_label_share)
+    share *= not teacher.is_partial
+    # Levels are put in order by the teacher, so the labels would confirm what it has learned by heart.
+    optimism = loss + float(real.weights @ np.log(taught[real.y, np.arange(size)].clip(1e-15)))
+    share *= min(max(1 - optimism / max(signal, 1e-9), 0), 1)
+    weights *= 1 - share
+    weights[:size] += share * real.weights
+    probabilities = taught.copy()
+    probabilities[:, :size] += residuals * (share * real.weights / weights[:size])
+    return Targets(slots, weights, scores, taught, probabilities, real, loss, penalty, share * dispersion)
+
+
+def later_targets(
+    teacher: Teacher, new: Examples, before: Fitted, taught_before: Callable[[], Fitted]
+) -> Targets:
+    """For an update. `before` was made from the teacher `taught_before`, whose counts stand for its rows."""
+    generator = np.random.default_rng(0)
+    most = HYPER.most_cells // len(teacher.shares) // 2
+    total = float((teacher.fitted.totals / teacher.units).sum())
+    earlier = total * float(before.totals.sum() / teacher.fitted.totals.sum())
+    real = _thinned(
+        replace(new, weights=new.weights * max(total - earlier, 1e-9) / new.weights.sum()), most, generator
+    )
+    extra = int(min(max(earlier, HYPER.synthetic_rows), HYPER.most_drawn_rows, most))
+    slots = np.hstack([real.slots, _drawn(teacher, extra, generator)])
+    weights = np.concatenate([real.weights, np.full(extra, earlier / extra)])
+    scores = teacher.scores(slots)
+    is_comparable = before.classes.names == teacher.fitted.classes.names and not teacher.is_partial
+    if before.state and is_comparable and len(teacher.tables) + len(teacher.kept) == len(before.tally.tables):
+        short, tuned = (
+            teacher.sum_of(one.terms, slots) + np.nan_to_num(one.base, neginf=0)[:, None]
+            for one in (before, taught_before())
+        )
+        scores += (short - tuned) * (HYPER.kept_correction * earlier / total)
+    taught = softmax(scores).astype(np.float32)
+    loss = float(_entropy(taught) @ weights)
+    penalty = _penalty(teacher, loss, total * float(_entropy(teacher.shares)) - loss, total)
+    return Targets(slots, weights, scores, taught, taught, real, loss, penalty)
+
+
+def _penalty(teacher: Teacher, loss: float, signal: float, rows: float) -> float:
+    discount = 1
+    scale = min(loss + HYPER.loss_floor * rows, HYPER.signal_multiple * signal)
+    return max(HYPER.penalty_share * scale * discount, HYPER.least_penalty)
+
+
+def _entropy(probabilities: Floats) -> Floats:
+    entropies: Floats = -(probabilities * np.log(probabilities.clip(1e-30))).sum(axis=0)
+    return entropies
+
+
+def _thinned(examples: Examples, about: int, generator: np.random.Generator) -> Examples:
+    """A Poisson sample that favours the rows that surprise the teacher (Fithian and Hastie, 2014)."""
+    if len(examples.y) <= about:
+        return examples
+    surprises = 1 - examples.chances
+    sizes = (surprises + surprises.mean() / 2 + 1e-9) * examples.weights
+    inclusion = np.minimum(sizes * about / sizes.sum(), 1)
+    rows = np.flatnonzero(generator.random(len(sizes)) < inclusion)
+    return examples.take(rows, inclusion[rows])
+
+
+def _swapped(real: Examples, count: int, generator: np.random.Generator) -> Ints:
+    """Copies of real rows, with some cells taken from other rows."""
+    shares = real.weights / real.weights.sum()
+    sources, others = generator.choice(len(shares), (2, count), p=shares)
+    slots: Ints = real.slots.take(sources, axis=1)
+    for line, cells in zip(slots, real.slots, strict=True):
+        swapped = np.flatnonzero(generator.random(count, np.float32) < HYPER.swapped_share)
+        line[swapped] = cells.take(others.take(generator.integers(0, count, len(swapped))))
+    return slots
+
+
+def _drawn(teacher: Teacher, count: int, generator: np.random.Generator) -> Ints:
+    """Rows as Naive Bayes sees them: a class by its share, then each cell by that class's counts."""
+    y = np.searchsorted(np.cumsum(teacher.shares)[:-1], (np.arange(count) + 0.5) / count)
+    slots = []
+    for table in teacher.tables:
+        counts = table.counts.T + 1e-9 * table.sizes + 1e-300
+        below = np.cumsum(counts / counts.sum(axis=1, keepdims=True))
+        cells = np.searchsorted(below, y + generator.random(count))
+        slots.append((cells - y * table.key.size).clip(0, table.key.size - 1))
+    return teacher.stacked(slots)

@@ -1,0 +1,135 @@
+"""The tuned model as simplification sees it: a table for each column, grids, and terms that it must keep."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.fitted import Fitted
+from tallybayes.core.keys import Join, Part
+from tallybayes.core.tally import Table, row_sums
+from tallybayes.core.terms import Term
+from tallybayes.families.base import log
+
+
+class Teacher:
+    """Rows are given by their slots in each of `tables`, as [table, row]."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        pairs = sorted(zip(fitted.terms, fitted.counts, strict=True), key=lambda pair: pair[0].key.subject)
+        singles = [(term, table) for term, table in pairs if isinstance(term.key, Part)]
+        self.keys: list[Part] = [term.key for term, _ in singles]  # type: ignore[misc]
+        self.tables: list[Table] = [table for _, table in singles]
+        self.index_of = {key.subject: index for index, key in enumerate(self.keys)}
+        self.joins = [(term, table) for term, table in pairs if isinstance(term.key, Join)]
+        # Words, and families that the user named.
+        self.kept = [term for term in fitted.terms if not term.key.is_discrete]
+        self.is_partial = not all(term.is_silent for term in self.kept)
+        self._scores = [term.coefficients[0] for term, _ in singles]
+        self._pooling: dict[Part, Ints] = {}
+
+    @cached_property
+    def shares(self) -> Floats:
+        shares: Floats = self.fitted.totals / self.fitted.totals.sum()
+        return shares
+
+    @property
+    def units(self) -> Floats:
+        """By class, the weight of one observation."""
+        assert self.fitted.state
+        return self.fitted.state.tuning.units
+
+    def stacked(self, slots: Sequence[Ints]) -> Ints:
+        """Rows from their slots in each table."""
+        return np.array(slots, np.min_scalar_type(max(key.size for key in self.keys)))
+
+    def pooling(self, key: Part) -> tuple[int, Ints]:
+        """The table that a coarser key pools, and the key's slot for each of that table's."""
+        index = self.index_of[key.subject]
+        if key not in self._pooling:
+            self._pooling[key] = key.slots_for(self.keys[index])  # type: ignore[arg-type]
+        return index, self._pooling[key]
+
+    def term_slots(self, term: Term, slots: Ints) -> Ints:
+        offsets, divisor = term.key.offsets()
+        total = np.zeros(slots.shape[1], np.intp)
+        for part, offset in zip(term.key.singles, offsets, strict=True):
+            index, pooled = self.pooling(part)  # type: ignore[arg-type]
+            total += offset.take(pooled).take(slots[index])
+        return total // divisor if divisor > 1 else total
+
+    def sum_of(self, terms: Sequence[Term], slots: Ints) -> Floats:
+        """What the discrete ones among any terms add, as [class, row]."""
+        scores = np.zeros((slots.shape[1], len(self.shares)))
+        for term in terms:
+            if term.key.is_discrete and not term.is_silent:
+                scores += term.coefficients[0].take(self.term_slots(term, slots), axis=0)
+        return scores.T.astype(np.float32, order="C")
+
+    def scores(self, slots: Ints) -> Floats:
+        """Without the terms that are kept, and at training's own class shares."""
+        return self.sum_of(self.fitted.terms, slots) + self.bias.astype(np.float32)[:, None]
+
+    @cached_property
+    def bias(self) -> Floats:
+        if self.is_partial:
+            # The base offsets the terms that are left aside, so the tables alone are centred afresh.
+            pairs = [*zip(self._scores, self.tables, strict=True)]
+            pairs += [(term.coefficients[0], table) for term, table in self.joins]
+            return log(self.shares) - sum(mean_scores(scores, table.sizes) for scores, table in pairs)
+        # A prior of 0 leaves no trace of the class's bias, and needs none.
+        return np.where(self.fitted.priors > 0, self.fitted.base, 0) + log(
+            self.shares / np.where(self.fitted.priors > 0, self.fitted.priors, 1)
+        )
+
+    def purified(self, joins: Sequence[tuple[Term, Table]], sweeps: int) -> tuple[list[Floats], list[Floats]]:
+        """The scores of the tables and of these joins, each join's margins moved to its columns' tables.
+
+        Every row's sum stays the same (Lengerich and others, 2020).
+        """
+        singles, grids = list(self._scores), []
+        for term, table in joins:
+            assert isinstance(term.key, Join)
+            grid, sizes = term.coefficients[0].copy(), row_sums(table.counts)
+            for _ in range(sweeps):
+                for part, stride in zip(term.key.parts, term.key.strides, strict=True):
+                    cells, weights = (
+                        grid.reshape(-1, part.size, stride, grid.shape[1]),
+                        sizes.reshape(-1, part.size, 1, stride),
+                    )
+                    margin = (weights @ cells).sum(axis=0)[:, 0] / weights.sum(axis=(0, 3)).clip(1e-300)
+                    cells -= margin[:, None]
+                    index, pooled = self.pooling(part)
+                    singles[index] = singles[index] + margin[pooled]
+            grids.append(grid)
+        return singles, grids
+
+
+def without_copies(tuned: Fitted, slots: Callable[[Part], Ints], needed: Collection[str]) -> Fitted:
+    """Of columns with the same counts and the same `slots`, one speaks for all, but for those `needed`."""
+    firsts: dict[tuple[bytes, type], list[int]] = {}
+    terms: dict[int, Term] = dict(enumerate(tuned.terms))
+    needed = {
+        *needed,
+        *(name for term in tuned.terms if term.key.is_interaction for name in term.key.columns),
+    }
+    singles = {at: term.key for at, term in terms.items() if isinstance(term.key, Part)}
+    for at, key in sorted(singles.items(), key=lambda pair: (pair[1].column not in needed, pair[1].subject)):
+        alike = firsts.setdefault((tuned.counts[at].counts.tobytes(), type(key)), [])
+        first = next((one for one in alike if np.array_equal(slots(singles[one]), slots(key))), None)
+        if first is None or key.column in needed:
+            alike.append(at)
+        else:
+            terms[first] = replace(
+                terms[first], coefficients=terms[first].coefficients + terms.pop(at).coefficients
+            )
+    return tuned if len(terms) == len(tuned.terms) else replace(tuned, terms=tuple(terms.values()))
+
+
+def mean_scores(scores: Floats, sizes: Floats) -> Floats:
+    """By class, over the rows of a table."""
+    means: Floats = sizes @ scores / max(sizes.sum(), 1e-300)
+    return means

@@ -1,0 +1,165 @@
+"""A column's fine slots as ordered codes, so that a range and a group of levels are each a set of codes.
+
+A set is a bit mask. Code 0 is the blank, and the last code holds what training never saw.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tallybayes.core.batch import Flags, Floats, Ints
+from tallybayes.core.keys import BLANK, Bins, Groups, Levels, Part
+from tallybayes.core.keys.bins import equal_cuts
+from tallybayes.families.rounding import roundest
+from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.tuned.hyperparameters import HYPER as TUNED
+
+BLANKS = 1 << BLANK
+_NEIGHBOURS = 4  # On each side of an edge: those that its roundness is compared with.
+
+
+class Variable:
+    def __init__(self, key: Part, codes: Ints, sizes: Floats) -> None:
+        """`codes` and `sizes` are by the slots of the fine key."""
+        self.key, self.codes = key, codes
+        self.size = int(codes.max(initial=0)) + 1 if isinstance(key, Bins) else int(codes[1])
+        self.sizes = np.bincount(codes, sizes, self.size + 1)
+        self.values = (1 << self.size) - 2  # The set of all the codes that stand for values.
+        self.has_blanks = bool(self.sizes[BLANK] >= TUNED.fewest_blanks)
+        self._masks: dict[int, Flags] = {}
+
+    def mask(self, codes: int) -> Flags:
+        """For each code, whether it is in the set."""
+        if codes not in self._masks:
+            packed = np.frombuffer(codes.to_bytes(self.size // 8 + 1, "little"), np.uint8)
+            self._masks[codes] = np.unpackbits(packed, count=self.size + 1, bitorder="little").view(bool)
+        return self._masks[codes]
+
+    def step(self, code: int) -> int:
+        """The set of this code and all above it."""
+        return self.values >> code << code
+
+    def direction(self, codes: int) -> int:
+        """1 for a step, -1 for all that lies below one, and 0 for any other set."""
+        return int(codes == self.step(lowest(codes))) - int(codes > 1 and not codes & (codes + 2))
+
+    def _borders(self, codes: int) -> int:
+        """The codes of a number that lie in the set while the one below does not, or the reverse."""
+        return (codes ^ codes << 1) & self.step(2) if codes != BLANKS and isinstance(self.key, Bins) else 0
+
+    def comparisons(self, codes: int) -> int:
+        """How many it takes to say the set."""
+        return max(self._borders(codes).bit_count(), 1)
+
+    def edge_cost(self, codes: int) -> float:
+        cost, borders = 0.0, self._borders(codes)
+        while borders:
+            cost += self.edge_costs.item(lowest(borders))
+            borders &= borders - 1
+        return cost
+
+    def contrast(self, codes: int) -> Floats:
+        """What a line adds for each code. The mean is 0, and so is a blank or unseen value."""
+        mask, known = self.mask(codes), self.mask(self.values)
+        if codes == BLANKS:
+            return mask.astype(np.float32)
+        return np.array(mask - known * (self.sizes @ mask / (self.sizes @ known + 1e-300)), np.float32)
+
+    def partition(self, sets: Iterable[int]) -> Ints:
+        """For each code of a value, the number of its part when these sets cut them."""
+        masks = [self.mask(codes)[1 : self.size] for codes in (self.values, *sets)]
+        if isinstance(self.key, Bins):
+            return np.concatenate([[0], np.cumsum(np.diff(masks).any(axis=0))])
+        numbers: dict[tuple[bool, ...], int] = {}
+        signatures = map(tuple, np.transpose(masks).tolist())
+        return np.array([numbers.setdefault(one, len(numbers)) for one in signatures], np.intp)
+
+    def pooled(self, parts: Ints) -> tuple[Part, Ints]:
+        """The key with a slot for each part of a partition, and a code that lies in each of its slots."""
+        members = np.unique(parts, return_index=True)[1] + 1
+        key = self.key
+        if isinstance(key, Bins):
+            edges = [key.edges[slot - 2] for slot in np.searchsorted(self.codes, members[1:])]
+            return replace(key, edges=tuple(edges)), np.concatenate([[BLANK], members])
+        groups = parts.take(self.codes[key.FIRST :] - 1, mode="clip").tolist()
+        grouped = Groups(key.column, key.names, key.aliases, tuple(groups))
+        return grouped, np.concatenate([[BLANK, self.size], members])
+
+    @cached_property
+    def edge_costs(self) -> Floats:
+        """For each code, what a step there costs beyond its line: nothing if no nearby edge is rounder."""
+        costs = np.zeros(self.size)
+        if isinstance(self.key, Bins) and self.size == self.key.size > 2 * HYPER.rule_edges + 2:
+            edges = np.array(self.key.edges)
+            steps = roundest(edges, edges + abs(edges) * 1e-14, self.key.measure)[1]
+            nearby = sliding_window_view(np.pad(steps, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
+            rounder = (nearby > steps[:, None] * 1.01).sum(axis=1)
+            costs[2:] = HYPER.roundness_cost * np.minimum(rounder / _NEIGHBOURS, 1)
+        return costs
+
+    @cached_property
+    def _level_counts(self) -> Ints:
+        return np.bincount(self.codes[Levels.FIRST :], minlength=self.size + 1)
+
+    def is_readable(self, codes: int) -> bool:
+        """Whether a rule can say the set in a few words."""
+        if isinstance(self.key, Bins):
+            return self.comparisons(codes) <= (1 if codes & 2 else 2)
+        if len(self.key.names) <= 2 * HYPER.most_named_levels:
+            return True
+        named = int(self._level_counts @ self.mask(codes))
+        return min(named, len(self.key.names) - named) <= HYPER.most_named_levels
+
+    @cached_property
+    def conditions(self) -> list[int]:
+        """The sets that rules are tried with: a few round steps, the commonest levels, and the blank."""
+        used = np.flatnonzero(self.sizes[1 : self.size]) + 1
+        cuts = used[1:]
+        if len(used) > 2 * HYPER.rule_edges:
+            # The arc puts more of them in the tails, where sharp rules tend to lie.
+            below = np.cumsum(self.sizes[used])[:-1] / self.sizes[used].sum()
+            stretch, place = np.divmod(np.arccos((1 - 2 * below).clip(-1, 1)) / np.pi * HYPER.rule_edges, 1)
+            order = np.lexsort((abs(place - 0.5).round(9), self.edge_costs[cuts], stretch))
+            cuts = cuts[order[np.diff(stretch[order], prepend=-1) > 0]]
+        sets = [self.step(code) for code in cuts.tolist()]
+        if isinstance(self.key, Levels):
+            commonest = used[1:-1][np.argsort(-self.sizes[used[1:-1]], kind="stable")]
+            sets += [1 << code for code in commonest[: HYPER.rule_levels].tolist()]
+        return [*filter(self.is_readable, sets), *[BLANKS] * (self.has_blanks and len(used) > 0)]
+
+
+def lowest(codes: int) -> int:
+    return (codes & -codes).bit_length() - 1
+
+
+def variable_of(key: Part, scores: Floats, sizes: Floats, most: int, cuts: Sequence[float] = ()) -> Variable:
+    """Numbers are pooled by any `cuts`. Levels are ordered by their scores, in at `most` so many codes."""
+    if isinstance(key, Bins):
+        return Variable(key, (replace(key, edges=tuple(cuts)) if cuts else key).slots_for(key), sizes)
+    codes = np.zeros(key.size, np.intp)
+    if key.names:
+        weights = sizes[key.FIRST :].clip(1e-300)
+        order = seriation(scores[key.FIRST :], weights)
+        codes[key.FIRST + order] = 1 + np.searchsorted(
+            equal_cuts(weights[order], most), np.arange(len(order))
+        )
+    codes[1] = codes.max() + 1
+    return Variable(key, codes, sizes)
+
+
+def seriation(scores: Floats, weights: Floats, depth: int = 4) -> Ints:
+    """An order with like rows side by side, by principal direction divisive partitioning (Boley, 1998)."""
+    if scores.shape[1] == 2:
+        return np.argsort((scores[:, 1] - scores[:, 0]).round(9), kind="stable")
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    scores -= weights @ scores / weights.sum()
+    direction = np.linalg.eigh((scores.T * weights) @ scores)[1][:, -1]
+    along = (scores @ direction * np.sign(direction[abs(direction).round(6).argmax()])).round(9)
+    order = np.argsort(along, kind="stable")
+    if len(order) <= 6 or depth == 1:
+        return order
+    halves = np.split(order, [np.clip((along < 0).sum(), 1, len(order) - 1)])
+    return np.concatenate([half[seriation(scores[half], weights[half], depth - 1)] for half in halves])
