@@ -128,7 +128,7 @@ class Distillation:
         """
         student, left_out, taught = self._student, held.scores, self._teacher.scores(rows.slots)
         design = self._coded(rows.slots).design(student.indicators)
-        scores = scores_of(student.fit.coefficients @ design)
+        scores = scores_of(student.fit.coefficients @ design).astype(float)
 
         def loss(scores: Floats) -> float:
             return float(held.weights @ -np.log(softmax(scores)[rows.y, np.arange(len(rows.y))].clip(1e-15)))
