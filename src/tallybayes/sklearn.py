@@ -1,5 +1,6 @@
 """tallybayes as a scikit-learn classifier."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
@@ -12,14 +13,17 @@ from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.model.words import word_importances
 from tallybayes.api import xy
 from tallybayes.api.model import Model
-from tallybayes.core.batch import Floats
-from tallybayes.core.errors import OptionError, TallybayesError, install_advice, listed
+from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.errors import OptionError, TallybayesError, check_number, install_advice, listed
 from tallybayes.core.forks import check_polars_works
 from tallybayes.core.plan import Method, TextModel
 from tallybayes.core.scoring import Scored
 from tallybayes.sources import ReadOptions
-from tallybayes.sources.memory.arrays import is_sparse
+from tallybayes.sources.memory.arrays import COUNTS, holds_numbers, is_sparse
+from tallybayes.sources.memory.frames import FrameSource
+from tallybayes.sources.memory.matrices import matrix_rows
 from tallybayes.sources.memory.objects import by_position, is_pandas, object_source
+from tallybayes.sources.memory.sparse import measured_columns
 from tallybayes.sources.names import numbered
 
 try:
@@ -36,8 +40,6 @@ try:
     )
 except ImportError as missing:
     raise ImportError(f"tallybayes.sklearn needs an extra. {install_advice('sklearn')}") from missing
-
-_MOST_DENSE_COLUMNS = 2_000
 
 __all__ = ["InputError", "NaiveBayes"]
 
@@ -65,6 +67,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ignore : The names or positions of columns to leave out.
     by_group : The name or position of a column whose rows belong together, such as one person's.
     priors : "equal", a dict by class, or a list in the order of `classes_`. By default the classes' shares.
+    class_weight : "balanced", or a dict by class of what each row counts for. It multiplies the priors.
     max_joins : How many joined tables the tuned method may add.
     text_model : "multinomial", "bernoulli" or "complement". With it, a matrix of numbers is word counts.
     costs : What each mistake costs, by (actual, predicted). `predict` gives the class of least expected cost.
@@ -79,6 +82,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     model_: Model
     classes_: Any
+    _columns: Sequence[str]
     _names: dict[Any, str]  # What the model calls each of the user's labels.
 
     def __init__(
@@ -90,6 +94,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ignore: str | int | Sequence[str | int] | None = None,
         by_group: str | int | None = None,
         priors: Literal["equal"] | Mapping[Any, float] | Sequence[float] | None = None,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
         max_joins: int | None = None,
         text_model: TextModel | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
@@ -102,6 +107,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ignore = ignore
         self.by_group = by_group
         self.priors = priors
+        self.class_weight = class_weight
         self.max_joins = max_joins
         self.text_model = text_model
         self.costs = costs
@@ -144,10 +150,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> Floats:
         """Each column's share of how far all the columns move the odds."""
         check_is_fitted(self)
-        if self._counted:
-            return word_importances(self.model_.fitted, numbered(self.n_features_in_))
-        shares = importances(self.model_.fitted)
-        return np.array([shares.get(name, 0.0) for name in self._columns])
+        fitted, shares = self.model_.fitted, importances(self.model_.fitted)
+        names = numbered(self.n_features_in_) if self._counted else self._columns
+        words = shares.get(COUNTS, 0) * word_importances(fitted, names) if self._counted else 0
+        found: Floats = np.array([shares.get(name, 0.0) for name in names]) + words
+        return found
 
     @_input_errors()
     def _learn(self, X: Any, y: Any, weights: Any, classes: Any, fewest_classes: int) -> Self:
@@ -155,11 +162,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = _checked(X)
         if first:
             validate_data(self, X, y, skip_check_array=True)
-            self._counted = self._reads_as_words(X)
+            self._measured = self._beside_words(X)
             self._named = _has_names(X)
             if self._named:  # scikit-learn before 1.9 misses those of a Polars table.
                 self.feature_names_in_ = np.asarray(X.columns, object)
-        source = self._source(X, first)
         title, y = getattr(y, "name", None), _labels(X, y)
         more = [] if classes is None else [np.asarray(classes)]
         labels = _sorted_labels([y, *more] if first else [y, *more, self.classes_])
@@ -174,6 +180,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             labels.dtype,
         )
         priors = self._priors(labels.tolist(), targets, [] if first else self.model_.fitted.classes.names)
+        priors = self._weighted(priors, names, targets, partial=fewest_classes < 2)
+        source = self._source(X, self._is_classic, first)
         if first:
             self._columns = source.columns
             self.model_ = xy.train(source, targets, self._options(priors), fewest_classes)
@@ -185,28 +193,47 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._places = np.array([place_of[name] for name in self.model_.fitted.classes.names])
         return self
 
-    def _reads_as_words(self, X: Any) -> bool:
-        """A ColumnTransformer makes measurements sparse too, beside enough one-hot columns."""
-        if self.text_model is not None or not is_sparse(X):
-            return self.text_model is not None and (is_sparse(X) or _is_numeric(X))
-        if (X.data < 0).any():
-            return False
-        # The tuned method hears only whether a word is there, which says nothing of a column that always is.
-        full = np.bincount(X.indices, minlength=X.shape[1]) > 0.9 * X.shape[0]
-        classic = self.method == "classic" or self.smoothing is not None
-        return classic or X.shape[1] > _MOST_DENSE_COLUMNS or not (X.data[full[X.indices]] != 1).any()
+    @property
+    def _is_classic(self) -> bool:
+        return self.method == "classic" or self.smoothing is not None or self.text_model is not None
 
-    def _source(self, X: Any, first: bool = False) -> xy.Features:
-        """Columns are found by name where both this table and the first have names, else by position."""
+    @property
+    def _counted(self) -> bool:
+        return self._measured is not None
+
+    def _beside_words(self, X: Any) -> Ints | None:
+        """Where X is read as counts of words, the columns that are numbers all the same."""
+        if self.text_model is not None:
+            return np.arange(0) if is_sparse(X) or _is_numeric(X) else None
+        return measured_columns(X, by_presence=not self._is_classic) if is_sparse(X) else None
+
+    def _source(self, X: Any, may_be_whole: bool, first: bool = False) -> xy.Features:
+        """Columns are found by name where both this table and the first have names, else by position.
+
+        A matrix that `may_be_whole` is taken as it is, if no column needs a reading of its own.
+        """
         by_name = self._named and _has_names(X) and not self._counted
-        if not (first or by_name):
+        if not (first or by_name) and (self._named or _is_frame(X) or X.shape[1] != self.n_features_in_):
             validate_data(self, X, skip_check_array=True, reset=False)
         if self._counted:
-            source = object_source(X if is_sparse(X) else csr_array(np.asarray(X, float)), ReadOptions())
-            assert isinstance(source, xy.Features)
-            return source
-        names = list(X.columns) if by_name else numbered(X.shape[1]) if first else self._columns
-        source = by_position(X.toarray() if is_sparse(X) else X, names, ReadOptions())
+            X = X if is_sparse(X) else csr_array(np.asarray(X, float))
+            names: Sequence[str] = [COUNTS]
+        else:
+            X = X.toarray() if is_sparse(X) else X
+            names = list(X.columns) if by_name else numbered(X.shape[1]) if first else self._columns
+        if first:
+            by_hand = any(one is not None for one in (self.kinds, self.ignore))
+            self._is_matrix = not by_hand and (
+                is_sparse(X) or (isinstance(X, np.ndarray) and holds_numbers(X))
+            )
+        if may_be_whole and self._is_matrix and (rows := matrix_rows(X, names)):
+            return rows
+        check_polars_works()
+        source = (
+            _words_source(X, self._measured)
+            if self._measured is not None
+            else by_position(X, names, ReadOptions())
+        )
         source.is_bare = not by_name
         return source
 
@@ -245,7 +272,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return str(key)
         if not -len(self._columns) <= key < len(self._columns):
             raise OptionError(f"There is no column {key}. Positions run from 0 to {len(self._columns) - 1}.")
-        return self._columns[key]
+        return self._columns[int(key)]
 
     def _priors(self, labels: list[Any], targets: xy.Targets, earlier: Sequence[str]) -> dict[str, float]:
         given: Any = self.priors
@@ -260,9 +287,42 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         name_of = dict(zip(labels, targets.names, strict=True))
         return xy.priors_so_far({name_of.get(key, key): one for key, one in given.items()}, targets, earlier)
 
+    def _weighted(
+        self, priors: dict[str, float], names: dict[Any, str], targets: xy.Targets, partial: bool
+    ) -> dict[str, float]:
+        given: Any = self.class_weight
+        if given is None:
+            return priors
+        totals = Counter(
+            dict(zip(targets.names, np.bincount(targets.codes, targets.weights).tolist(), strict=False))
+        )
+        if hasattr(self, "model_"):
+            totals.update(
+                dict(zip(self.model_.fitted.classes.names, self.model_.fitted.totals.tolist(), strict=True))
+            )
+        if isinstance(given, str) and given == "balanced":
+            given = {
+                label: 1 / (totals[name] or 1) * min(filter(None, totals.values()), default=1)
+                for label, name in names.items()
+            }
+        if not isinstance(given, Mapping):
+            raise OptionError(f"class_weight is 'balanced' or a dict by class, not {given!r}.")
+        for label, weight in given.items():
+            check_number(f"The weight of the class {label!r}", weight, 0, 1e15)
+        # As in scikit-learn, a class that these rows lack may be named, but not in place of another.
+        if (strays := given.keys() - names) and names.keys() - given and not partial:
+            raise OptionError(f"class_weight names {listed(strays)}, but the classes are {listed(names)}.")
+        return xy.weighted_priors(
+            priors, totals, {name: given.get(label, 1) for label, name in names.items()}
+        )
+
     @_input_errors()
     def _scored(self, X: Any, pick: Callable[[Scored], Floats]) -> Floats:
-        return xy.scored(self.model_.fitted, self._source(_checked(X)), pick)
+        return xy.scored(
+            self.model_.fitted,
+            self._source(_checked(X), self._is_classic or not self._counted),
+            pick,
+        )
 
     def _by_class(self, values: Floats, unseen: float) -> Floats:
         """From the model's [class, row] to [row, class] by `classes_`, of which some may have had no rows."""
@@ -273,13 +333,28 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return spread.T
 
 
+def _words_source(X: Any, measured: Ints) -> FrameSource:
+    numbers = {}
+    if len(measured):
+        names = numbered(X.shape[1])
+        numbers = dict(zip([names[at] for at in measured], X[:, measured].toarray().T, strict=True))
+        X = X.copy()
+        X.data[np.isin(X.indices, measured)] = 0
+        X.eliminate_zeros()
+    source = object_source({COUNTS: X, **numbers}, ReadOptions())
+    assert isinstance(source, FrameSource)
+    return source
+
+
 def _is_frame(X: Any) -> bool:
     return isinstance(X, pl.DataFrame) or (is_pandas(X) and X.ndim == 2)
 
 
 def _checked(X: Any) -> Any:
-    check_polars_works()
+    if type(X) is np.ndarray and X.ndim == 2 and holds_numbers(X):
+        return X
     if hasattr(X, "column_names"):  # An Arrow table.
+        check_polars_works()
         X = pl.DataFrame(X)
     if _is_frame(X) and all(X.shape):
         return X
@@ -318,7 +393,7 @@ def _codes(labels: Any, y: Any) -> Any:
 
 
 def _sorted_labels(parts: list[Any]) -> Any:
-    if len(parts) > 1:
+    if len({part.dtype for part in parts}) > 1 or (len(parts) > 1 and parts[0].dtype == object):
         unique_labels(*parts)  # It refuses to mix numbers and strings.
     labels = np.concatenate(parts) if len(parts) > 1 else parts[0]
     return np.unique(labels, return_counts=True)[0]  # Asking for counts picks NumPy's faster way.

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any
 
 import numpy as np
@@ -16,21 +16,23 @@ from tallybayes.api.model import Model
 from tallybayes.api.train_options import train_options
 from tallybayes.api.training import finished
 from tallybayes.core.answers import MOST_ANSWERS, synonyms_among
-from tallybayes.core.batch import Batch, Floats, Ints
+from tallybayes.core.batch import Batch, Coded, Floats, Ints
+from tallybayes.core.errors import OptionError
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.plan import LabelType
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scored, Scorer
 from tallybayes.core.spelling import bare_letters
 from tallybayes.learn import training, updating
-from tallybayes.learn.planning import plan_for
-from tallybayes.sources import Rows, Source
+from tallybayes.learn.planning import plan_for, plan_of_matrix
+from tallybayes.sources import Rows
 from tallybayes.sources.cells.values import plain, spell
 from tallybayes.sources.memory.arrays import ArraySource
 from tallybayes.sources.memory.frames import FrameSource
+from tallybayes.sources.memory.matrices import MatrixRows
 from tallybayes.sources.names import distinct_names
 
-Features = FrameSource | ArraySource
+Features = FrameSource | ArraySource | MatrixRows
 
 _LABEL_TYPES: dict[str, LabelType] = {"b": "boolean", "i": "integer", "u": "integer", "f": "float"}
 
@@ -74,17 +76,36 @@ def priors_so_far(priors: dict[str, float], targets: Targets, earlier: Sequence[
     return {name: min(prior / left, 1) for name, prior in priors.items() if name not in absent and left > 0}
 
 
+def weighted_priors(
+    priors: dict[str, float], totals: Mapping[str, float], weights: Mapping[str, float]
+) -> dict[str, float]:
+    """The priors that come of weighting each class's rows. Row weights would distort the tables too."""
+    left = (1 - sum(priors.values())) / (
+        sum(total for name, total in totals.items() if name not in priors) or 1
+    )
+    shares = {
+        name: priors.get(name, left * total) * weights.get(name, 1) for name, total in totals.items() if total
+    }
+    if not (whole := sum(shares.values())):
+        raise OptionError("`class_weight=` gives every class a weight of 0.")
+    return {name: share / whole for name, share in shares.items()}
+
+
 def train(source: Features, targets: Targets, options: Mapping[str, Any], fewest_classes: int) -> Model:
     """`tallybayes.train` without the outlook and the search for leaks, which predicting does not need."""
     target, weight = _append(source, targets)
     requested, _ = train_options(target, {**options, "weight": weight})
-    plan, rows = plan_for(source, requested)
+    plan, rows = (
+        (plan_of_matrix(source, requested), source)
+        if isinstance(source, MatrixRows)
+        else plan_for(source, requested)
+    )
     takes_a_class_for_blank = not set(targets.names).isdisjoint(plan.target_reading.blanks)
     plan = replace(
         plan, target_reading=Reading("level"), label_type=_LABEL_TYPES.get(targets.dtype.kind, "text")
     )
     if takes_a_class_for_blank:
-        rows = Rows(source, plan.readings())
+        rows = _rows(source, plan.readings)
     return _model(training.train(rows, plan, fewest_classes=fewest_classes), source)
 
 
@@ -92,33 +113,41 @@ def update(model: Model, source: Features, targets: Targets, priors: dict[str, f
     target, weight = _append(source, targets, model.target)
     plan = model.fitted.plan
     plan = replace(plan, target=target, weight=weight, settings=replace(plan.settings, priors=priors))
-    rows = Rows(source, plan.readings())
+    rows = _rows(source, plan.readings)
     return _model(updating.update(replace(model.fitted, plan=plan), rows), source)
+
+
+def _rows(source: Features, readings: Callable[[], Mapping[str, Reading]]) -> Rows | MatrixRows:
+    return source if isinstance(source, MatrixRows) else Rows(source, readings())
 
 
 def _append(source: Features, targets: Targets, title: str | None = None) -> tuple[str, str | None]:
     """Puts the answers beside the rows, under names that are free, and gives those names."""
     (*_, target, weight), _ = distinct_names([*source.columns, title or targets.title, "sample_weight"])
-    columns = [pl.Series(target, targets.names, pl.Enum(targets.names)).gather(targets.codes)]
-    if targets.weights is not None:
-        columns.append(pl.Series(weight, targets.weights))
-    source.append(columns)
-    return target, None if targets.weights is None else weight
+    weights = {} if targets.weights is None else {weight: targets.weights}
+    if isinstance(source, MatrixRows):
+        source.beside = {target: Coded(targets.names, targets.codes), **weights}
+    else:
+        labels = pl.Series(target, targets.names, pl.Enum(targets.names)).gather(targets.codes)
+        source.append([labels, *starmap(pl.Series, weights.items())])
+    return target, next(iter(weights), None)
 
 
-def _model(trained: training.Trained, source: Source) -> Model:
+def _model(trained: training.Trained, source: Features) -> Model:
     """The weights were no column of the user's, so the model does not ask for them again."""
     fitted, plan = trained.fitted, trained.fitted.plan
     if plan.weight:
         columns = tuple(column for column in plan.columns if column.name != plan.weight)
         fitted = replace(fitted, plan=replace(plan, weight=None, columns=columns))
+    if isinstance(source, MatrixRows):
+        return Model(fitted)
     # A weight of 0 is how scikit-learn leaves a row out on purpose, which needs no note.
     return finished(fitted, dataclasses.replace(trained.counted, skipped=0), source)
 
 
-def scored(fitted: Fitted, source: Source, pick: Callable[[Scored], Floats]) -> Floats:
+def scored(fitted: Fitted, source: Features, pick: Callable[[Scored], Floats]) -> Floats:
     """What `pick` takes from the scores of all the rows, whose last axis is the row."""
-    batches = Rows(source, fitted.needed).map(partial(_picked, fitted.scorer, pick))
+    batches = _rows(source, lambda: fitted.needed).map(partial(_picked, fitted.scorer, pick))
     return np.concatenate([part for parts in batches for part in parts], axis=-1)
 
 

@@ -1,7 +1,7 @@
 """Typed rows: what every source yields, and all that counting and scoring ever see."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -84,6 +84,27 @@ def add_unusable(
 
 
 @dataclass(frozen=True)
+class MatrixCells(Mapping[str, Cells]):
+    """Cells that came as one matrix. A column is made only for code that cannot take the matrix whole."""
+
+    matrix: Any  # [row, column]
+    places: Mapping[str, int]
+    beside: Mapping[str, Cells]  # Such as the labels and the weights.
+
+    def column(self, place: int) -> Cells:
+        raise NotImplementedError
+
+    def __getitem__(self, name: str) -> Cells:
+        return self.beside[name] if name in self.beside else self.column(self.places[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.places, *self.beside])
+
+    def __len__(self) -> int:
+        return len(self.places) + len(self.beside)
+
+
+@dataclass(frozen=True)
 class Batch:
     """Some rows of a source, by the names that the plan gives their columns."""
 
@@ -109,6 +130,11 @@ class Batch:
         return cells
 
     def take(self, rows: Ints) -> "Batch":
+        if isinstance(cells := self.cells, MatrixCells):
+            beside = Batch(self.size, cells.beside).take(rows).cells
+            return Batch(
+                len(rows), replace(cells, matrix=cells.matrix[rows], beside=beside), {}, self.position
+            )
         taken = {
             name: one.take(rows) if isinstance(one, np.ndarray) else one[rows]
             for name, one in self.cells.items()

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
-from tallybayes.core.keys import Key, Numeric, Placed, Placer
-from tallybayes.core.tally import Table, Tally, check_class_count
+from tallybayes.core.keys import BLANK, Key, Numeric, Placed, Placer
+from tallybayes.core.keys.numeric import blocks
+from tallybayes.core.tally import TRACE, Table, Tally, check_class_count, row_sums, sums_by
 
-_FEW_CLASSES = 8  # Up to here, a matrix product sums by class faster than counting does.
+_FEW_CLASSES = 8  # Up to here, a matrix product sums one column by class faster than counting does.
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,16 @@ class Labelled:
         return self.weights is None or not (self.weights % 1).any()
 
     def sums(self, values: Floats) -> Floats:
-        """The weighted sum of the values in each class."""
-        if len(self.classes) <= _FEW_CLASSES:
-            sums: Floats = self._members.dot(values)
+        """From [column, row], the weighted sums as [column, class]."""
+        if len(self.classes) <= _FEW_CLASSES * min(len(values), 8):
+            sums: Floats = values @ self.members.T
             return sums
-        return np.bincount(
-            self.y, values if self.weights is None else values * self.weights, len(self.classes)
-        )
+        weighted = values if self.weights is None else values * self.weights
+        return np.array([np.bincount(self.y, column, len(self.classes)) for column in weighted], float)
 
     @cached_property
-    def _members(self) -> Floats:
+    def members(self) -> Floats:
+        """Each row's weight in each class, as [class, row]."""
         members: Floats = (np.arange(len(self.classes))[:, None] == self.y).astype(float)
         return members if self.weights is None else members * self.weights
 
@@ -93,22 +95,33 @@ def count(rows: Labelled, keys: Sequence[Key]) -> Tally:
     """The tally of one batch."""
     placer = Placer(rows.batch)
     with rows.naming_rows():
-        tables = tuple(_count_key(key, placer, rows) for key in keys)
-    return Tally(rows.classes, rows.batch.size, rows.totals, tables)
+        numbers = _count_numbers([key for key in keys if isinstance(key, Numeric)], rows)
+        tables = [
+            next(numbers) if isinstance(key, Numeric) else _count_key(key, placer, rows) for key in keys
+        ]
+    return Tally(rows.classes, rows.batch.size, rows.totals, tuple(tables))
 
 
 def _count_key(key: Key, placer: Placer, rows: Labelled) -> Table:
-    if isinstance(key, Numeric):
-        return _count_numbers(key, placer(key), rows)
     key, placed, slots = key.grown(placer)
-    sums = count_slots(
-        placed, key.size if slots is None else len(slots), rows.y, len(rows.classes), rows.weights
-    )
-    if slots is None:
-        return Table(key, sums)
-    counts = np.zeros((key.size, len(rows.classes)))
-    np.add.at(counts, slots, sums)
-    return Table(key, counts)
+    if placed.matrix is not None:
+        sums, slots = np.vstack([rows.totals, _count_matrix(placed.matrix, rows)]), placed.slots
+        # Every column of a matrix is a word and is smoothed, even one of zeros.
+        sums[row_sums(sums) == 0] = TRACE
+    else:
+        size = key.size if slots is None else len(slots)
+        sums = count_slots(placed, size, rows.y, len(rows.classes), rows.weights)
+    return Table(key, sums if slots is None else sums_by(slots, sums, key.size))
+
+
+def _count_matrix(matrix: Any, rows: Labelled) -> Floats:
+    if len(rows.classes) <= _FEW_CLASSES / 2:
+        sums: Floats = matrix.T @ rows.members.T
+        return sums
+    lengths, end = np.diff(matrix.indptr), matrix.nnz
+    entries = Placed(matrix.indices[:end], amounts=matrix.data[:end])
+    weights = None if rows.weights is None else rows.weights.repeat(lengths)
+    return count_slots(entries, matrix.shape[1], rows.y.repeat(lengths), len(rows.classes), weights)
 
 
 def count_slots(placed: Placed, size: int, y: Ints, classes: int, weights: Floats | None) -> Floats:
@@ -122,24 +135,36 @@ def count_slots(placed: Placed, size: int, y: Ints, classes: int, weights: Float
     return np.bincount(cells, weights, size * classes).reshape(size, classes).astype(float)
 
 
-def _count_numbers(key: Numeric, placed: Placed, rows: Labelled) -> Table:
-    assert placed.x is not None
-    present = None if placed.slots.all() else placed.slots
-    totals = rows.totals if present is None else rows.sums(present)
+def _count_numbers(keys: Sequence[Numeric], rows: Labelled) -> Iterator[Table]:
+    for part, x, present in blocks(keys, rows.batch):
+        counts = np.zeros((len(x), 2, len(rows.classes)))
+        counts[:, Numeric.PRESENT] = totals = rows.totals if present is None else rows.sums(present)
+        counts[:, BLANK] = np.maximum(rows.totals - totals, 0)
+        yield from map(Table, keys[part], counts, *_moments(x, present, rows, counts[:, Numeric.PRESENT]))
+
+
+def _moments(x: Floats, present: Ints | None, rows: Labelled, totals: Floats) -> tuple[Floats, Floats]:
+    """By column and class, the mean and the squared deviations from it."""
+    if not rows.batch.size:
+        return totals, totals
     # Raw sums of squares go negative on values near 1.7e9, so numbers are measured from one of their own.
-    origin = placed.x[placed.slots.argmax()] if len(placed.x) else 0.0
-    shifts, squares = _moments(placed.x - origin, present, rows, totals)
-    if (squares < 1e-3 * totals * shifts**2).any():
+    origins = x[:, :1] if present is None else np.take_along_axis(x, present.argmax(axis=1)[:, None], 1)
+    shifts, squares = _about_zero(x - origins, present, rows, totals)
+    means = origins + shifts
+    for at in np.flatnonzero((squares < 1e-3 * totals * shifts**2).any(axis=1)):
         # Some class lies far from that one, for its spread. Each is then measured from one of its own.
-        held = slice(None) if present is None else np.flatnonzero(present)
-        origin = np.zeros(len(totals))
-        origin[rows.y[held]] = placed.x[held]
-        shifts, squares = _moments(placed.x - origin.take(rows.y), present, rows, totals)
-    return Table(key, np.array([(rows.totals - totals).clip(0), totals]), origin + shifts, squares)
+        held = slice(None) if present is None else np.flatnonzero(present[at])
+        own = np.zeros(len(rows.classes))
+        own[rows.y[held]] = x[at, held]
+        offsets = x[at : at + 1] - own.take(rows.y)
+        shift, squares[at] = _about_zero(offsets, None if present is None else present[at], rows, totals[at])
+        means[at] = own + shift
+    return means, squares
 
 
-def _moments(offsets: Floats, present: Ints | None, rows: Labelled, totals: Floats) -> tuple[Floats, Floats]:
-    """By class, the mean of the offsets and their squared deviations from it."""
+def _about_zero(
+    offsets: Floats, present: Ints | None, rows: Labelled, totals: Floats
+) -> tuple[Floats, Floats]:
     if present is not None:
         offsets *= present
     sums = rows.sums(offsets)

@@ -50,8 +50,8 @@ class Plan(Record, frozen=True, dict=True):
     @property
     def has_even_priors(self) -> bool:
         """The complement model of text is meant for uneven classes, and takes no prior from the rows."""
-        reads_text = any(reading.type == "text" for reading in self.inputs().values())
-        return self.settings.text_model == "complement" and reads_text
+        is_complement = self.settings.text_model == "complement"
+        return is_complement and any(reading.type == "text" for reading in self.inputs().values())
 
     @cached_property
     def kinds(self) -> dict[str, str]:

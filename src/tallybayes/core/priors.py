@@ -21,6 +21,9 @@ def priors(plan: Plan, classes: Levels, totals: Floats) -> Floats:
     """The classes' shares of the rows. Where some are set by hand, the others share what is left."""
     if plan.has_even_priors:
         totals = np.ones(len(totals))
+    if not plan.settings.priors:
+        counted: Floats = totals / totals.sum()
+        return counted
     shares = np.full(len(totals), np.nan)
     for name, prior in plan.settings.priors.items():
         if (slot := classes.slot_of(name)) == OTHER:

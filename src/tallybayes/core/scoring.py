@@ -10,7 +10,7 @@ import polars as pl
 from tallybayes.core.batch import Batch, Flags, Floats, Ints, UnusableCells
 from tallybayes.core.imputation import Imputation, Imputer
 from tallybayes.core.keys import OTHER, ColumnKey, Levels, Placer, Row, Words
-from tallybayes.core.terms import Term
+from tallybayes.core.terms import Curves, Term
 
 _WEIGHTS_AT_ONCE = 200_000  # Columns times rows with unknown values.
 
@@ -73,8 +73,10 @@ class Scorer:
 
     def score(self, batch: Batch) -> Scored:
         scores = np.repeat(self.base[:, None], batch.size, axis=1)
-        for added in _added(self.terms, batch):
+        for added in _added(self._others, batch):
             scores += added
+        if self._curves:
+            self._curves.add_to(scores, batch)
         if self.imputer and (unknown := self.imputer.unknown_in(batch)) is not None:
             partial = np.flatnonzero(unknown.any(axis=0))
             for start in range(0, len(partial), step := _WEIGHTS_AT_ONCE // len(unknown) + 1):
@@ -109,6 +111,15 @@ class Scorer:
         """For each category that is read, a key that lists all of training's levels."""
         terms = self.imputer.alone if self.imputer else self.terms
         return [term.key for term in terms if isinstance(term.key, Levels)]
+
+    @cached_property
+    def _curves(self) -> Curves | None:
+        terms = [term for term in self.terms if Curves.takes(term)]
+        return Curves(terms) if terms else None
+
+    @cached_property
+    def _others(self) -> list[Term]:
+        return [term for term in self.terms if not Curves.takes(term)]
 
     @cached_property
     def _alone_lookup(self) -> "_RowLookup":

@@ -1,8 +1,9 @@
 """Sums by slot and class. Tallies add, which gives batches, updates, merges and clusters."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
-from typing import TypeGuard
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from operator import lt
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ from tallybayes.core.spelling import bare_letters, group_spellings
 MOST_CLASSES = 5_000
 MOST_LEVELS = 1_000_000
 MOST_CELLS = 20_000_000
+TRACE = 1e-200  # A count that keeps a word in the vocabulary, and changes no sum.
 _MANY_NAMES = 20_000  # From here, Polars sorts names faster than Python looks them up.
 
 
@@ -47,6 +49,17 @@ def row_sums(counts: Floats) -> Floats:
     return sums
 
 
+def sums_by(slots: Ints, counts: Floats, size: int) -> Floats:
+    """The rows of `counts`, added into so many slots."""
+    classes = counts.shape[1]
+    cells = slots[:, None] * classes + np.arange(classes)
+    return (
+        np.bincount(cells.ravel(), counts.ravel(), size * classes)
+        .reshape(size, classes)
+        .astype(float, copy=False)
+    )
+
+
 class Tally(Record, frozen=True, eq=False):
     """Classes and levels stand as they were spelled, so that adding tallies in any order gives one result."""
 
@@ -62,8 +75,7 @@ class Tally(Record, frozen=True, eq=False):
 
     def onto(self, keys: Sequence[Key], classes: Levels) -> "Tally":
         """The same sums by other classes, and each table by a key that pools its slots."""
-        pairs = zip(keys, self.tables, strict=False)
-        return _pool([self], ((key, [key.slots_for(table.key)]) for key, table in pairs), classes)  # type: ignore[arg-type]
+        return _pool([self], keys, classes)
 
     def merged_spellings(
         self, classes: Levels, plan: Plan | None = None, known: Sequence[Key] = ()
@@ -72,10 +84,12 @@ class Tally(Record, frozen=True, eq=False):
 
         Levels that the plan reads as declared stay apart.
         """
+        by_class = self.onto([table.key for table in self.tables], classes)
+        if not any(type(table.key) is Levels for table in self.tables):
+            return by_class
         declared = {name for name, reading in plan.inputs().items() if reading.declared} if plan else set()
         known = [*(table.key for table in self.tables if table.key.columns[0] in declared), *known]
         merged = {key.subject: key for key in known if type(key) is Levels}
-        by_class = self.onto([table.key for table in self.tables], classes)
         keys = [merged.get(one.key.subject) or _one_name_each(one) for one in by_class.tables]
         return by_class.onto(keys, classes)
 
@@ -85,25 +99,39 @@ class TallySum:
 
     def __init__(self) -> None:
         self._tallies: list[Tally] = []
+        self._waiting = 0  # The cells of all but the first.
 
     def add(self, tally: Tally) -> None:
         self._tallies.append(tally)
-        first, *others = (sum(table.counts.size for table in one.tables) for one in self._tallies)
-        if len(others) >= 64 or sum(others) > max(first, 2_000_000):
-            self._tallies = [self.total()]
+        if len(self._tallies) > 1:
+            self._waiting += _cells(tally)
+            if len(self._tallies) > 64 or self._waiting > max(_cells(self._tallies[0]), 2_000_000):
+                self._tallies, self._waiting = [self.total()], 0
 
     def total(self) -> Tally:
         return add(self._tallies)
+
+
+def _cells(tally: Tally) -> int:
+    return sum(table.counts.size for table in tally.tables)
 
 
 def add(tallies: Sequence[Tally]) -> Tally:
     """The tally of all their rows. Names come out sorted; past the limit, the rarest go to OTHER."""
     classes = Levels("", tuple(sorted({name for tally in tallies for name in tally.classes})))
     check_class_count(len(classes.names))
-    keys = zip(*([table.key for table in tally.tables] for tally in tallies), strict=True)
-    total = _pool(tallies, map(_union, keys), classes)
-    most = min(MOST_LEVELS, MOST_CELLS // max(len(classes.names), 1))
-    return msgspec.structs.replace(total, tables=tuple(_pruned(table, most) for table in total.tables))
+    keys = [table.key for table in tallies[0].tables]
+    growing = [
+        at for at, key in enumerate(keys) if isinstance(key, Vocabulary) and not isinstance(key, Groups)
+    ]
+    slots = {}
+    for at in growing:
+        keys[at], slots[at] = _union([tally.tables[at].key for tally in tallies])  # type: ignore[misc]
+    total = _pool(tallies, keys, classes, slots)
+    tables, most = list(total.tables), min(MOST_LEVELS, MOST_CELLS // max(len(classes.names), 1))
+    for at in growing:
+        tables[at] = _pruned(tables[at], most)
+    return msgspec.structs.replace(total, tables=tuple(tables))
 
 
 def check_class_count(count: int) -> None:
@@ -118,6 +146,8 @@ def levels_of(
     column: str, totals: dict[str, float], by_class: Callable[[str], Floats] | None = None
 ) -> Levels:
     """The levels that these spellings stand for, in sorted order."""
+    if (digits := "".join(totals)).isascii() and digits.isdigit():
+        return Levels(column, tuple(sorted(totals)))
     groups = group_spellings(totals, by_class)
     aliases = tuple((other, name) for name, spellings in groups.items() for other in spellings[1:])
     return Levels(column, tuple(sorted(groups)), aliases)
@@ -135,20 +165,15 @@ def _one_name_each(table: Table) -> Key:
     )
 
 
-def _grows(key: Key) -> TypeGuard[Levels | Words]:
-    return isinstance(key, Vocabulary) and not isinstance(key, Groups)
-
-
-def _union(keys: Sequence[Key]) -> tuple[Key, list[Ints]]:
+def _union(keys: Sequence[Vocabulary]) -> tuple[Any, list[Ints]]:
     """The key with all their names, sorted, and where each key's slots are in it."""
-    first = keys[0]
-    if not _grows(first):
+    first, lists = keys[0], [key.names for key in keys]
+    if lists.count(first.names) == len(lists) and all(map(lt, first.names, islice(first.names, 1, None))):
         return first, [np.arange(first.size)] * len(keys)
-    lists = [key.names for key in keys if isinstance(key, Vocabulary)]
     names = list(chain.from_iterable(lists))
     if len(names) < _MANY_NAMES:
         union = first.named(sorted(set(names)))
-        return union, [union.slots_for(key) for key in keys]  # type: ignore[arg-type]
+        return union, [union.slots_for(key) for key in keys]
     spelled = pl.Series(names, dtype=pl.String)
     ranks = spelled.rank("dense").to_numpy().astype(np.intp) - 1
     places = np.empty(ranks.max() + 1, np.intp)
@@ -160,8 +185,7 @@ def _union(keys: Sequence[Key]) -> tuple[Key, list[Ints]]:
 
 def _pruned(table: Table, most: int) -> Table:
     key = table.key
-    if not _grows(key):
-        return table
+    assert isinstance(key, Levels | Words)
     totals = table.sizes[key.FIRST :]
     if len(totals) <= most and totals.all():
         return table
@@ -173,32 +197,63 @@ def _pruned(table: Table, most: int) -> Table:
     return Table(key.named([key.names[index] for index in np.flatnonzero(kept)]), counts)
 
 
-def _pool(tallies: Sequence[Tally], keys: Iterable[tuple[Key, Sequence[Ints]]], classes: Levels) -> Tally:
-    """Each key comes with the places that the tallies' slots have in it."""
+def _pool(
+    tallies: Sequence[Tally],
+    keys: Sequence[Key],
+    classes: Levels,
+    slots: Mapping[int, list[Ints]] | None = None,
+) -> Tally:
+    """`slots` has, by a key's index, the places of each tally's slots in it, where those are known."""
     size = len(classes.names)
-    places = [classes.indexes_of(tally.classes) for tally in tallies]
+    in_order = [tally.classes == classes.names for tally in tallies]
+    if in_order == [True] and [*keys] == [table.key for table in tallies[0].tables]:
+        return tallies[0]
+    places = [
+        np.arange(size) if same else classes.indexes_of(one.classes)
+        for one, same in zip(tallies, in_order, strict=True)
+    ]
     totals = np.bincount(np.concatenate(places), np.concatenate([tally.totals for tally in tallies]), size)
-    in_order = len(tallies) == 1 and tallies[0].classes == classes.names
-    tables = []
-    for index, (key, slots) in enumerate(keys):
-        parts = [tally.tables[index] for tally in tallies]
-        tables.append(
-            parts[0] if in_order and parts[0].key == key else _pool_tables(parts, key, slots, places, size)
-        )
+    tables = list(tallies[0].tables[: len(keys)])
+    numeric = []
+    for at, key in enumerate(keys):
+        if in_order == [True] and tables[at].key == key:
+            continue
+        if isinstance(key, Numeric):
+            numeric.append(at)
+            continue
+        counts: Floats = np.zeros(key.size * size)
+        for index, (tally, place) in enumerate(zip(tallies, places, strict=True)):
+            table = tally.tables[at]
+            slot = slots[at][index] if slots and at in slots else key.slots_for(table.key)  # type: ignore[arg-type]
+            np.add.at(counts, (slot[:, None] * size + place).ravel(), table.counts.ravel())
+        tables[at] = Table(key, counts.reshape(key.size, size))
+    if numeric:
+        parts = [[tally.tables[at] for at in numeric] for tally in tallies]
+        for at, table in zip(numeric, _pool_numbers(parts, np.concatenate(places), size), strict=True):
+            tables[at] = table
     return Tally(classes.names, sum(tally.rows for tally in tallies), totals.astype(float), tuple(tables))
 
 
-def _pool_tables(
-    tables: Sequence[Table], key: Key, slots: Sequence[Ints], places: Sequence[Ints], classes: int
-) -> Table:
-    counts: Floats = np.zeros(key.size * classes)
-    for table, slot, place in zip(tables, slots, places, strict=True):
-        np.add.at(counts, (slot[:, None] * classes + place).ravel(), table.counts.ravel())
-    counts = counts.reshape(key.size, classes)
-    if not isinstance(key, Numeric):
-        return Table(key, counts)
-    moments = (np.concatenate(parts) for parts in zip(*(table.moments() for table in tables), strict=True))
-    return Table(key, counts, *pool_moments(*moments, groups=np.concatenate(places), size=classes))
+def _pool_numbers(parts: Sequence[Sequence[Table]], places: Ints, classes: int) -> Iterator[Table]:
+    """Each part has a table for each column. All columns are pooled at once."""
+    counts, means, squares = (np.concatenate(one, axis=-1) for one in zip(*map(stacked, parts), strict=True))
+    groups, size = (np.arange(len(means))[:, None] * classes + places).ravel(), len(means) * classes
+    moments = pool_moments(
+        counts[:, Numeric.PRESENT].ravel(), means.ravel(), squares.ravel(), groups=groups, size=size
+    )
+    pooled = sums_by(groups, counts.transpose(0, 2, 1).reshape(-1, 2), size).reshape(len(means), classes, 2)
+    return map(
+        Table,
+        [table.key for table in parts[0]],
+        np.ascontiguousarray(pooled.transpose(0, 2, 1)),
+        *(one.reshape(len(means), classes) for one in moments),
+    )
+
+
+def stacked(tables: Sequence[Table]) -> tuple[Floats, Floats, Floats]:
+    """The counts, means and squares of tables of numbers, with the table as their first axis."""
+    counts, means = np.array([one.counts for one in tables]), np.array([one.means for one in tables])
+    return counts, means, np.array([one.squares for one in tables])
 
 
 def pool_moments(

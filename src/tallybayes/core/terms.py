@@ -1,11 +1,13 @@
 """A term: a key, and the log score that each of its slots adds to each class."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from tallybayes.core.batch import Floats
+from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.keys import Key, Numeric, Placed, PlacedText, Words
+from tallybayes.core.keys.numeric import blocks
 from tallybayes.core.ngrams import Ngrams
 from tallybayes.core.plan import Record
 from tallybayes.core.sparse import BinaryMatrix
@@ -59,6 +61,9 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
         if isinstance(placed, PlacedText):
             return self._text_scores(placed, size).T
         entries = self.entries(placed)
+        if placed.matrix is not None:
+            by_row: Floats = placed.matrix @ entries[:, 1:].T + entries[:, 0]
+            return by_row.T
         if placed.rows is None:
             return entries
         return np.stack([np.bincount(placed.rows, scores, size) for scores in entries])
@@ -105,6 +110,38 @@ def squared_log_odds(scores: Floats, shares: Floats) -> Floats:
     """For each column of `scores[class]`, the mean square of the gap between two unlike classes."""
     squares: Floats = shares @ (scores - shares @ scores) ** 2 * (2 / max(1 - shares @ shares, 1e-12))
     return squares
+
+
+class Curves:
+    """Terms that are parabolas in one number each, side by side, so that their sum takes a few operations."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self._keys = [term.key for term in terms if isinstance(term.key, Numeric)]
+        coefficients = np.array([term.coefficients for term in terms])[:, :, Numeric.PRESENT]
+        self._constant, self._linear, self._square = coefficients.transpose(1, 2, 0)[:, :, None].copy()
+        self._centres = np.array([term.centres for term in terms]).T[:, :, None]
+        self._is_linear = self._linear.any()
+
+    @staticmethod
+    def takes(term: Term) -> bool:
+        return isinstance(term.key, Numeric) and term.centres is not None and len(term.coefficients) == 3
+
+    def add_to(self, scores: Floats, batch: Batch) -> None:
+        by_class = scores[:, None]
+        for part, x, present in blocks(self._keys, batch, len(scores)):
+            offsets, constant = np.ascontiguousarray(x) - self._centres[:, part], self._constant[:, :, part]
+            if present is not None:
+                offsets *= present
+            by_class += constant.sum(axis=2, keepdims=True) if present is None else constant @ present
+            if self._is_linear:
+                by_class += _weighted(self._linear[:, :, part], offsets)
+            by_class += _weighted(self._square[:, :, part], np.square(offsets, out=offsets))
+
+
+def _weighted(weights: Floats, values: Floats) -> Floats:
+    """A matrix product is slow where it has one number to sum."""
+    total: Floats = weights @ values if values.shape[1] > 1 else weights * values
+    return total
 
 
 def _typical_entries(table: Table) -> tuple[Placed, Floats]:

@@ -1,6 +1,7 @@
 """What a family of distributions must say. It knows no source of rows and no way of scoring them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -28,6 +29,9 @@ class Family(ABC):
     @abstractmethod
     def estimate(self, table: Table, settings: Settings) -> Term:
         """The textbook's log likelihoods. A blank adds nothing, and neither does a constant column."""
+
+    def estimate_all(self, tables: Sequence[Table], settings: Settings) -> Iterable[Term]:
+        return (self.estimate(table, settings) for table in tables)
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:
         """The fitted figures by class, such as the mean, for a family that is not just its counts."""

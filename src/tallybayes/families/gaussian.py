@@ -1,12 +1,14 @@
 """Numbers on a bell curve, with the sample variance (n − 1)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from tallybayes.core.batch import Floats
+from tallybayes.core.batch import Flags, Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
-from tallybayes.core.tally import Table, pool_moments
+from tallybayes.core.tally import Table, pool_moments, stacked
 from tallybayes.core.terms import Term, silent_term
 from tallybayes.families.base import Family
 
@@ -18,13 +20,27 @@ class Gaussian(Family):
         return [Numeric(column)]
 
     def estimate(self, table: Table, settings: Settings) -> Term:
-        means, variances = bell_curves(table)
-        if not variances.all():
-            return silent_term(table)
-        coefficients = np.zeros((3, *table.counts.shape))
-        coefficients[0, Numeric.PRESENT] = -0.5 * np.log(2 * np.pi * variances)
-        coefficients[2, Numeric.PRESENT] = -0.5 / variances
-        return Term(table.key, coefficients, means)
+        return self.estimate_all([table], settings)[0]
+
+    def estimate_all(self, tables: Sequence[Table], settings: Settings) -> list[Term]:
+        """All at once, since an array may have thousands of columns."""
+        counts, means, squares = stacked(tables)
+        weights = counts[:, Numeric.PRESENT]
+        variances = squares / _freedom(weights)
+        for at in np.flatnonzero(~_has_spread(weights, means, squares).all(axis=1)).tolist():
+            means[at], variances[at] = bell_curves(tables[at])
+        constant = ~variances.all(axis=1)
+        variances[constant] = 1
+        coefficients = np.zeros((len(tables), 3, *counts.shape[1:]))
+        coefficients[:, :, Numeric.PRESENT] = np.stack(self._polynomial(means, variances), axis=1)
+        terms = list(map(Term, [table.key for table in tables], coefficients, means))
+        for at in np.flatnonzero(constant).tolist():
+            terms[at] = silent_term(tables[at])
+        return terms
+
+    def _polynomial(self, means: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log density's coefficients, by the power of x − mean."""
+        return -0.5 * np.log(2 * np.pi * variances), np.zeros_like(means), -0.5 / variances
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:
         means, variances = bell_curves(table)
@@ -39,10 +55,9 @@ def bell_curves(table: Table) -> tuple[Floats, Floats]:
     A class with no numbers at all gets the whole column's curve.
     """
     weights, means, squares = table.moments()
-    # Below this a spread is only rounding, or is too small to square.
-    noise = np.maximum((means * 1e-15) ** 2, 1e-100)
-    if ((weights >= 2) & (squares > noise * weights)).all():
+    if _has_spread(weights, means, squares).all():
         return means, squares / (weights - 1)
+    noise = _noise(means)
     (mean,), (total,) = pool_moments(weights, means, squares, groups=np.zeros(len(means), np.intp), size=1)
     squares = np.where(squares > noise * weights, squares, 0)
     overall = total / _freedom(weights.sum()) if total > noise.max() * weights.sum() else 0.0
@@ -53,6 +68,16 @@ def bell_curves(table: Table) -> tuple[Floats, Floats]:
     variances = np.where(squares > 0, squares / _freedom(weights), borrowed)
     variances = np.where(weights > 0, variances, overall or pooled)
     return np.where(weights > 0, means, mean), np.where(variances > 0, variances.clip(1e-100), 0)
+
+
+def _has_spread(weights: Floats, means: Floats, squares: Floats) -> Flags:
+    return (weights >= 2) & (squares > _noise(means) * weights)
+
+
+def _noise(means: Floats) -> Floats:
+    """Below this a variance is only rounding, or is too small to square."""
+    noise: Floats = np.maximum((means * 1e-15) ** 2, 1e-100)
+    return noise
 
 
 def _apart(weights: Floats, means: Floats, squares: Floats) -> Floats:

@@ -5,7 +5,6 @@ from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import Key, Numeric
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
-from tallybayes.core.terms import Term
 from tallybayes.families.gaussian import Gaussian, bell_curves
 
 
@@ -15,15 +14,10 @@ class LogNormal(Gaussian):
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
         return [Numeric(column, log=True)]
 
-    def estimate(self, table: Table, settings: Settings) -> Term:
-        term = super().estimate(table, settings)
-        if term.centres is None:
-            return term
+    def _polynomial(self, means: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
+        constant, linear, square = super()._polynomial(means, variances)
         # The density of x is that of ln x over x, and ln(1/x) = −mean − (ln x − mean).
-        coefficients = term.coefficients.copy()
-        coefficients[0, Numeric.PRESENT] -= term.centres
-        coefficients[1, Numeric.PRESENT] = -1
-        return Term(term.key, coefficients, term.centres)
+        return constant - means, linear - 1, square
 
     def parameters(self, table: Table, settings: Settings) -> dict[str, Floats]:
         means, variances = bell_curves(table)

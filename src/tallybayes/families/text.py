@@ -7,6 +7,7 @@ from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.keys import Bins, Key, Words
 from tallybayes.core.keys import Text as TextKey
+from tallybayes.core.matrices import SparseCells
 from tallybayes.core.plan import Settings
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, table_term
@@ -23,9 +24,12 @@ class Text(Family):
     has_words = True
 
     def keys(self, column: str, sample: Labelled, settings: Settings) -> list[Key]:
-        texts = sample.batch.texts(column)
         if settings.method == "classic":
-            return [Words(column, turkish=is_turkish(texts), once=settings.text_model == "bernoulli")]
+            turkish = not isinstance(sample.batch.cells, SparseCells) and is_turkish(
+                sample.batch.texts(column)
+            )
+            return [Words(column, turkish=turkish, once=settings.text_model == "bernoulli")]
+        texts = sample.batch.texts(column)
         # Words that came counted, as a sparse matrix, have neither an order nor a spelling.
         words = TextKey(column) if texts.dtype == pl.String else Words(column, once=True)
         return [words, equal_bins(column, sample, settings, "length")]

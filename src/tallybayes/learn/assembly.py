@@ -1,6 +1,7 @@
 """From counts, and for the tuned method its coefficients, to a fitted model."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,7 +25,13 @@ def merged(plan: Plan, tally: Tally) -> tuple[Levels, Tally]:
 
 def classic_model(plan: Plan, tally: Tally) -> Fitted:
     classes, counts = merged(plan, tally)
-    terms = (FAMILIES[plan.kinds[one.key.columns[0]]].estimate(one, plan.settings) for one in counts.tables)
+    kinds, tables = plan.kinds, counts.tables
+    kind_of = [kinds[table.key.columns[0]] for table in tables]
+    by_kind = {
+        kind: iter(FAMILIES[kind].estimate_all([*compress(tables, map(kind.__eq__, kind_of))], plan.settings))
+        for kind in set(kind_of)
+    }
+    terms = [next(by_kind[kind]) for kind in kind_of]
     return Fitted(plan, classes, log(priors(plan, classes, counts.totals)), tuple(terms), tally)
 
 

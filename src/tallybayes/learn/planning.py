@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import OptionError, TallybayesError, counted
 from tallybayes.core.plan import IGNORE, Column, Plan
+from tallybayes.core.reading import Reading
 from tallybayes.families import FAMILIES
 from tallybayes.learn.grouping import group_column
 from tallybayes.learn.ids import named_like_an_id
@@ -17,6 +18,7 @@ from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.sampling import by_own_classes
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 from tallybayes.sources.guessing.readings import blank_class_notes
+from tallybayes.sources.memory.matrices import MatrixRows
 
 # With fewer rows, learned weights lower the error by two points at most (benchmarks/tiny_tables.py), and a
 # table so small is usually an exercise to check by hand.
@@ -55,7 +57,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     rows = Rows(source, readings)
     sample = planning_sample(rows, plan)
     if columns:
-        _check_target(source, target, sample)
+        _check_target(source.name, target, sample)
     if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
     distinct = sample
@@ -84,6 +86,17 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
         )
         raise TallybayesError(f"{source.name} has no column to predict {target!r} from. {advice}.")
     return chosen, rows if chosen.readings() == readings else Rows(source, chosen.readings())
+
+
+def plan_of_matrix(rows: MatrixRows, options: TrainOptions) -> Plan:
+    """For the classic method. The kinds follow from the matrix, so no column is looked at."""
+    assert options.target is not None
+    kind, reason = ("text", "counted words") if rows.is_sparse else ("gaussian", "numbers")
+    reading = Reading(FAMILIES[kind].reads, decimal=".")
+    columns = tuple(Column(name, kind, reason, reading) for name in rows.columns)
+    plan = Plan(options.target, Reading("level"), None, columns, options.settings, options.weight)
+    _check_target(rows.name, plan.target, planning_sample(rows, plan))
+    return plan
 
 
 def too_few(sample: Labelled) -> bool:
@@ -137,7 +150,7 @@ def _chosen(column: Column, chooser: KindChooser) -> Column:
     return Column(column.name, kind, column.reason or reason, replace(reading, type=FAMILIES[kind].reads))
 
 
-def _check_target(source: Source, target: str, sample: Labelled) -> None:
+def _check_target(where: str, target: str, sample: Labelled) -> None:
     classes, rows = len(sample.classes), sample.batch.size
     decimals = sum(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*([eE].*)?", name)) for name in sample.classes)
     if (
@@ -146,7 +159,7 @@ def _check_target(source: Source, target: str, sample: Labelled) -> None:
         or (decimals > 10 and classes > 0.8 * rows)
     ):
         raise TallybayesError(
-            f"The target {target!r} of {source.name} has {counted(classes, 'different value')} in "
+            f"The target {target!r} of {where} has {counted(classes, 'different value')} in "
             f"{counted(rows, 'row')}: it is a measurement or an id, not a class. "
             "Name a column of classes with `target=`, or group the values into ranges."
         )

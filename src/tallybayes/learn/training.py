@@ -53,7 +53,9 @@ def train(
     """A classic model needs no sample, so it has held-out predictions only `with_outlook`."""
     sampled = planning_sample(batches, plan)
     keys = keys_for(plan, sampled)
-    size = sample_size(plan, sampled) or with_outlook * min(_OUTLOOK_ROWS, _rows_that_fit(sampled.batch))
+    size = sample_size(plan, sampled) or (
+        min(_OUTLOOK_ROWS, _rows_that_fit(sampled.batch)) if with_outlook else 0
+    )
     counted = count_all(batches, plan, keys, size, stages("Counting"))
     classes, counts = merged(plan, counted.tally)
     if len(classes.names) < fewest_classes:

@@ -5,12 +5,10 @@ from msgspec.structs import replace
 
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Words
-from tallybayes.core.tally import Table, add
+from tallybayes.core.tally import TRACE, Table, add
 from tallybayes.learn.assembly import classic_model
 from tallybayes.sources import Source
 from tallybayes.sources.names import numbered
-
-_TRACE = 1e-200  # A count that keeps a word in the vocabulary, and changes no sum.
 
 
 def with_unused_words(fitted: Fitted, source: Source) -> Fitted:
@@ -29,5 +27,5 @@ def _with_words(table: Table, words: int) -> Table:
     if not isinstance(key, Words) or len(key.names) >= words:
         return table
     unused = [word for word in numbered(words) if word not in key.slot_by_spelling]
-    traces = np.full((len(unused), table.counts.shape[1]), _TRACE)
+    traces = np.full((len(unused), table.counts.shape[1]), TRACE)
     return Table(key.named([*key.names, *unused]), np.vstack([table.counts, traces]))

@@ -27,8 +27,17 @@ from tallybayes.learn.tuned.features import saved_features, with_texts
 from tallybayes.learn.tuned.fit import fit_tuned
 
 
-@one_blas_thread()
 def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
+    plan, before = fitted.plan, fitted.tally
+    if not fitted.is_classic or plan.settings.too_few_rows:
+        return _update_tuned(fitted, batches, stages)
+    counted = count_all(batches, plan, [table.key for table in before.tables], progress=stages("Counting"))
+    return Trained(classic_model(plan, add([before, counted.tally])), counted, lambda: None)
+
+
+@one_blas_thread()
+def _update_tuned(fitted: Fitted, batches: Batches, stages: Stages) -> Trained:
+    """Also for a classic model that stands in until there are enough rows."""
     plan, state, before = fitted.plan, fitted.state, fitted.tally
     before = replace(before, tables=before.tables + state.joins) if state else before
     sampled = planning_sample(batches, plan)

@@ -28,6 +28,8 @@ class Placed:
     x: Floats | None = None  # The variable of the slot's polynomial.
     rows: Ints | None = None
     amounts: Floats | None = None  # How many times each entry counts, if not once.
+    # In place of those two: SciPy's sparse [row, entry] for all entries but the first, which each row has.
+    matrix: Any = None
 
 
 class BaseKey(
@@ -127,6 +129,10 @@ class ColumnKey(BaseKey, frozen=True):
     @property
     def reads(self) -> CellType:
         raise NotImplementedError
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
 
     @property
     def is_ordered(self) -> bool:

@@ -1,5 +1,6 @@
 """The key of a number that a formula scores."""
 
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -8,9 +9,11 @@ from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys.base import ColumnKey, Placed
 from tallybayes.core.keys.descriptions import Variable
+from tallybayes.core.matrices import DenseCells
 from tallybayes.core.reading import CellType
 
 LARGEST = 1e100  # Numbers are held within this, so that their squares stay finite.
+_BLOCK_CELLS = 131_072  # So many stay in the cache.
 
 
 class Numeric(ColumnKey, frozen=True):
@@ -33,6 +36,10 @@ class Numeric(ColumnKey, frozen=True):
     @property
     def powers(self) -> int:
         return 3
+
+    @property
+    def takes_any(self) -> bool:
+        return self.negative and self.fractional and not self.log
 
     def line_slots(self) -> Ints:
         return np.arange(0)
@@ -62,3 +69,22 @@ class Numeric(ColumnKey, frozen=True):
             raise CellError(
                 self.column, index, f"{values[index]:g} {fault}, which its kind forbids. {remedy}"
             )
+
+
+def blocks(
+    keys: Sequence[Numeric], batch: Batch, copies: int = 1
+) -> Iterator[tuple[slice, Floats, Ints | None]]:
+    """Some keys at a time: which, their x as [key, row], and their slots unless no cell is blank.
+
+    `copies` is how many times as large the caller's work on them is.
+    """
+    step, cells = max(_BLOCK_CELLS // max(batch.size * copies, 1), 1), batch.cells
+    for start in range(0, len(keys), step):
+        part = slice(start, start + step)
+        if isinstance(cells, DenseCells) and cells.is_plain and all(key.takes_any for key in keys[part]):
+            yield part, cells.block([key.column for key in keys[part]]), None
+            continue
+        placed = [key.place(batch) for key in keys[part]]
+        slots = np.array([one.slots for one in placed])
+        x = placed[0].x[None] if len(placed) == 1 else np.array([one.x for one in placed])  # type: ignore[index]
+        yield part, x, None if slots.all() else slots

@@ -8,6 +8,7 @@ from tallybayes.core.batch import Batch, Ints
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys.base import BLANK, Placed, Placer
 from tallybayes.core.keys.levels import Vocabulary
+from tallybayes.core.matrices import SparseCells
 from tallybayes.core.reading import CellType
 from tallybayes.core.tokens import Tokens, tokenise, words_in
 
@@ -46,13 +47,30 @@ class Words(Vocabulary, frozen=True):
         return bool(words) and self.slot_by_spelling.keys().isdisjoint(words)
 
     def place(self, batch: Batch) -> Placed:
+        if cells := self._sparse(batch):
+            words = self.named(cells.words.labels)  # type: ignore[arg-type]
+            return self._place_matrix(cells, self.slots_for(words)[self.FIRST :])
         tokens = self.tokens(batch)
         return self._place(batch, tokens, self.slots_of(tokens.words.labels))
 
     def grown(self, placer: Placer) -> tuple[Self, Placed, None]:
+        if cells := self._sparse(placer.batch):
+            key = self.named(cells.words.labels)  # type: ignore[arg-type]
+            return key, self._place_matrix(cells, np.arange(self.FIRST, key.size)), None
         tokens = self.tokens(placer.batch)
         key, slots = self.of_labels(tokens.words)
         return key, self._place(placer.batch, tokens, slots), None
+
+    def _sparse(self, batch: Batch) -> SparseCells | None:
+        return batch.cells if isinstance(batch.cells, SparseCells) else None
+
+    def _place_matrix(self, cells: SparseCells, slots: Ints) -> Placed:
+        """For a classic model, whose terms have no x."""
+        matrix = cells.matrix
+        if self.once:
+            matrix = matrix.astype(bool)
+            matrix.sum_duplicates()
+        return Placed(np.append(self.WRITTEN, slots.take(cells.words.codes)), matrix=matrix)
 
     def _place(self, batch: Batch, tokens: Tokens, slots: Ints) -> Placed:
         rows, codes, amounts, x = tokens.rows, tokens.words.codes, tokens.amounts, None

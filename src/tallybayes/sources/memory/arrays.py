@@ -10,6 +10,7 @@ import polars as pl
 
 from tallybayes.core.batch import Batch, Cells, Coded, Floats
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.matrices import by_column
 from tallybayes.sources import limits
 from tallybayes.sources.failures import check_width
 from tallybayes.sources.options import ReadOptions
@@ -19,8 +20,7 @@ from tallybayes.sources.source import Piece, Request, Source
 COUNTS = "counts"  # The column that a sparse matrix is when it comes alone.
 
 # Smaller batches keep the threads waiting on each other, and larger ones fall out of the cache.
-_BATCH_ROWS = 100_000
-_TILE_CELLS = 16_384
+BATCH_ROWS = 100_000
 
 
 def is_sparse(data: object) -> bool:
@@ -77,7 +77,7 @@ class ArraySource(Source):
         )
 
     def pieces(self, request: Request) -> Iterator[Piece]:
-        height, step = len(self._matrix), min(4 * limits.batch_rows(len(self.columns)), _BATCH_ROWS)
+        height, step = len(self._matrix), min(4 * limits.batch_rows(len(self.columns)), BATCH_ROWS)
         as_numbers = set(request.columns or self.columns).intersection(self._names) <= set(request.decimals)
         for start in range(0, height, step):
             rows = slice(start, start + step)
@@ -98,15 +98,3 @@ class ArraySource(Source):
             labels = column.dtype.categories.to_list() if isinstance(column.dtype, pl.Enum) else None
             cells[name] = values if labels is None else Coded(labels, values.astype(np.intp))
         return Batch(block.shape[1], cells)
-
-
-def by_column(rows: Floats, dtype: np.dtype[Any]) -> Floats:
-    """The rows as [column, row], with each column in one run of memory."""
-    if rows.dtype == dtype and rows.strides[0] == rows.itemsize:
-        return rows.T
-    block = np.empty(rows.shape[::-1], dtype)
-    # Turned in one go, the rows would be fetched from memory anew for each column.
-    step = max(_TILE_CELLS // rows.shape[1], 64)
-    for start in range(0, len(rows), step):
-        block[:, start : start + step] = rows[start : start + step].T
-    return block

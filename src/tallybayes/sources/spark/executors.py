@@ -10,9 +10,9 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.matrices import by_column
 from tallybayes.sources import limits
 from tallybayes.sources.cells.values import spell
-from tallybayes.sources.memory.arrays import by_column
 
 T = TypeVar("T")
 
