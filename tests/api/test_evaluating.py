@@ -245,3 +245,12 @@ def test_priors_give_the_figures_of_the_true_mix(method):
     for name in ("accuracy", "log_loss", "calibration_error", "mean_predicted"):
         assert getattr(result, name) == pytest.approx(getattr(truth, name), abs=0.015)
     assert result.at_threshold(0.2).precision == pytest.approx(truth.at_threshold(0.2).precision, abs=0.05)
+
+
+def test_a_source_that_gives_its_rows_in_another_order_each_time_leaks_nothing(size, monkeypatch):
+    random = np.random.default_rng(0)
+    noise = pl.DataFrame({f"c{at}": random.integers(0, 1_000, 3_000).astype(str) for at in range(4)})
+    noise = noise.with_columns(y=random.integers(0, 2, 3_000))
+    query = noise.lazy().map_batches(lambda rows: rows[random.permutation(len(rows))], schema=noise.schema)
+    kinds = dict.fromkeys(noise.columns[:-1], "categorical")
+    assert tb.evaluate(query, "y", method="classic", kinds=kinds, folds=3).auc == pytest.approx(0.5, abs=0.04)

@@ -63,7 +63,7 @@ def evaluate(
     rows = with_split_column(rows, plan, scheme)
     learners, notes = learners_for(source, requested, plan, compare, seed)
     try:
-        assignment = FoldAssignment(rows, plan, scheme)
+        assignment = FoldAssignment(rows, plan, scheme, progress("Reading"))
         fold_counts = fold_counts_for(assignment, rows, plan, scheme, progress)
         if len(fold_counts.classes.names) < 2:
             train(rows, plan)  # It refuses, and says why.

@@ -1,8 +1,10 @@
 """A source whose rows are dealt into parts, and the view of some parts that a model is trained on."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from tallybayes.analysis.validation.splits import UNUSED, Scheme, Splitter
 from tallybayes.core.batch import Batch, Ints, UnusableCells, add_unusable, stack
 from tallybayes.core.plan import Plan
 from tallybayes.sources import Progress, Rows
+from tallybayes.sources.spool import Spool
 
 T = TypeVar("T")
 
@@ -20,21 +23,29 @@ MOST_HELD_CELLS = 5_000_000
 
 
 class FoldAssignment:
-    """A table that fits is parsed once and held. A larger one is read again for each pass."""
+    """The source is read once, since a query may give its rows in another order each time.
 
-    def __init__(self, rows: Rows, plan: Plan, scheme: Scheme) -> None:
-        whole = _whole(rows)
-        self.held = whole is not None
-        self.sample = whole or rows.sample()
-        self._rows, self._splitter = rows, Splitter(scheme, plan, self.sample, self.held)
-        self.size, self.has_copies = self._splitter.size, self._splitter.has_copies
-        self.sample_parts = self._splitter(self.sample)
+    A table that fits is held, and a larger one is kept on disk with its rows' parts.
+    """
+
+    def __init__(self, rows: Rows, plan: Plan, scheme: Scheme, progress: Progress | None = None) -> None:
+        batches = iter([rows.sample()]) if rows.whole else rows.map(lambda batch: batch, progress=progress)
+        first = _first(batches)
+        self.held = rows.whole or sum(map(_cells, first)) <= MOST_HELD_CELLS
+        self.sample = _whole(first) if self.held else rows.sample()
+        splitter = Splitter(scheme, plan, self.sample, self.held)
+        self.size, self.has_copies = splitter.size, splitter.has_copies
+        self.sample_parts = splitter(self.sample)
+        self._spool: Spool[tuple[Batch, Ints]] | None = None if self.held else Spool()
+        if self._spool:
+            for batch in chain((first.popleft() for _ in range(len(first))), batches):
+                self._spool.add((batch, splitter(batch)))
 
     def map(self, fn: Callable[[Batch, Ints], T], progress: Progress | None = None) -> Iterator[T]:
         """`fn` of each batch and its rows' parts, in row order."""
-        if self.held:
+        if self._spool is None:
             return iter([fn(self.sample, self.sample_parts)])
-        return self._rows.map(lambda batch: fn(batch, self._splitter(batch)), progress=progress)
+        return self._spool.map(lambda item: fn(*item), progress)
 
 
 @dataclass(frozen=True)
@@ -68,15 +79,22 @@ class Fold:
         return combine([fn(self._sample)] if self.assignment.held else self.assignment.map(step, progress))
 
 
-def _whole(rows: Rows) -> Batch | None:
-    if rows.whole:
-        return rows.sample()
-    batches, cells = [], 0.0
-    for batch in rows.map(lambda batch: batch):
-        batches.append(batch)
-        texts = sum(one.estimated_size() for one in batch.cells.values() if isinstance(one, pl.Series))
-        cells += batch.size * len(batch.cells) + texts / 8
-        if cells > MOST_HELD_CELLS:
-            return None
+def _first(batches: Iterator[Batch]) -> deque[Batch]:
+    """All of them, or one more than can be held."""
+    first, cells = deque[Batch](), 0.0
+    while cells <= MOST_HELD_CELLS and (batch := next(batches, None)):
+        first.append(batch)
+        cells += _cells(batch)
+    return first
+
+
+def _cells(batch: Batch) -> float:
+    texts = sum(one.estimated_size() for one in batch.cells.values() if isinstance(one, pl.Series))
+    return batch.size * len(batch.cells) + texts / 8
+
+
+def _whole(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
     unusable = reduce(add_unusable, (batch.unusable for batch in batches), dict[str, UnusableCells]())
     return replace(stack(batches), unusable=unusable)
