@@ -94,6 +94,7 @@ def sales(rows):
         "Toplam;{};30 Evet",
         ";{};",
         "Ortalama;51,3;",
+        "GENEL TOPLAM;{};\nOrtalama;51,3;\nEn çok;101,5;\nOnay;A. Kaya;Müdür",
         "Toplam (60 kayıt);{};\n;;\nHazırlayan;Muhasebe;\nTarih;01.02.2025;",
     ],
 )
@@ -138,6 +139,7 @@ def test_a_row_that_the_model_can_read_is_predicted(rows, saved):
         ["Ok, lunch", "Win, now"],
         ['"Win" a prize; now', "Total", "Source: a prize", "# lunch"],
         ["prize"],
+        ["Win a prize", "Message", "Y", "Ok, message, then", "See you"],
     ],
 )
 def test_a_model_of_one_column_reads_a_plain_list(lines, names, saved):
@@ -168,8 +170,9 @@ USES = ["Use Bus", "Use Tram"]
         ("x,Bike,Q1,Q2,Join\nHow far?,Own one?,Bus?,Tram?,Will you?\n{id},{id},{id},{id},{id}", ["Q1", "Q2"]),
     ],
 )
-def test_a_header_of_several_rows(top, names, read, saved):
-    path = saved("\n".join([top, *SURVEY]))
+@pytest.mark.parametrize("rows", [12, 40])
+def test_a_header_of_several_rows(top, names, rows, read, saved):
+    path = saved("\n".join([top, *SURVEY[:rows]]))
     table = read(path)
-    assert (list(table.cells), len(table.cells["x"])) == (["x", "Bike", *names, "Join"], 40)
-    assert len(tb.train(path).predict(path)) == 40
+    assert (list(table.cells), len(table.cells["x"])) == (["x", "Bike", *names, "Join"], rows)
+    assert len(tb.train(path).predict(path)) == rows

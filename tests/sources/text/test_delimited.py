@@ -50,6 +50,12 @@ def test_one_column_is_not_cut_inside_its_values(text, read, saved):
     assert [len(cells) for cells in read(saved(text)).cells.values()] == [3]
 
 
+def test_a_stray_word_among_amounts(read, saved):
+    amounts = [f"{row},5" for row in range(30)]
+    assert read(saved("\n".join(["Tutar", "yok", *amounts]))).cells["Tutar"][:2] == [None, 0.5]
+    assert list(read(saved("\n".join(["Report", "x,y", *amounts]))).cells) == ["x", "y"]
+
+
 def test_rows_know_their_lines(read, saved, blocks):
     lines = ["Report", "", *LINES[:3], "", ",,", LINES[0], '7,"two\nlines",a', *LINES[3:]]
     assert read(saved("\n".join(lines))).source.line_numbers([0, 2, 3, 20_000]) == [4, 9, 11, 20_008]

@@ -66,12 +66,12 @@ class Body:
 
     def strangers(self, row: Row) -> int:
         """How many of the row's words are new to columns in which a new one is rare."""
-        return sum(
-            is_word(cell := cell_at(row, at))
-            and cell not in levels
-            and 20 * [1, *levels.values()].count(1) <= len(self.rows)
+        settled = [
+            at
             for at, levels in self.levels.items()
-        )
+            if 8 * max([*levels.values()].count(1), 1) <= len(self.rows)
+        ]
+        return sum(is_word(cell := cell_at(row, at)) and cell not in self.levels[at] for at in settled)
 
     def knows(self, row: Row, header: Row, expected: Expected) -> bool:
         """Whether some word marks the row as data: other rows have it in that column, or the model reads it.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import polars as pl
 
@@ -21,45 +22,48 @@ _REMARK = re.compile(r"[#*].*|[(\[].*[)\]]|[\w ]+: .*|\W\W+")
 def find_bottom(rows: Sequence[Row], header: Row, expected: Expected) -> tuple[int, list[str]]:
     """Looks at the last rows of data. Gives how many of them stay, and notes on the totals and footers."""
     end = len(rows)
-    notes: list[str] = []
-    gap = max(
-        (index for index, row in enumerate(rows[:-1]) if not any(row) and any(rows[index + 1])), default=0
-    )
-    set_off = gap > 0 and all(filled(row) < len(header) for row in rows[gap:])
-    for index in reversed(range(max(1, end - _MOST_FOOTER_ROWS), end if len(header) > 1 else 0)):
-        row = rows[index]
-        if not any(row):
-            continue
-        above = Body(rows[:index])
+    last = [at for at in range(max(1, end - _MOST_FOOTER_ROWS), end) if any(rows[at]) and len(header) > 1]
+    whats = dict.fromkeys(last, "footer")
+    for index in reversed(last):
+        row, above = rows[index], Body(rows[:index])
         # A model can read any row of bare numbers.
         if above.knows(row, header, expected) or (expected.inputs and not any(map(is_word, row))):
             break
-        if _is_total(row, above):
-            what = "total row"
-        elif _is_footer(row, above, len(header), set_off and index > gap, expected):
-            what = "footer"
-        else:
+        # The nearest rows may be totals themselves.
+        usual = above.rows[_MOST_FOOTER_ROWS:-_MOST_FOOTER_ROWS]
+        usual += [one for one in above.rows[:_MOST_FOOTER_ROWS] if not _is_labelled(one)]
+        misfit = any(all(_form(cell_at(row, at)) != _form(one[at]) for one in usual) for at in above.judged)
+        since_gap = list(takewhile(any, reversed(rows[: index + 1])))
+        set_off = len(since_gap) <= index and max(map(filled, since_gap)) < len(header)
+        if _is_total(row, above, misfit):
+            end, whats[index] = index, "total row"  # Odd rows under it, such as a signature, go with it.
+        elif _is_footer(row, above, len(header), set_off, expected) and not any(
+            map(any, rows[index + 1 : end])
+        ):
+            end = index
+        elif not misfit or len(usual) < _MOST_FOOTER_ROWS:
             break
-        notes.insert(0, f"Skipped a {what} at the end: {listed([' '.join(filter(None, row))])}.")
-        end = index
-    return end, notes
+    texts = {at: " ".join(filter(None, rows[at])) for at in last if at >= end}
+    return end, [f"Skipped a {whats[at]} at the end: {listed([text])}." for at, text in texts.items()]
 
 
-def _is_total(row: Row, above: Body) -> bool:
+def _is_total(row: Row, above: Body, misfit: bool) -> bool:
     """It takes two signs: a label such as Total, cells that do not fit, or the sum of a column."""
     words = [cell for cell in row if is_word(cell)]
-    columns = {at: [other[at] for other in above.rows] for at in above.judged}
-    numbers = [at for at in above.valued if is_value(cell_at(row, at))]
+    columns = {at: [one[at] for one in above.rows] for at in above.valued if is_value(cell_at(row, at))}
     # A number that other rows have too, such as a class, marks a row of data.
-    if any(1 < columns[at].count(row[at]) < len(above.rows) for at in numbers):
+    if any(1 < cells.count(row[at]) < len(cells) for at, cells in columns.items()):
         return False
-    labelled = any(len(word) < 40 and _TOTAL.search(fold(word)) for word in words)
-    misfit = any(_form(cell_at(row, at)) not in map(_form, cells) for at, cells in columns.items())
-    tried = numbers[:3] + numbers[3:][-3:]
+    labelled = _is_labelled(words)
+    tried = [*columns][:3] + [*columns][3:][-3:]
     sums = sum(_sums_up(row[at], columns[at], labelled and len(words) == 1) for at in tried)
     if labelled and len(words) == 1:
         return misfit or sums > 0
     return sums > 0 if labelled or misfit else sums > max(len(tried) / 2, 1)
+
+
+def _is_labelled(row: Row) -> bool:
+    return any(_TOTAL.search(fold(cell)) for cell in row if len(cell) < 40 and not cell[-1:].isdigit())
 
 
 def _form(cell: str) -> tuple[bool, bool]:
@@ -73,11 +77,10 @@ def _sums_up(total: str, cells: list[str], or_mean: bool) -> bool:
         terms = [number for number in parsed if number is not None]
         if not last or sum(map(bool, terms)) < 3:
             continue
-        wanted = [sum(terms), sum(terms) / len(terms)] if or_mean else [sum(terms)]
-        long = len(cells) >= LAST_ROWS - 2 * _MOST_FOOTER_ROWS
-        if any(abs(last - one) <= 0.005 * abs(last) for one in wanted) or (
-            long and abs(last) > sum(map(abs, terms))
-        ):
+        counts = (1, len(terms)) if or_mean else (1,)
+        if any(abs(last - sum(terms) / count) <= 0.005 * abs(last) for count in counts):
+            return True
+        if len(cells) >= LAST_ROWS - 2 * _MOST_FOOTER_ROWS and abs(last) > sum(map(abs, terms)):
             return True
     return False
 

@@ -31,11 +31,12 @@ def find_top(rows: Sequence[Row], header: bool | None, expected: Expected) -> To
     body = Body(rows)
     named = None if header is False else row_naming(rows, expected)
     first = _first_row(rows, body) if named is None else named
-    if named is None and body.length == len(expected.inputs) == 1:
-        first = next(index for index, row in enumerate(rows) if any(row))
-        (name,), cell = expected.inputs, rows[first][0]
-        if header is None and (is_value(cell) or expected.reads(name, cell)):
-            header = False  # A plain list.
+    if body.length == len(expected.inputs) == 1 and not (named and not any(rows[named - 1])):
+        # In a plain list, a line that is like a column's name is no header unless it is set off as one.
+        (name,), first = expected.inputs, next(index for index, row in enumerate(rows) if any(row))
+        named, cell = first if named == first else None, rows[first][0]
+        if header is None and named is None and (is_value(cell) or expected.reads(name, cell)):
+            header = False
     if header is None:
         header = named is not None or _is_header(rows[first], _below(rows, first), expected)
     titles = [" ".join(filter(None, row)) for row in rows[:first] if any(row)]

@@ -83,6 +83,8 @@ def _naming_most(head: bytes, rows_by: dict[str, list[Row]], expected: Expected)
     if not expected.names:
         return None
     found = {mark: max(map(expected.found_in, rows[:10]), default=0) for mark, rows in rows_by.items()}
+    if len(expected.inputs) == 1:  # A line of prose may hold a column's name between commas.
+        found |= {mark: 0 for mark, rows in rows_by.items() if 0 < _evenness(rows) < 0.9}
     if not any(found.values()):
         tables = {mark: rows for mark in _UNUSUAL if _evenness(rows := _rows(head, mark)) >= 0.9}
         found |= {mark: max(map(expected.found_in, rows[:10])) for mark, rows in tables.items()}
@@ -91,13 +93,14 @@ def _naming_most(head: bytes, rows_by: dict[str, list[Row]], expected: Expected)
 
 
 def _are_values(lines: list[str]) -> bool:
-    """Whether the marks lie inside one column of values, such as 95,37 or 16:30, and not in its heading."""
-    heading, *cells = [line for line in lines if not is_blank(line)] or [""]
-    if not cells or not all(map(is_value, cells)) or "\t" in heading:
+    """Whether the marks lie inside one column of values, such as 95,37 or 16:30, and in no other line."""
+    cells = [line for line in lines if is_value(line) and "\t" not in line]
+    others = "\n".join(line for line in lines if line not in cells and not is_blank(line))
+    if not cells or others.count("\n") > len(cells) / 10 or _MARKS.search(others):
         return False
     if all(map(is_moment, cells)):
-        return is_moment(heading) or ":" not in heading
-    cut_alike = "," in heading or (" " in heading and re.search(r"\d \d", cells[0]))
+        return ":" not in others
+    cut_alike = not others or (" " in others and re.search(r"\d \d", cells[0]))
     return not cut_alike and not parse_numbers(pl.Series(cells), ",").has_nulls()
 
 
