@@ -78,7 +78,7 @@ def test_a_word_has_itself_its_shape_and_its_pieces():
 
 def test_scores_are_the_formulas():
     dice = np.random.default_rng(0)
-    names = tuple(NgramMatrix(folded_words(pl.Series(random_texts(200))), {}, np.ones(200)).added)
+    names = tuple(NgramMatrix(folded_words(pl.Series(random_texts(200))), None, np.ones(200)).added)
     table = dice.normal(size=(len(names), 3)) * (dice.random((len(names), 3)) < 0.5)
     squares, biases = dice.random(len(names)), dice.normal(size=3)
     ngrams = Ngrams(names, squares, 200, squares, *sparse_cells(table), biases, {}, weight=0.7)

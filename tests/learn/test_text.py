@@ -11,11 +11,11 @@ import pytest
 from scipy import optimize
 
 import tallybayes as tb
+from tallybayes.core import tally
 from tallybayes.core.folded_words import folded_words
 from tallybayes.core.ngrams import NgramMatrix
 from tallybayes.learn.text.lbfgs import minimise
 from tallybayes.learn.text.regression import Fit, Regression
-from tallybayes.learn.tuned.hyperparameters import HYPER
 
 FILLERS = ["the", "ürün", "bugün", "geldi", "kargo", "paket", "kutu", "renk", "beden", "sipariş"]
 TOPICS = {
@@ -77,7 +77,7 @@ def test_lbfgs_finds_scipys_optimum():
 def test_the_regressions_gradient_matches_finite_differences():
     dice = np.random.default_rng(0)
     weights, y = dice.uniform(0.5, 2, 30), dice.integers(0, 3, 30)
-    matrix = NgramMatrix(folded_words(written(30)["text"]), {}, weights)
+    matrix = NgramMatrix(folded_words(written(30)["text"]), None, weights)
     size = len(matrix.added)
     prior = Fit(dice.normal(size=(size, 3)), dice.normal(size=3), np.full(size, 5.0), 20, np.zeros(size))
     objective = Regression(matrix, dice.integers(0, 3, size), y, weights, prior).objective
@@ -225,7 +225,7 @@ def test_updates_learn_new_words_and_classes_and_keep_the_old(first, tmp_path):
 
 
 def test_only_the_commonest_ngrams_are_kept(monkeypatch):
-    monkeypatch.setitem(vars(HYPER), "most_ngrams", 300)
+    monkeypatch.setattr(tally, "MOST_WORDS", 520)
     model = tb.train(written(300)).update(written(100, seed=1))
     assert [len(term.ngrams.names) for term in model.fitted.terms if term.ngrams] == [300]
     assert accuracy(model, written(100, seed=2)) == 1

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Coded, Ints
+from tallybayes.core.dictionary import encode
 
 T = TypeVar("T")
 
@@ -34,7 +35,7 @@ class FoldedWords:
 
     def take(self, rows: Ints) -> "FoldedWords":
         """What those cells alone would give, but for the unused labels of `typed`."""
-        places, rows_of = _places(self.rows.searchsorted(np.arange(self.size + 1)), rows)
+        places, rows_of = run_places(self.rows.searchsorted(np.arange(self.size + 1)), rows)
         codes = self.codes.take(places)
         firsts = np.full(len(self.words), len(codes))
         np.minimum.at(firsts, codes, np.arange(len(codes)))
@@ -46,15 +47,31 @@ class FoldedWords:
 
 def folded_words(cells: pl.Series | Coded) -> FoldedWords:
     # Cutting at spaces is cheap, and most chunks recur, so the rest is done once for each distinct chunk.
-    texts = cells.labels if isinstance(cells, Coded) else cells.to_list()
-    chunks, chunk_codes, chunk_ends = split_each((text or "" for text in texts), str.split)
+    texts = pl.Series(cells.labels, dtype=pl.String) if isinstance(cells, Coded) else cells
+    chunks, chunk_codes, lengths = _chunks(texts)
     typed, codes, ends = split_each(chunks, word_pattern().findall)
-    places, owners = _places(ends, chunk_codes)
-    rows = np.arange(len(texts), dtype=np.int32).repeat(chunk_ends[1:] - chunk_ends[:-1]).take(owners)
+    places, owners = run_places(ends, chunk_codes)
+    rows = np.arange(len(texts), dtype=np.int32).repeat(lengths).take(owners)
     words, folded, _ = split_each([typed], fold_words)
     codes = codes.take(places)
     found = FoldedWords(len(texts), rows, words, folded.take(codes), Coded(typed, codes))
     return found.take(cells.codes) if isinstance(cells, Coded) else found
+
+
+def _chunks(texts: pl.Series) -> tuple[Sequence[str], Ints, Ints]:
+    """The distinct chunks between spaces, the code of each chunk in turn, and how many each text has."""
+    if len(texts) == 1:
+        # Polars is slow for one text, and hangs in a forked process.
+        return [texts[0] or ""], np.zeros(1, np.intp), np.ones(1, np.intp)
+    flat, lengths = flattened(texts.str.split(" "))
+    chunks = encode(flat)
+    return list(map(str, chunks.labels)), chunks.codes, lengths
+
+
+def flattened(lists: pl.Series) -> tuple[pl.Series, Ints]:
+    """The items of all the lists, and the length of each."""
+    lengths = lists.list.len().fill_null(0).to_numpy().astype(np.intp)
+    return lists.explode(empty_as_null=False, keep_nulls=False), lengths
 
 
 def fold_words(words: Sequence[str]) -> list[str]:
@@ -74,7 +91,7 @@ def split_each(strings: Iterable[T], split: Callable[[T], Iterable[str]]) -> tup
     return list(code_of), np.asarray(codes), np.asarray(ends)
 
 
-def _places(ends: Ints, runs: Ints) -> tuple[Ints, Ints]:
+def run_places(ends: Ints, runs: Ints) -> tuple[Ints, Ints]:
     """The places that some of the runs between `ends` cover, and which of those runs each is in."""
     lengths = (ends[1:] - ends[:-1]).take(runs)
     owners = np.arange(len(runs), dtype=np.int32).repeat(lengths)

@@ -6,14 +6,14 @@ and pairs, and each distinct word is cut into pieces only once.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import compress, repeat
 
 import numpy as np
 from msgspec.structs import replace
 
-from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.batch import Flags, Floats, Ints
 from tallybayes.core.errors import require
 from tallybayes.core.folded_words import UNSPACED, FoldedWords, split_each
 from tallybayes.core.plan import Record
@@ -44,7 +44,7 @@ class NgramMatrix:
     A token is a word or a pair. It counts once in a text.
     """
 
-    def __init__(self, texts: FoldedWords, known: Mapping[str, int], weights: Floats | None = None) -> None:
+    def __init__(self, texts: FoldedWords, known: "Ngrams | None", weights: Floats | None = None) -> None:
         """With the texts' `weights`, new n-grams are added after the `known` ones; a pair, if it recurs."""
         rows, codes, pairs = _pairs(texts, known, weights)
         self.tokens = texts.words + pairs
@@ -57,16 +57,24 @@ class NgramMatrix:
         names, codes, ends = split_each(texts.words, ngrams_of_word)
         rows = np.arange(len(texts.words)).repeat(ends[1:] - ends[:-1])
         rows = np.concatenate([rows, np.arange(len(texts.words), len(self.tokens))])
-        numbers = np.fromiter(map(known.get, names + pairs, repeat(-1)), np.intp)
+        number_of = known.numbers if known else {}
+        numbers = np.fromiter(map(number_of.get, names + pairs, repeat(-1)), np.intp)
         self.added: list[str] = []
         if weights is not None:
             self.added = list(compress(names + pairs, (numbers < 0).tolist()))
-            numbers[numbers < 0] = len(known) + np.arange(len(self.added))
+            numbers[numbers < 0] = len(number_of) + np.arange(len(self.added))
         numbers = np.concatenate([numbers.take(codes), numbers[len(names) :]])
         self.by_ngram = BinaryMatrix(
             *distinct_entries(rows[numbers >= 0], numbers[numbers >= 0]),
-            (len(self.tokens), len(known) + len(self.added)),
+            (len(self.tokens), len(number_of) + len(self.added)),
         )
+
+    def keep(self, kept: Flags) -> None:
+        """Drops the other n-grams."""
+        old = self.by_ngram
+        entries = kept.take(old.columns)
+        columns = (kept.cumsum() - 1).take(old.columns[entries])
+        self.by_ngram = BinaryMatrix(old.rows[entries], columns, (len(self.tokens), int(kept.sum())))
 
     def __matmul__(self, by_ngram: Floats) -> Floats:
         return self.by_token @ (self.by_ngram @ by_ngram)
@@ -82,24 +90,22 @@ class NgramMatrix:
 
 
 def _pairs(
-    texts: FoldedWords, known: Mapping[str, int], weights: Floats | None
+    texts: FoldedWords, known: "Ngrams | None", weights: Floats | None
 ) -> tuple[Ints, Ints, list[str]]:
     """The row and code of each pair of neighbours, and their names. A text's ends count as empty words."""
     words = [*texts.words, ""]
     chain = np.full(len(texts.codes) + texts.size + 1, len(words) - 1)
     chain[np.arange(1, len(texts.codes) + 1) + texts.rows] = texts.codes
     rows = (chain[:-1] == len(words) - 1).cumsum(dtype=np.int32) - 1
-    distinct, codes = np.unique(chain[:-1] * len(words) + chain[1:], return_inverse=True)
+    chain = chain[:-1] * len(words) + chain[1:]
+    distinct, codes = np.unique(chain, return_inverse=True)
     kept = np.zeros(len(distinct), bool) if weights is None else np.bincount(codes, weights[rows]) > 1
-
-    def named(pairs: Ints) -> list[str]:
-        firsts, seconds = (map(words.__getitem__, part.tolist()) for part in np.divmod(pairs, len(words)))
-        return list(map(" ".join, zip(firsts, seconds, strict=True)))
-
+    firsts, seconds = np.divmod(distinct, len(words))
     if known:
-        kept |= np.fromiter(map(known.__contains__, named(distinct)), bool)
-    used = kept.take(codes)
-    return rows[used], (kept.cumsum() - 1).take(codes[used]), named(distinct[kept])
+        kept |= known.has_pairs(words, firsts, seconds)
+    pairs = zip(firsts[kept].tolist(), seconds[kept].tolist(), strict=True)
+    names, used = [f"{words[first]} {words[second]}" for first, second in pairs], kept.take(codes)
+    return rows[used], (kept.cumsum() - 1).take(codes[used]), names
 
 
 class Ngrams(Record, frozen=True, eq=False, dict=True):
@@ -127,15 +133,31 @@ class Ngrams(Record, frozen=True, eq=False, dict=True):
         table.ravel()[self.cells.cumsum().astype(np.intp)] = self.coefficients
         return table
 
+    @cached_property
+    def _pair_index(self) -> tuple[dict[str, int], Ints]:
+        """A number for each word that is in a pair, and the pairs as two such numbers in one, sorted."""
+        pairs = (name for name in self.names if " " in name)
+        words, codes, _ = split_each(pairs, lambda pair: pair.split(" ", 1))
+        keys = np.sort(codes[::2].astype(np.int64) << 32 | codes[1::2])
+        return {word: code for code, word in enumerate(words)}, np.append(keys, 1 << 62)
+
+    def has_pairs(self, words: Sequence[str], firsts: Ints, seconds: Ints) -> Flags:
+        """Most pairs of a long text are new, and numbers tell that many times as fast as names would."""
+        code_of, keys = self._pair_index
+        codes = np.fromiter(map(code_of.get, words, repeat(-1)), np.int64)
+        wanted = codes.take(firsts) << 32 | codes.take(seconds)
+        found: Flags = keys.take(keys.searchsorted(wanted)) == wanted
+        return found
+
     def scores(self, texts: FoldedWords) -> Floats:
         """What each text gets, as [text, class]."""
-        matrix = NgramMatrix(texts, self.numbers)
+        matrix = NgramMatrix(texts, self)
         scores: Floats = self.weight * (matrix @ self.table / matrix.norms(self.squares) + self.biases)
         return scores
 
     def token_scores(self, texts: FoldedWords) -> tuple[NgramMatrix, Floats]:
         """The same but for the biases, taken apart: what each entry of `by_token` adds, as [entry, class]."""
-        matrix = NgramMatrix(texts, self.numbers)
+        matrix = NgramMatrix(texts, self)
         scores = (matrix.by_ngram @ self.table)[matrix.by_token.columns]
         return matrix, scores * (self.weight / matrix.norms(self.squares))[matrix.by_token.rows]
 

@@ -12,12 +12,13 @@ import polars as pl
 from tallybayes.core.answers import MOST_ANSWERS
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
-from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Vocabulary, Words
+from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Text, Vocabulary, Words
 from tallybayes.core.plan import Plan, Record
 from tallybayes.core.spelling import bare_letters, group_spellings
 
 MOST_CLASSES = 5_000
 MOST_LEVELS = 1_000_000
+MOST_WORDS = 350_000  # Of a tuned text, over the root of the number of classes.
 MOST_CELLS = 20_000_000
 TRACE = 1e-200  # A count that keeps a word in the vocabulary, and changes no sum.
 _MANY_NAMES = 20_000  # From here, Polars sorts names faster than Python looks them up.
@@ -128,10 +129,16 @@ def add(tallies: Sequence[Tally]) -> Tally:
     for at in growing:
         keys[at], slots[at] = _union([tally.tables[at].key for tally in tallies])  # type: ignore[misc]
     total = _pool(tallies, keys, classes, slots)
-    tables, most = list(total.tables), min(MOST_LEVELS, MOST_CELLS // max(len(classes.names), 1))
+    tables = list(total.tables)
     for at in growing:
-        tables[at] = _pruned(tables[at], most)
+        tables[at] = _pruned(tables[at])
     return msgspec.structs.replace(total, tables=tuple(tables))
+
+
+def most_names(key: Key, classes: int) -> int:
+    """A tuned text needs fewer, since a word that it drops is still known by its pieces."""
+    most = int(MOST_WORDS / max(classes, 1) ** 0.5) if isinstance(key, Text) else MOST_LEVELS
+    return min(most, MOST_CELLS // max(classes, 1))
 
 
 def check_class_count(count: int) -> None:
@@ -183,10 +190,10 @@ def _union(keys: Sequence[Vocabulary]) -> tuple[Any, list[Ints]]:
     return union, [np.concatenate([np.arange(first.FIRST), part]) for part in parts]
 
 
-def _pruned(table: Table, most: int) -> Table:
+def _pruned(table: Table) -> Table:
     key = table.key
     assert isinstance(key, Levels | Words)
-    totals = table.sizes[key.FIRST :]
+    totals, most = table.sizes[key.FIRST :], most_names(key, table.counts.shape[1])
     if len(totals) <= most and totals.all():
         return table
     kept = np.zeros(len(totals), bool)

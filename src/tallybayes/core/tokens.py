@@ -9,7 +9,7 @@ import polars as pl
 
 from tallybayes.core.batch import Coded, Floats, Ints
 from tallybayes.core.dictionary import encode
-from tallybayes.core.folded_words import split_each
+from tallybayes.core.folded_words import flattened, run_places, split_each
 
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
 
@@ -60,7 +60,7 @@ def _is_word_character(character: str) -> bool:
 
 def tokenise(texts: pl.Series, turkish: bool, marks: bool) -> Tokens:
     if texts.dtype != pl.String:
-        counted, lengths = _flattened(texts)
+        counted, lengths = flattened(texts)
         amounts = counted.struct["count"].to_numpy()
         words = encode(counted.struct["word"])
         named = Coded([f"column_{number}" for number in words.labels], words.codes)
@@ -68,19 +68,10 @@ def tokenise(texts: pl.Series, turkish: bool, marks: bool) -> Tokens:
     if len(texts) == 1:
         found, codes, _ = split_each([words_in(texts[0] or "", turkish, marks)], iter)
         return Tokens(Coded(found, codes), np.zeros(len(codes), np.intp))
-    # Cutting at spaces is cheap, and most pieces recur, so the rest is done once for each distinct piece.
-    flat, lengths = _flattened(texts.str.split(" "))
-    pieces = encode(flat)
-    flat, sizes = _flattened(split_words(pl.Series(pieces.labels, dtype=pl.String), turkish, marks))
-    words, repeats = encode(flat), sizes.take(pieces.codes)
-    ends = np.cumsum(repeats)
-    places = np.repeat(np.cumsum(sizes).take(pieces.codes) - ends, repeats)
-    places += np.arange(len(places))
-    by_row = np.diff(np.concatenate([[0], ends]).take(np.cumsum(lengths)), prepend=0)
-    return Tokens(Coded(words.labels, words.codes.take(places)), np.repeat(np.arange(len(texts)), by_row))
-
-
-def _flattened(lists: pl.Series) -> tuple[pl.Series, Ints]:
-    """The items of all the lists, and the length of each."""
-    lengths = lists.list.len().fill_null(0).to_numpy().astype(np.intp)
-    return lists.explode(empty_as_null=False, keep_nulls=False), lengths
+    # Cutting at spaces is cheap, and most chunks recur, so the rest is done once for each distinct chunk.
+    flat, lengths = flattened(texts.str.split(" "))
+    chunks = encode(flat)
+    flat, sizes = flattened(split_words(pl.Series(chunks.labels, dtype=pl.String), turkish, marks))
+    words, (places, owners) = encode(flat), run_places(np.append(0, sizes.cumsum()), chunks.codes)
+    rows = np.repeat(np.arange(len(texts)), lengths).take(owners)
+    return Tokens(Coded(words.labels, words.codes.take(places)), rows)

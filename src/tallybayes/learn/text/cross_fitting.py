@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.folded_words import FoldedWords
 from tallybayes.core.keys import Key, PlacedText, Text
 from tallybayes.core.ngrams import NgramMatrix, Ngrams, sparse_cells
-from tallybayes.core.tally import MOST_CELLS
+from tallybayes.core.tally import most_names
 from tallybayes.core.terms import squared_log_odds
 from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.text.regression import PAIR, PIECE, WORD, Fit, Regression
@@ -59,7 +60,7 @@ def _cross_fit(sample: TuningSample, key: Text, folds: Ints, rows: Ints, earlier
     # As with counts, one observation is left out. A value that recurs is still known by its other rows.
     own = sample.sampling_weights * (1 if sample.own is None else sample.own)
     own = own if sample.folds is None else weights
-    names, matrix = _vocabulary(placed.texts, weights, earlier, sample.classes)
+    names, matrix = _vocabulary(placed.texts, weights, earlier, most_names(key, sample.classes))
     kinds = np.array([PAIR if " " in one else WORD if one[0] + one[-1] == "<>" else PIECE for one in names])
     fit = prior = _prior(names, earlier, sample.classes)
     scores = np.zeros((sample.size, sample.classes), np.float32)
@@ -77,19 +78,20 @@ def _cross_fit(sample: TuningSample, key: Text, folds: Ints, rows: Ints, earlier
 
 
 def _vocabulary(
-    texts: FoldedWords, weights: Floats, earlier: Ngrams | None, classes: int
+    texts: FoldedWords, weights: Floats, earlier: Ngrams | None, most: int
 ) -> tuple[list[str], NgramMatrix]:
     """The earlier n-grams and the new ones or, if they are too many, the commonest."""
-    matrix = NgramMatrix(texts, earlier.numbers if earlier else {}, weights)
+    matrix = NgramMatrix(texts, earlier, weights)
     names = [*(earlier.names if earlier else ()), *matrix.added]
-    most = min(HYPER.most_ngrams, MOST_CELLS // classes)
     if len(names) <= most:
         return names, matrix
     counts = matrix.sums_by_ngram(weights)
     if earlier:
         counts[: len(earlier.names)] += earlier.counts
-    names = [names[index] for index in np.argsort(-counts, kind="stable")[:most].tolist()]
-    return names, NgramMatrix(texts, {name: index for index, name in enumerate(names)})
+    kept = np.zeros(len(names), bool)
+    kept[np.argsort(-counts, kind="stable")[:most]] = True
+    matrix.keep(kept)
+    return list(compress(names, kept.tolist())), matrix
 
 
 def _prior(names: list[str], earlier: Ngrams | None, classes: int) -> Fit:

@@ -57,7 +57,6 @@ class Hyperparameters:
     piece_value: float = 0.5  # Beside a word's 1. A word has some twenty pieces, which overlap.
     ngram_evidence: float = 0.3  # How much each unit of log ratio frees an n-gram from the penalty.
     ngram_memory: float = 0.03  # In an update, what each earlier text adds to the penalty of its n-grams.
-    most_ngrams: int = 300_000  # A bound on the model's size. The rarest go.
 
     # Interactions
     rounds: int = 4  # Each may add a column to a join, and later ones find next to nothing.
