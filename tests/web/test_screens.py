@@ -257,6 +257,40 @@ def test_a_second_file_may_do_without_a_column(tab):
     assert "--unknown Outlook" in parts["test-recipe"]
 
 
+def test_a_predicted_file_is_compared_with_training(tab):
+    tab.post("example", "customers")
+    table = pl.read_csv(CUSTOMERS).head(500)
+    for rows, found in (
+        (table, "No column"),
+        (table.with_columns(pl.col("monthly_charge") * 12), "Shifted: 'monthly_charge'."),
+    ):
+        card = tab.parts("predictions", predicting=tab.give(rows.write_csv().encode(), "new.csv", "predict"))
+        assert found in html.unescape(card["predictions"])
+
+
+def test_a_number_outside_trainings_range_is_remarked_on(tab):
+    tab.post("example", "staff")
+    assert "Yaş = 350 lies outside" in answer(tab, {"Yaş": "350"})["reasons"]
+    assert "outside" not in answer(tab, {"Yaş": "30"})["reasons"]
+
+
+@pytest.mark.parametrize(
+    "cell", ["{n},{n}25", "{wide},125", "{n}%", "{wide},5%", "{n}.{n}25,5 TL", "1{n}.0{n}.2025", "0{n}:30"]
+)
+def test_a_real_row_gets_the_answer_that_its_file_gets(tab, tmp_path, cell):
+    rows = "".join(
+        f"{cell.format(n=n % 9 + 1, wide=(n % 9) ** 4 + 1)};{'ab'[n % 9 > 3]};{n % 2},5\n" for n in range(18)
+    )
+    (path := tmp_path / "t.csv").write_text(f"x;y;z\n{rows}")
+    tab.open(path.read_bytes())
+    tab.parts("predict", target="y", ignore=["z"])
+    typed = [answer(tab, {"x": value})["answer"] for [value] in tab.post("predict")["examples"]]
+    expected = tb.train(path, "y", ignore="z").predict(path)["p_a"]
+    assert [html.unescape(re.findall(r"<td>(.*%)</td>", one)[0]) for one in typed] == list(
+        map(percent, expected)
+    )
+
+
 def test_a_workbook_is_predicted_as_a_workbook(tab):
     tab.open(TENNIS)
     days = workbook(Days=[line.split(",") for line in TENNIS.decode().splitlines()])

@@ -18,7 +18,7 @@ from tallybayes.api.evaluating import evaluate
 from tallybayes.api.model import Model
 from tallybayes.api.previewing import rows_at
 from tallybayes.api.results import Evaluation, TestResult
-from tallybayes.api.testing import run_test
+from tallybayes.api.testing import run_test, was_learned
 from tallybayes.core.batch import Ints
 from tallybayes.core.errors import OptionError
 from tallybayes.core.keys import Levels
@@ -69,22 +69,18 @@ class Explorer:
             yield pl.DataFrame([first, second, *frame])
 
 
-def explore_test(
-    model: Model,
-    source: Source,
-    scratch: Path,
-    progress: Stages,
-    seen: bool = False,
-    unknown: Sequence[str] = (),
-) -> Explorer:
-    """`model.test`. `scratch` is a new file, which has to last as long as the explorer.
+def without(model: Model, unknown: Sequence[str]) -> Model:
+    """The model for a table that lacks these columns."""
+    return Model(msgspec.structs.replace(model.fitted, absent=frozenset(unknown))) if unknown else model
 
-    `seen` says that these are the training rows.
-    """
+
+def explore_test(model: Model, source: Source, scratch: Path, progress: Stages) -> Explorer:
+    """`model.test`. `scratch` is a new file, which has to last as long as the explorer."""
     store = PredictionStore(scratch)
-    fitted = msgspec.structs.replace(model.fitted, absent=frozenset(unknown))
-    result = run_test(fitted, source, model.decision(), progress, store.add)
-    return Explorer(model, source, replace(result, notes=[*[SEEN_ROWS] * seen, *result.notes]), store)
+    result = run_test(model.fitted, source, model.decision(), progress, store.add)
+    # A plain test spares a large table the pass that would tell this.
+    seen = [SEEN_ROWS] * (not source.sample.whole and was_learned(model.fitted, source))
+    return Explorer(model, source, replace(result, notes=[*seen, *result.notes]), store)
 
 
 def explore_evaluation(

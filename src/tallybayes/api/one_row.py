@@ -13,7 +13,7 @@ from tallybayes.analysis.predictions.explaining import reasons_for
 from tallybayes.api.results import Explanation, Prediction
 from tallybayes.core.errors import TallybayesError, listed, suggestion
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Row, Words
+from tallybayes.core.keys import OTHER, Row, Words, number
 from tallybayes.core.reading import Reading
 from tallybayes.core.scoring import Scorer, softmax
 from tallybayes.sources import match_column, read_cell
@@ -27,6 +27,7 @@ class _Form:
     unknown: tuple[str, ...]
     scorer: Scorer
     texts: list[Words]
+    ranges: list[tuple[str, float, float]]  # Of the numbers, in training.
 
 
 class RowPredictor:
@@ -61,6 +62,11 @@ class RowPredictor:
             f"No word of {key.column} was seen in training, so the text says little."
             for key in form.texts
             if key.knows_no_word(str(row[key.column] or ""))
+        ]
+        notes += [
+            f"{name} = {number(value)} lies outside training's range, {number(low)} to {number(high)}."
+            for name, low, high in form.ranges
+            if isinstance(value := row[name], float) and (value < low or value > high)
         ]
         scored, points = form.scorer.score_row(row), self._fitted.points
         probabilities = scored.probabilities
@@ -105,4 +111,7 @@ class RowPredictor:
             )
         fields = [(given[name], name, reading) for name, reading in readings.items() if name in given]
         scorer = fitted.scorer_without(unknown) if unknown else fitted.scorer
-        return _Form(fields, unknown, scorer, [one.key for one in scorer.terms if isinstance(one.key, Words)])
+        texts = [one.key for one in scorer.terms if isinstance(one.key, Words)]
+        ranges = fitted.baseline.ranges
+        numbers = [name for _, name, reading in fields if reading.type == "number" and name in ranges]
+        return _Form(fields, unknown, scorer, texts, [(name, *ranges[name]) for name in numbers])

@@ -1,6 +1,6 @@
 """A first look at a table, quick at any size, before anything is trained."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -9,10 +9,9 @@ import polars as pl
 from tallybayes.analysis.data.planning import nearest_plan
 from tallybayes.api.train_options import TrainKeywords, train_options
 from tallybayes.core.batch import Batch
-from tallybayes.core.errors import TallybayesError
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Progress
-from tallybayes.sources import Rows, Source, match_column
+from tallybayes.sources import Rows, Source
 from tallybayes.sources.cells.values import spell
 
 
@@ -26,17 +25,6 @@ def planned(
 ) -> tuple[Plan, list[str]]:
     """What `train` would make of each column and why, and any reason for which it would refuse them."""
     return nearest_plan(source, train_options(target, options)[0])
-
-
-def missing_columns(names: Iterable[str], source: Source) -> list[str]:
-    def is_missing(name: str) -> bool:
-        try:
-            match_column(name, source.columns, source.name)
-        except TallybayesError:
-            return True
-        return False
-
-    return list(filter(is_missing, names))
 
 
 def sample_for(source: Source, plan: Plan) -> Batch:

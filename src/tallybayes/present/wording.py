@@ -44,6 +44,7 @@ def as_labels(message: str) -> str:
     """For the app and the report, by the field's label: “Column to predict”, “Dates: Day first”."""
     for result in _FLAGS_OF_RESULTS:
         message = message.replace(result, "The full output")
+    message = message.replace("`drift` shows", "Predicting the whole file shows")
     return _reworded(message, _label)
 
 

@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 from tallybayes.api.many_rows import open_for
 from tallybayes.api.model import Model, load
 from tallybayes.api.options import read_options
-from tallybayes.api.previewing import missing_columns, rows_at, spelled
+from tallybayes.api.previewing import rows_at, spelled
 from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.files import user_path
 from tallybayes.sources import Source, open_source, sheet_titles
 from tallybayes.sources.databases.url import database_at
 from tallybayes.sources.failures import read_errors
+from tallybayes.sources.names import find_column
 from tallybayes.storage.model_file import is_model
 from tallybayes.web.choices import Options, ReadChoices, Upload
 from tallybayes.web.files import File
@@ -78,7 +79,7 @@ def table_to_train(file: File, reading: ReadChoices) -> OpenTable:
 
 def table_for(model: Model, file: File, given: Upload) -> OpenTable:
     source = open_for(model.fitted, file.path, read_options(given.reading.options))
-    missing = missing_columns(model.fitted.needed, source)
+    missing = [name for name in model.fitted.needed if not find_column(name, source.columns)]
     table = replace(_table(file, given.reading, source), unknown=missing if given.unknown else [])
     if len(missing) == len(model.fitted.needed) > 0:
         raise TallybayesError(f"{file.name} has none of the model's columns: {listed(missing)}.")

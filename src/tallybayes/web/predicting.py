@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from tallybayes.analysis.model.fields import Field, fields_of, typed_rows
 from tallybayes.api.plotting import LiveNomogram
 from tallybayes.api.previewing import sample_for
+from tallybayes.present.drift import drift_sentences
 from tallybayes.present.explanation import contenders, likeliest, reason_blocks
 from tallybayes.web import recipes
 from tallybayes.web.rendering import Answer, parts
@@ -42,7 +43,9 @@ def row(view: View) -> Answer:
 
 
 def predictions(view: View) -> Answer:
-    return parts("predictions", view=view, made=view.predictions, recipe=recipes.predicting(view))
+    made = view.predictions
+    findings = list(drift_sentences(made.drift)) if made.drift else []
+    return parts("predictions", view=view, made=made, findings=findings, recipe=recipes.predicting(view))
 
 
 def _form(view: View) -> tuple[list[Field], list[list[str | None]]]:

@@ -1,12 +1,14 @@
 """What follows from the open file and the choices. Every screen and download is drawn from this alone."""
 
-import filecmp
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from tallybayes.analysis.drift.samples import SHIFT_REMEDY
 from tallybayes.api import training
-from tallybayes.api.exploring import Explorer, explore_evaluation, explore_test
+from tallybayes.api.drifting import Drift
+from tallybayes.api.exploring import Explorer, explore_evaluation, explore_test, without
 from tallybayes.api.model import Model
 from tallybayes.core.errors import TallybayesError
 from tallybayes.web.choices import Choices, Options, Row, Upload
@@ -29,6 +31,7 @@ class Test:
 class Predictions:
     table: OpenTable
     output: File
+    drift: Drift | None
     notes: list[str]
 
 
@@ -108,30 +111,22 @@ class View:
             options = self.training | testing.scheme
             explorer = explore_evaluation(self.learned, table.source, store.path, progress, **options)
         else:
-            seen = self._is_training(table)
-            explorer = explore_test(self.learned, table.source, store.path, progress, seen, table.unknown)
+            explorer = explore_test(without(self.learned, table.unknown), table.source, store.path, progress)
         return Test(explorer, table, store)
 
     def _predicted(self, given: Upload) -> Predictions:
         table, earlier = self._second(given), len(self.job.notes)
         output = self.output("predictions", table, "predictions")
-        self.model.write_predictions(
-            table.source, output.path, unknown=table.unknown, progress=self.job.progress
-        )
-        return Predictions(table, output, self.job.notes[earlier:])
+        model, drift = without(self.model, table.unknown), None
+        model.write_predictions(table.source, output.path, progress=self.job.progress)
+        # Drift reads columns that a prediction does not need, and their faults must not cost it.
+        with suppress(TallybayesError):
+            drift = model.drift(table.source, progress=self.job.progress)
+        notes = [note for note in self.job.notes[earlier:] if not (drift and SHIFT_REMEDY in note)]
+        return Predictions(table, output, drift, list(dict.fromkeys(notes)))
 
     def _second(self, given: Upload) -> OpenTable:
         return table_for(self.model, self.files[given.id], given)
-
-    def _is_training(self, table: OpenTable) -> bool:
-        if self.is_saved:
-            return False
-        own = self.table.source
-        return table is self.table or (
-            len(own.paths) == 1
-            and own.description == table.source.description
-            and filecmp.cmp(own.paths[0], table.file.path, shallow=False)
-        )
 
 
 def _present(value: T | None, remedy: str) -> T:
