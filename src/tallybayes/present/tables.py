@@ -40,34 +40,38 @@ def page_blocks(
     The page then has no title.
     """
     indexes, is_short = strongest_tables(fitted), not fitted.is_classic and summary.lines <= _PAGE_LINES
-    views = [
-        view_of(
-            fitted,
-            index,
+
+    def most_lines(index: int) -> int | None:
+        return (
             None
             if in_full
             else _PAGE_LINES
             if is_short and fitted.terms[index].key.is_discrete
-            else _MOST_LINES,
+            else _MOST_LINES
         )
-        for index in (indexes if in_full or is_short else indexes[:_MOST_TABLES])
+
+    views = [
+        view_of(fitted, at, most_lines(at)) for at in indexes[: None if in_full or is_short else _MOST_TABLES]
     ]
     page = _Page(fitted, fitted.points.positive if fitted.points else positive, in_full, apart)
     rules = [view for view in views if view.kind == RULE]
-    others = [view for view in views if view.kind != RULE]
-    # Tables of plain lines share one grid. A model with others is long anyway, and each gets a heading.
-    together = is_short and not any(view.kind == JOINED or view.parameters or view.hidden for view in others)
-    together &= not apart
+    tables = [view for view in views if view.kind != RULE]
+    # Plain tables share one grid, unless the model is too long for a page anyway.
+    shared = is_short and not apart and not any(view.kind == JOINED for view in tables)
+    plain = [view for view in tables if shared and not (view.parameters or view.keywords)]
     yield from page.opening()
-    if together and others:
-        yield page.grid(others, ["Column", "Value"])
-    for view in () if together else others:
+    if plain:
+        yield page.grid(plain, ["Column", "Value"])
+    for view in (view for view in tables if view not in plain):
         remark = view.kind if view.information_value is None else _information(view)
         yield Heading(f"{view.title} ({remark})")
         yield from page.table(view)
     if rules:
         yield from [Heading("Rules")] * apart
         yield page.grid(rules, ["Rule"])
+    with_blanks = {one.name for one in summary.columns if one.blanks}
+    if any(with_blanks.intersection(view.columns) for view in rules):
+        yield "A blank meets a rule's condition only where the condition names it."
     if any(line.reversed for view in views for line in view.lines):
         yield _REVERSED
     if hidden := len(indexes) - len(views):
@@ -89,6 +93,10 @@ class _Page:
         self._fitted, self._positive, self._in_full = fitted, positive, in_full
         self._apart = apart
         self._classes = list(map(str, fitted.labels))
+        # A class such as 1 or True means nothing without the target's name.
+        self._names = [
+            one if isinstance(one, str) else f"{fitted.plan.target} = {one}" for one in fitted.labels
+        ]
         self._is_wide = len(self._classes) > MOST_SIDE_BY_SIDE
 
     def opening(self) -> Iterator[Block]:
@@ -110,10 +118,10 @@ class _Page:
             scale = (
                 f"{figure(points.odds)} × 2^((points − {figure(points.score)}) / {figure(points.doubling)})"
             )
-            yield f"P({self._classes[positive]}) = 1 / (1 + {scale})."
+            yield f"P({self._names[positive]}) = 1 / (1 + {scale})."
             yield "WoE is a line's weight of evidence, and IV a column's information value."
         else:
-            name, start = self._classes[positive], odds(base[positive] - base[1 - positive])
+            name, start = self._names[positive], odds(base[positive] - base[1 - positive])
             yield f"The odds of {name} start at {start}. Apply each line that fits the row."
             yield f"Then P({name}) = odds / (1 + odds)."
 
@@ -155,14 +163,19 @@ class _Page:
         if self._fitted.is_classic:
             return (["Rows", "Commonest classes"], "><") if self._is_wide else (self._classes, ">")
         if self._positive is not None:
-            rate = f"% {self._classes[self._positive]}"
+            name = self._names[self._positive]
+            rate = f"% {name}" if len(name) <= 12 and name in self._classes else "Rate"
             return (
                 (["Rows", rate, "WoE", "Points", ""], ">>>><")
                 if self._fitted.points
                 else (["Rows", rate, "Odds", ""], ">>><")
             )
         if self._is_wide:
-            return ["Rows", "Factors (and raw rates)" + ", the highest" * (not self._in_full), ""], "><"
+            return [
+                "Rows",
+                "Factors (and raw rates)" + " of the commonest classes" * (not self._in_full),
+                "",
+            ], "><"
         return ["Rows", *self._classes, ""], "><"
 
     def _figures(self, line: Line) -> list[str]:
@@ -186,8 +199,10 @@ class _Page:
         cells = [f"{odds_factor(score)} ({share})" for score, share in zip(line.scores, shares, strict=True)]
         if not self._is_wide:
             return [count(rows), *cells, mark]
-        highest = sorted(range(len(cells)), key=lambda at: -line.scores[at])[: None if self._in_full else 3]
-        return [count(rows), ", ".join(f"{self._classes[at]} {cells[at]}" for at in highest), mark]
+        commonest = sorted(range(len(cells)), key=lambda at: (-line.counts[at], -line.scores[at]))[
+            : None if self._in_full else 3
+        ]
+        return [count(rows), ", ".join(f"{self._classes[at]} {cells[at]}" for at in commonest), mark]
 
     def _counts(self, line: Line) -> list[str]:
         cells = [count(rows) for rows in line.counts]

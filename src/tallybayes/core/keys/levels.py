@@ -148,19 +148,16 @@ class Levels(Vocabulary, frozen=True):
 
     def phrase(self, slots: Collection[int], in_full: bool) -> str:
         """That a row is in one of these slots, said by them or by the others, whichever are fewer."""
-        inside, outside = (
-            [
-                name
-                for slot in range(self.FIRST, self.size)
-                if (slot in slots) == side
-                for name in self.members(slot)
-            ]
-            for side in (True, False)
-        )
+        sides: tuple[list[str], list[str]] = ([], [])
+        for name, slot in zip(self.names, self._slots_of_names(), strict=True):
+            sides[slot in slots].append(name)
+        outside, inside = map(sorted, sides)
         blank = [BLANK_LABEL] * (BLANK in slots)
         if inside + blank and OTHER not in slots and len(inside) <= len(outside) + 1:
             return f"{self.column} is {any_of(inside + blank, in_full)}"
-        return f"{self.column} is not {any_of(outside or [BLANK_LABEL], in_full)}"
+        if not outside:
+            return f"{self.column} is {'anything' if blank else 'not blank'}"
+        return f"{self.column} is not {any_of(outside, in_full)}{' (or is blank)' * len(blank)}"
 
     @cached_property
     def _lookup(self) -> Lookup:
