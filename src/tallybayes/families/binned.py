@@ -13,6 +13,7 @@ from tallybayes.families.categorical import Categorical
 from tallybayes.families.rounding import round_edges
 
 MOST_BINS = 128
+_MOST_BORDERS = 1_000
 
 
 class Binned(Categorical):
@@ -24,7 +25,8 @@ class Binned(Categorical):
 
 
 def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measure = "value") -> Bins:
-    values, weights = distinct_values(measured(sample.batch.cells[column], measure), sample.weights)
+    numbers = measured(sample.batch.cells[column], measure)
+    values, weights = distinct_values(numbers, sample.weights)
     if len(values) == 1:
         # Rows that the sample missed, or that an update brings, may differ from this one value.
         margin = max(abs(values[0]), 1) * 1e-9
@@ -35,6 +37,8 @@ def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measu
         edges = _midpoints(values[cuts], values[cuts + 1])
     else:
         gaps = _gaps(values, max(len(values) // bins, 4)) if len(values) > bins else cuts
+        if len(values) > bins and len(sample.classes) > bins / 8:
+            gaps = np.union1d(gaps, _class_borders(values, numbers, sample.y))
         cuts = np.union1d(cuts, gaps)
         alone = np.diff(cuts, prepend=-1, append=len(values) - 1) == 1
         edges = round_edges(values, cuts, np.isin(cuts, gaps) | alone[1:] | alone[:-1], measure)
@@ -61,6 +65,21 @@ def _gaps(values: Floats, reach: int) -> Ints:
     steps = values[reach + 1 : len(values) - reach] - values[reach : -reach - 1]
     spans = values[2 * reach + 1 :] - values[: -2 * reach - 1]
     return np.flatnonzero(steps > 0.6001 * spans) + reach
+
+
+def _class_borders(distinct: Floats, values: Floats, y: Ints) -> Ints:
+    """Where one number parts more classes than the bins can: after which values a run of one class ends."""
+    present = ~np.isnan(values)
+    classes = np.zeros(len(distinct), np.intp)
+    np.maximum.at(classes, distinct.searchsorted(values[present].clip(-LARGEST, LARGEST)), y[present])
+    ends = np.flatnonzero(np.diff(classes))
+    by_chance = 1 - np.square(np.bincount(classes) / len(classes)).sum()
+    if by_chance < 0.8 or len(ends) > len(classes) * by_chance / 2:
+        return ends[:0]
+    lengths = np.diff(ends, prepend=-1, append=len(classes) - 1)
+    longer = np.maximum(lengths[:-1], lengths[1:])
+    longest = np.argsort(-longer, kind="stable")[:_MOST_BORDERS]
+    return ends[longest[longer[longest] > 2]]
 
 
 def bin_count(rows: float, method: Method) -> int:

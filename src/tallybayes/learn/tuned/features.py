@@ -1,5 +1,6 @@
 """A table as a feature of the logistic fit, and as a term once it has its coefficient."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,9 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, silent_term, table_term
 from tallybayes.families import FAMILIES
 from tallybayes.learn.text.cross_fitting import TextFit
+from tallybayes.learn.tuned.hyperparameters import HYPER
 from tallybayes.learn.tuned.leave_one_out import loo_features
+from tallybayes.learn.tuned.periods import period_starts
 from tallybayes.learn.tuned.sample import TuningSample
 from tallybayes.learn.tuned.smoothing import SmoothedTable, select_smoothing, smoothed
 
@@ -57,21 +60,35 @@ class Feature:
     def is_constant(self) -> bool:
         if isinstance(self.estimate, Term):
             return self.estimate.is_silent
-        return len(np.flatnonzero(self.table.sizes)) < 2
+        return len(np.flatnonzero(self.pooled.sizes)) < 2
+
+    @cached_property
+    def pooled(self) -> Table:
+        """The table, or that of its periods where its bins are pooled."""
+        key, periods = self.key, None if isinstance(self.estimate, Term) else self.estimate.periods
+        if periods is None or not isinstance(key, Bins):
+            return self.table
+        edges = tuple(key.edges[start - 2] for start in periods[2:])
+        return Table(replace(key, edges=edges), np.add.reduceat(self.table.counts, periods))
 
     @cached_property
     def standardised(self) -> Floats | None:
         """For ordered bins, each slot's number in standard deviations. A blank stands at the mean."""
         sizes = self.table.sizes[1:]
-        if not isinstance(self.key, Bins) or isinstance(self.estimate, Term) or np.count_nonzero(sizes) < 3:
+        if not isinstance(self.key, Bins) or isinstance(self.estimate, Term) or self.pooled is not self.table:
             return None
-        shares = sizes / sizes.sum()
-        low, high = self.key.centres[np.searchsorted(np.cumsum(shares), [0.01, 0.99])]
-        values = self.key.centres.clip(low, high) if high > low else self.key.centres
+        shares = sizes / (sizes.sum() or 1)
+        low, high = np.searchsorted(np.cumsum(shares), [0.01, 0.99])
+        if np.count_nonzero(sizes[low : high + 1]) < 3:
+            return None
+        values = self.key.centres.clip(*self.key.centres[[low, high]])
         values = (values - values[0]) / (values[-1] - values[0] or 1)
         values = values - shares @ values
+        values = (values / (np.sqrt(shares @ values**2) or 1)).clip(
+            -HYPER.most_deviations, HYPER.most_deviations
+        )
         # Rounding keeps the last digits, which change with the units, out of all that follows.
-        return np.concatenate([[0], (values / (np.sqrt(shares @ values**2) or 1) * 256).round() / 256])
+        return np.concatenate([[0], (values * 256).round() / 256])
 
     def fill(self, sample: TuningSample, out: Floats) -> None:
         """Fills `out[power, class, row]`. A family's few parameters need no leaving out."""
@@ -131,7 +148,7 @@ def select_features(
         folds = None if sample.folds is None else (one for _, one in sample.fold_counts(table.key))
         return Feature(table, select_smoothing(_in_units(table, sample.units), comparisons, folds))
 
-    return [_unsmoothed(table, plan) or selected(table) for table in tables]
+    return [_settled(table, tables, plan, sample.units) or selected(table) for table in tables]
 
 
 def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> list[Feature]:
@@ -147,7 +164,7 @@ def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> lis
 def saved_features(tables: Sequence[Table], plan: Plan, tuning: Tuning) -> list[Feature]:
     """With the smoothing that was chosen before."""
     return [
-        _unsmoothed(table, plan)
+        _settled(table, tables, plan, tuning.units)
         or Feature(table, smoothed(_in_units(table, tuning.units), fit.prior_strength, fit.bandwidth))
         for table, fit in zip(tables, tuning.features, strict=True)
     ]
@@ -157,12 +174,18 @@ def _in_units(table: Table, units: Floats) -> Table:
     return table if (units == 1).all() else Table(table.key, table.counts / units)
 
 
-def _unsmoothed(table: Table, plan: Plan) -> Feature | None:
+def _settled(table: Table, tables: Sequence[Table], plan: Plan, units: Floats) -> Feature | None:
+    """The feature of a table whose smoothing is not chosen by leaving rows out."""
     if plan.group and table.key.columns == (plan.group.name,):
         # The fit is for new groups, of which this column says nothing.
         key, counts = Levels(plan.group.name), table.counts
         table = Table(key, np.array([counts[BLANK], counts[BLANK + 1 :].sum(axis=0)]))
         return Feature(table, silent_term(table))
+    if (starts := period_starts(_in_units(table, units), tables)) is not None:
+        strength = HYPER.prior_strengths[HYPER.usual_prior_strength]
+        estimate = smoothed(_in_units(table, units), strength, 0, np.r_[BLANK, starts + 1])
+        gain = select_smoothing(Feature(estimate.table, estimate).pooled).gain
+        return Feature(table, dataclasses.replace(estimate, gain=gain))
     family = FAMILIES[plan.kinds[table.key.columns[0]]]
     is_smoothed = family.tunable or table.key.is_interaction
     return None if is_smoothed else Feature(table, family.estimate(table, plan.settings))

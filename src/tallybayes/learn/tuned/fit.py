@@ -102,7 +102,7 @@ def _joinable(features: Sequence[Feature]) -> list[Table]:
     if len(ranked) > HYPER.most_features:
         # Joins of the luckiest tables of noise would only repeat their luck, so the weak ones go by name.
         ranked.sort(key=lambda one: () if one.stands_out(among=len(features)) else one.key.subject)
-    return [feature.table for feature in ranked[: HYPER.most_features]]
+    return [feature.pooled for feature in ranked[: HYPER.most_features]]
 
 
 def _add_joins(design: DesignMatrix, search: InteractionSearch, plan: Plan) -> None:

@@ -30,6 +30,13 @@ class Hyperparameters:
     most_features: int = 100
     most_proven_features: int = 300  # Newton's step is cubic in these.
 
+    # Time
+    fewest_time_bins: int = 8  # With fewer, luck cannot be told from change.
+    luck_evidence: float = 3  # In standard deviations, that neighbouring bins differ by more than chance.
+    luck_stretch: float = 0.05  # The share of the bins over which luck is taken to last.
+    last_period: float = 0.1  # The least share of the rows that must show a change for it to last.
+    fewest_days_for_months: int = 330  # Within one year, a month is only a stretch of time again.
+
     # Groups
     least_group_gain: float = (
         3  # In log likelihood. Chance seldom gives so much to groups that do not differ.
@@ -39,6 +46,7 @@ class Hyperparameters:
     # The logistic fit
     # For single tables, joins and slopes: where the evidence rule starts, and what it is shrunk toward.
     l2_penalties: tuple[float, float, float] = (8, 20, 6)
+    most_deviations: float = 3  # Of a number from its mean. A slope would overstate a rare, far value.
     bias_penalty: float = 0.01  # Only keeps the bias of an absent class finite.
     most_steps: int = 30  # A bound on time. Most fits stop within ten.
     hessian_steps: tuple[int, ...] = (0, 2, 5, 10, 18)  # The Hessian changes less as the fit settles.

@@ -4,10 +4,9 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.keys import Placed
-from tallybayes.core.tally import Table
 from tallybayes.core.terms import table_term
 from tallybayes.learn.tuned.sample import TuningSample
-from tallybayes.learn.tuned.smoothing import SmoothedTable, smoothed
+from tallybayes.learn.tuned.smoothing import SmoothedTable
 
 
 def loo_features(sample: TuningSample, table: SmoothedTable, out: Floats) -> None:
@@ -23,7 +22,7 @@ def loo_features(sample: TuningSample, table: SmoothedTable, out: Floats) -> Non
 def _without_fold(sample: TuningSample, table: SmoothedTable, placed: Placed, out: Floats) -> None:
     key, counts = table.table.key, table.table.counts
     for held, own in sample.fold_counts(key):
-        rest = smoothed(Table(key, (counts - own).round(9).clip(0)), table.prior_strength, table.bandwidth)
+        rest = table.recounted((counts - own).round(9).clip(0))
         if placed.rows is None:
             out[:, held] = rest.scores[placed.slots[held]].T
         else:

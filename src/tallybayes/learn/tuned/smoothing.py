@@ -35,6 +35,11 @@ class SmoothedTable:
     prior_strength: float
     bandwidth: float
     gain: float = 0.0  # Leave-one-out log likelihood, over that of the prior alone.
+    periods: Ints | None = None  # The first slot of each, where those are pooled in place of a kernel.
+
+    def recounted(self, counts: Floats) -> "SmoothedTable":
+        """Other counts, smoothed alike."""
+        return smoothed(Table(self.table.key, counts), self.prior_strength, self.bandwidth, self.periods)
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -122,14 +127,21 @@ def _likelihoods(
     return likelihoods
 
 
-def smoothed(table: Table, prior_strength: float, bandwidth: float) -> SmoothedTable:
+def smoothed(
+    table: Table, prior_strength: float, bandwidth: float, periods: Ints | None = None
+) -> SmoothedTable:
     """The table with a smoothing that is already chosen."""
     key, counts = table.key, table.counts
     if isinstance(key, Words):
         counts = counts.copy()
         counts[: key.FIRST] = 0
-    kernel_counts = _kernel_counts(key, counts, bandwidth)
-    return SmoothedTable(table, kernel_counts, _prior(key, counts), prior_strength, bandwidth)
+    if periods is None:
+        kernel_counts = _kernel_counts(key, counts, bandwidth)
+    else:
+        kernel_counts = np.add.reduceat(counts, periods).repeat(np.diff(periods, append=key.size), axis=0)
+    return SmoothedTable(
+        table, kernel_counts, _prior(key, counts), prior_strength, bandwidth, periods=periods
+    )
 
 
 def _class_sums(counts: Floats) -> Floats:
