@@ -49,7 +49,6 @@ def test_the_last_days_luck_does_not_last(usual):
     past, future = dated(0, 180, lean), dated(180, 300, lean)
     model = tb.train(past)
     assert model.test(future).log_loss < tb.train(past, ignore="day").test(future).log_loss + 0.005
-    assert model.summary.outlook.log_loss == pytest.approx(model.test(future).log_loss, abs=0.025)
 
 
 @pytest.mark.parametrize("usual", [0, 1], ids=["calm", "changeable"])

@@ -138,6 +138,10 @@ def lowest(codes: int) -> int:
 def variable_of(key: Part, scores: Floats, sizes: Floats, most: int, cuts: Sequence[float] = ()) -> Variable:
     """Numbers are pooled by any `cuts`. Levels are ordered by their scores, in at `most` so many codes."""
     if isinstance(key, Bins):
+        if not cuts and key.measure in ("time", "month"):
+            # Where the teacher has pooled days into periods, the labels would bring back each day's luck.
+            changes = np.diff(scores[1:].round(9), axis=0).any(axis=1)
+            return Variable(key, np.r_[BLANK, 1, changes].cumsum(), sizes)
         return Variable(key, (replace(key, edges=tuple(cuts)) if cuts else key).slots_for(key), sizes)
     codes = np.zeros(key.size, np.intp)
     if key.names:

@@ -57,7 +57,7 @@ def _roughness(sums: Floats, width: int) -> Floats:
     shares = counts / sizes
     variances = (1 / sizes[own] + (1 / sizes[before] + 1 / sizes[after]) / 4) * sums[-1] / sums[-1].sum()
     gaps = shares[own] - (shares[before] + shares[after]) / 2
-    return row_sums(gaps**2 / variances) / (counts.shape[1] - 1)
+    return row_sums(gaps**2 / variances / (counts.shape[1] - 1))
 
 
 def _partition(sums: Floats, penalty: float) -> list[int]:
