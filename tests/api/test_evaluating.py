@@ -254,3 +254,10 @@ def test_a_source_that_gives_its_rows_in_another_order_each_time_leaks_nothing(s
     query = noise.lazy().map_batches(lambda rows: rows[random.permutation(len(rows))], schema=noise.schema)
     kinds = dict.fromkeys(noise.columns[:-1], "categorical")
     assert tb.evaluate(query, "y", method="classic", kinds=kinds, folds=3).auc == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize(("options", "expected"), [({}, 3), ({"folds": 4}, 4), ({"split": 0.5}, 1)])
+def test_a_very_long_table_gets_fewer_folds_unless_they_are_set(size, monkeypatch, options, expected):
+    monkeypatch.setattr(folds, "MANY_ROWS", 600)
+    result = tb.evaluate(table(), "y", method="classic", **options)
+    assert (result.folds, result.notes) == (expected, [])

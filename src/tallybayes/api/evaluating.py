@@ -52,8 +52,8 @@ def evaluate(
 ) -> Evaluation:
     """How well the model that `train` would make predicts rows that it has not seen.
 
-    The default is ten stratified folds. `split` is the share of rows to test on, in one split. `on_rows` is
-    called with every tested row once, some rows at a time, in no fixed order.
+    The default is ten stratified folds, or three from a million rows. `split` is the share of rows to test
+    on, in one split. `on_rows` is called with every tested row once, some rows at a time, in no fixed order.
     """
     scheme = Scheme(folds, split, seed, by_time, options.get("by_group"))
     requested, reading = train_options(target, options)
@@ -64,6 +64,7 @@ def evaluate(
     learners, notes = learners_for(source, requested, plan, compare, seed)
     try:
         assignment = FoldAssignment(rows, plan, scheme, progress("Reading"))
+        scheme = assignment.scheme
         fold_counts = fold_counts_for(assignment, rows, plan, scheme, progress)
         if len(fold_counts.classes.names) < 2:
             train(rows, plan)  # It refuses, and says why.

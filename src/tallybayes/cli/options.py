@@ -125,7 +125,7 @@ deciding = together(
 )
 
 splitting = together(
-    click.option("--folds", type=int, metavar="K", help="Cross-validate in K folds (default 10)."),
+    click.option("--folds", type=int, metavar="K", help="K folds (default 10, or 3 from a million rows)."),
     click.option(
         "--split", type=decimal, metavar="SHARE", help="Split once, and test on this share, such as 0.3."
     ),

@@ -20,12 +20,14 @@ from tallybayes.sources.spool import Spool
 T = TypeVar("T")
 
 MOST_HELD_CELLS = 5_000_000
+# Two thirds of so many rows teach as much as nine tenths, and each fold costs a whole training.
+MANY_ROWS, _FOLDS_OF_MANY = 1_000_000, 3
 
 
 class FoldAssignment:
     """The source is read once, since a query may give its rows in another order each time.
 
-    A table that fits is held, and a larger one is kept on disk with its rows' parts.
+    A table that fits is held, and a larger one is kept on disk.
     """
 
     def __init__(self, rows: Rows, plan: Plan, scheme: Scheme, progress: Progress | None = None) -> None:
@@ -33,19 +35,23 @@ class FoldAssignment:
         first = _first(batches)
         self.held = rows.whole or sum(map(_cells, first)) <= MOST_HELD_CELLS
         self.sample = _whole(first) if self.held else rows.sample()
-        splitter = Splitter(scheme, plan, self.sample, self.held)
-        self.size, self.has_copies = splitter.size, splitter.has_copies
-        self.sample_parts = splitter(self.sample)
-        self._spool: Spool[tuple[Batch, Ints]] | None = None if self.held else Spool()
-        if self._spool:
-            for batch in chain((first.popleft() for _ in range(len(first))), batches):
-                self._spool.add((batch, splitter(batch)))
+        self._spool: Spool[Batch] | None = None if self.held else Spool()
+        height = 0
+        for batch in chain((first.popleft() for _ in range(len(first))), batches):
+            if self._spool:
+                self._spool.add(batch)
+            height += batch.size
+        is_usual = scheme.folds is None and scheme.share is None
+        self.scheme = replace(scheme, folds=_FOLDS_OF_MANY) if is_usual and height >= MANY_ROWS else scheme
+        self._splitter = Splitter(self.scheme, plan, self.sample, self.held)
+        self.size, self.has_copies = self._splitter.size, self._splitter.has_copies
+        self.sample_parts = self._splitter(self.sample)
 
     def map(self, fn: Callable[[Batch, Ints], T], progress: Progress | None = None) -> Iterator[T]:
         """`fn` of each batch and its rows' parts, in row order."""
         if self._spool is None:
             return iter([fn(self.sample, self.sample_parts)])
-        return self._spool.map(lambda item: fn(*item), progress)
+        return self._spool.map(lambda batch: fn(batch, self._splitter(batch)), progress)
 
 
 @dataclass(frozen=True)
