@@ -65,7 +65,15 @@ COLUMNS = {
     "whole": Column(
         list(range(20_000, 200_000, 3_000)),
         {"89,608": 89608, "89608": 89608, "1.234.567": 1234567, "2,5": 2.5},
-        {"125K": 125e3, "$1.5k": 1500, "2M": 2e6, "89.608": IN_DOUBT, "2 lakh": IN_DOUBT},
+        {
+            "125K": 125e3,
+            "$1.5k": 1500,
+            "2M": 2e6,
+            "89.608": IN_DOUBT,
+            "2 lakh": IN_DOUBT,
+            "2.e3K": IN_DOUBT,
+            "8TL9": IN_DOUBT,
+        },
     ),
     "fares": Column(
         [f"{fare:.3f}" for fare in np.linspace(3, 290, 60)],
@@ -79,7 +87,7 @@ COLUMNS = {
     "weights": Column(
         [f"{weight} kg" for weight in range(50, 110)],
         meaning(90, "90 kg", "90kg", "90", 90),
-        {"90 KG": 90, "90 lb": IN_DOUBT, "9K": IN_DOUBT},
+        {"90 KG": 90, "90 lb": IN_DOUBT, "9K": IN_DOUBT, "9%": IN_DOUBT},
     ),
     "bounds": Column(
         ["<5"] * 9 + list(map(str, range(5, 201, 5))) + [">200"] * 11,

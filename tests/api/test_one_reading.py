@@ -168,6 +168,10 @@ def test_doubt_names_the_setting_that_settles_it(name, cells, setting, value):
 def test_a_file_settles_only_what_training_left_open():
     assert values("iso dates", ["03/11/2025", "13/01/2025"])[0] == at(2025, 11, 3)
     assert values("whole", ["89.608", "1.234,5"])[0] == 89608
+    assert values("iso dates", pl.Series(["03/11/2025", "13/01/2025"], dtype=pl.Categorical))[0] == at(
+        2025, 11, 3
+    )
+    assert values("commas", [1.234, "?"])[0] == 1.234
     assert values("fares", ["7.925", "263"]) == [7.925, 263]
     with pytest.raises(tb.TallybayesError, match="numbers in lb, but training's were in kg"):
         values("weights", ["90 kg", "200 lb"])

@@ -64,6 +64,7 @@ class CellReader:
         is_text = dialect.is_text.format(column)
         # An exponent stands for the % sign. It scales the digits with no error of rounding.
         percent = "e-002" if reading.percent else "e-000"
+        percent = percent if reading.unit in ("", "%") else "?"
         written = _bare(dialect, dialect.text.format(column), reading.unit, percent)
         text = self._steps.add("cells", name, case([(is_text, written)], dialect.numeral(column)))
         pointed = f"REPLACE({text}, ',', '.')"
@@ -117,7 +118,8 @@ class CellReader:
             (dialect.is_moment.format(text), case(zoned, seconds)),
             (dialect.has_digit.format(text), _UNREADABLE),
         ]
-        return self._checked(name, case(branches))
+        seconds = self._checked(name, case(branches))
+        return f"({seconds} - {DAY} * FLOOR({seconds} / {DAY}))" if reading.unit == CLOCK else seconds
 
     def _offsets(self, text: str) -> list[tuple[str, str]]:
         """The endings of an ISO time that has a zone, each with its seconds east of UTC."""
@@ -134,8 +136,7 @@ class CellReader:
         if isinstance(reading.zone, str):
             in_zone = self._dialect.in_zone
             return in_zone.format(utc, self._dialect.string(reading.zone)) if in_zone else _UNREADABLE
-        clock = f"({utc} + {60 * (reading.zone or 0)})"
-        return f"{clock} - {DAY} * FLOOR({clock} / {DAY})" if reading.unit == CLOCK else clock
+        return f"{utc} + {60 * (reading.zone or 0)}"
 
     def _checked(self, name: str, value: str) -> str:
         named = self._steps.add("numbers", name, value)
@@ -151,7 +152,7 @@ def _bare(dialect: Dialect, text: str, unit: str, percent: str) -> str:
         ended = dialect.concat([text, "'%'"])
         text = f"REPLACE({ended}, {dialect.string(unit + '%')}, '')"
     for code in CURRENCY_CODES:
-        text = f"REPLACE({text}, '{code}', '')"
+        text = f"REPLACE({text}, '{code}', '$')"
     size = dialect.trimmed.format(f"SUBSTR({text}, 2)", dialect.string(_AROUND + ")"))
     negative = f"{text} LIKE '-_%' OR {text} LIKE '(%)'"
     positive = dialect.trimmed.format(text, dialect.string(_AROUND))
@@ -171,16 +172,17 @@ def _as_iso(dialect: Dialect, cell: str, reading: Reading) -> str:
         parts = (f"SUBSTR({cell}, {at}, {size})" for at, size in ((year, 4), (month, 2), (day, 2)))
         return dialect.concat([next(parts), "'-'", next(parts), "'-'", next(parts), *rest])
 
-    time = f"SUBSTR({cell}, 11)"
+    orders = {".": not reading.dotted_month_first, "/": reading.day_first, "-": reading.day_first}
+    forms = {
+        f"__{mark}__{mark}____%": iso(7, *((4, 1) if day_first else (1, 4)), f"SUBSTR({cell}, 11)")
+        for mark, day_first in orders.items()
+        if day_first is not None
+    }
     if reading.unit == CLOCK:
-        times = {"_:%": ["' 0'", cell], "__:%": ["' '", cell], "____-%": [time]}
-        forms = {like: dialect.concat(["'1970-01-01'", *parts]) for like, parts in times.items()}
-    else:
-        orders = {".": not reading.dotted_month_first, "/": reading.day_first, "-": reading.day_first}
-        forms = {
-            f"__{mark}__{mark}____%": iso(7, *((4, 1) if day_first else (1, 4)), time)
-            for mark, day_first in orders.items()
-            if day_first is not None
+        forms |= {
+            like: dialect.concat([f"'1970-01-01 {zero}'", cell])
+            for like, zero in (("_:%", "0"), ("__:%", ""))
         }
+    else:
         forms |= dict.fromkeys(("19______", "20______"), iso(1, 5, 7))
     return case([(f"{cell} LIKE '{like}'", form) for like, form in forms.items()], cell)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 import tallybayes as tb
 from tallybayes.core.errors import TallybayesError
-from tallybayes.sources import guess_reading, open_source
+from tallybayes.sources import guess_reading, open_source, read_cell
 from tallybayes.sources.memory.arrays import counted_words
 
 APRIL_3, MARCH_4 = 1743638400, 1741046400
@@ -155,6 +155,11 @@ def test_stored_times_at_an_offset_keep_their_clock(zone, hours, read, tmp_path)
     pq.write_table(table, tmp_path / "t.parquet")
     for data in tmp_path / "t.parquet", table, table.to_pandas(), table.to_pylist():
         assert read(data).cells["x"] == [3600 * hours, 3600 * hours + 86_400.5, None]
+
+
+def test_whole_numbers_take_the_decimal_comma_of_their_file(saved):
+    source = open_source(saved("x;y\n900;0,5\n400;2\n"))
+    assert read_cell("1.250", guess_reading(source, "x")[0], "x") == 1250
 
 
 def test_a_class_that_is_spelled_like_a_blank_is_named_and_can_be_kept(saved):

@@ -83,7 +83,7 @@ def number_ways(text: Text, shape: str, reading: Reading) -> Ways:
     """With a decimal point, with a decimal comma, and as the reading has it."""
     layout = number_layout(shape)
     power = layout and layout.power(reading)
-    if layout is None or power is None or (power and "0e" in shape.lower()):
+    if layout is None or power is None or (power and "e" in shape[layout.start : layout.stop].lower()):
         return NO_WAY
     if "" in layout.spacers:
         return (_value(text, layout, "", power, reading),) * 3

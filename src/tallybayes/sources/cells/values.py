@@ -12,8 +12,7 @@ import numpy as np
 import polars as pl
 
 _NONE = type(None)
-_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
-_DECIMAL_COMMA = re.compile(r"\d,\d")
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def plain(value: object) -> object:
@@ -68,14 +67,10 @@ def series_of(name: str, values: Sequence[Any]) -> tuple[pl.Series, bool]:
         types = {datetime}
     if len(types) == 1 and types <= {str, bool, int, float, date, datetime, timedelta}:
         return pl.Series(name, values), False
-    return pl.Series(name, _spell_mixed(values), pl.String), not types.isdisjoint((int, float))
+    return pl.Series(name, list(map(_spell_mixed, values)), pl.String), not types.isdisjoint((int, float))
 
 
-def _spell_mixed(values: Sequence[object]) -> list[str | None]:
-    cells = [spell(value) for value in values]
-    if any(isinstance(value, str) and _DECIMAL_COMMA.search(value) for value in values):
-        # Beside the text "1,5", the true number 1.234 would pass for a thousand. 1.2340 cannot.
-        for row, (value, cell) in enumerate(zip(values, cells, strict=True)):
-            if isinstance(value, float) and cell and _THREE_DECIMALS.fullmatch(cell):
-                cells[row] = cell + "0"
-    return cells
+def _spell_mixed(value: object) -> str | None:
+    """As text, the true number 1.234 could pass for a thousand. 1.2340 cannot."""
+    cell = spell(value)
+    return f"{cell}0" if isinstance(value, float) and cell and _THREE_DECIMALS.fullmatch(cell) else cell

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,11 +22,12 @@ _SETTINGS: dict[str, tuple[Any, Any, str]] = {
     "percent": ("fractions", "points", "may be a fraction, or a percentage without its sign"),
 }
 _YEAR_LAST = r"\b\d\d?[-/.] ?\d\d?[-/.] ?\d\d"
+Examples: TypeAlias = dict[Any, str]  # A cell for each value of a setting.
 
 
 class Evidence(NamedTuple):
-    proofs: dict[Any, str]  # For each value of a setting, a cell that can be read only so.
-    doubts: dict[Any, str]  # Cells that can be read two ways, by the value that the reading takes, or None.
+    proofs: Examples  # Cells that can be read only one way.
+    doubts: Examples  # Cells that can be read two ways, by the value that the reading takes, or None.
 
 
 def evidence(survey: Survey, reading: Reading, setting: str) -> Evidence:
@@ -46,7 +47,7 @@ def evidence(survey: Survey, reading: Reading, setting: str) -> Evidence:
             return Evidence({}, {})
         first, second, value = parse_column(PARSERS[reading.type], cells, reading)
 
-    def examples(rows: Sequence[Any], slips: float) -> dict[Any, str]:
+    def examples(rows: Sequence[Any], slips: float) -> Examples:
         found = zip((*_SETTINGS[setting][:2], None), rows, strict=False)
         return {one: str(cells[int(at.argmax())]).strip() for one, at in found if at.sum() > slips}
 
@@ -56,7 +57,7 @@ def evidence(survey: Survey, reading: Reading, setting: str) -> Evidence:
     return Evidence(examples(only, SLIPS * max(rows.sum() for rows in only)), examples(taken, 0))
 
 
-def shown(source: Source, setting: str) -> dict[Any, str]:
+def shown(source: Source, setting: str) -> Examples:
     """The proofs of `decimal` or `day_first` in all of a source's columns."""
     if setting not in source.proofs:
         proofs = source.proofs[setting] = {}
@@ -102,7 +103,7 @@ def checked_readings(source: Source, trained: Sequence[tuple[str, Reading]]) -> 
     """Each column's reading under the options, once the sample is known not to contradict it."""
 
     @cache
-    def contradictions(setting: str) -> dict[Any, str]:
+    def contradictions(setting: str) -> Examples:
         return {
             value: cell
             for column, reading in trained
@@ -114,21 +115,15 @@ def checked_readings(source: Source, trained: Sequence[tuple[str, Reading]]) -> 
     return [_checked(source, column, reading, contradictions) for column, reading in trained]
 
 
-def _checked(
-    source: Source, column: str, reading: Reading, others: Callable[[str], dict[Any, str]]
-) -> Reading:
+def _checked(source: Source, column: str, reading: Reading, others: Callable[[str], Examples]) -> Reading:
     if reading.type not in PARSERS:
-        kept = source.options.not_blank
-        return (
-            replace(reading, blanks=tuple(one for one in reading.blanks if one not in kept))
-            if kept
-            else reading
-        )
+        if kept := source.options.not_blank:
+            return replace(reading, blanks=tuple(one for one in reading.blanks if one not in kept))
+        return reading
     if reading.unit != "%" and is_typed(source.sample.cells.get_column(column).dtype, reading.type):
         return reading
-    for setting in ["decimal" if reading.type == "number" else "day_first"] + ["percent"] * (
-        reading.unit == "%"
-    ):
+    settings = ("decimal", "percent") if reading.unit == "%" else ("decimal",)
+    for setting in settings if reading.type == "number" else ("day_first",):
         if (value := getattr(source.options, setting)) is not None:
             reading = with_setting(reading, setting, value)
             continue

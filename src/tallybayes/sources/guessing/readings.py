@@ -68,16 +68,15 @@ def _guess_type(source: Source, column: str, dtype: pl.DataType) -> tuple[CellTy
     if is_quantity(dtype):
         return "number", ""
     if survey.holds_numbers:
-        return (
-            ("level", "codes with leading zeros") if survey.having(r"^\s*0\d+\s*$").any() else ("number", "")
-        )
+        are_codes = survey.having(r"^\s*0\d+\s*$").any()
+        return ("level", "codes with leading zeros") if are_codes else ("number", "")
     if survey.holds_clocks and len(survey.levels) > _FEW_TIMES:
         return "date", "times of day"
     return "level", ""
 
 
 def _of_levels(source: Source, column: str, found: CellType, dtype: pl.DataType) -> Reading:
-    levels = source.survey(column).levels if isinstance(dtype, pl.String | pl.Categorical | pl.Enum) else []
+    levels = survey.levels if (survey := source.survey(column)).written else []
     listed_levels = source.declared.get(column) == "level"
     kept = {*(source.options.not_blank or ()), *(levels if listed_levels else ())}
     blanks = tuple(blank for blank in level_blanks(levels) if blank not in kept)
@@ -104,11 +103,13 @@ def _of_numbers(source: Source, column: str, survey: Survey) -> Reading:
 
 
 def _decimal(source: Source, column: str, survey: Survey) -> Mark | None:
-    """The decimal mark, or None if no cell has a mark."""
+    """The decimal mark, or None if nothing shows one."""
     if source.options.decimal:
         return "," if source.options.decimal == "," else "."
     proofs, doubts = evidence(survey, survey.as_numbers, "decimal")
     cell = next(iter(doubts.values()), None)
+    if cell is None and not proofs and source.separator not in (",", None):
+        return "," if [*shown(source, "decimal")] == [","] else None
     if cell is None or len(proofs) == 1:
         return "," if [*proofs] == [","] else "." if proofs else None
     if proofs:

@@ -24,8 +24,8 @@ _FEW_SIZES = 5  # So few, as in 3G, 4G and 5G, or <30 and >60, are levels.
 
 class Survey:
     def __init__(self, cells: pl.Series) -> None:
-        self.column = nameless(cells)
-        self.written = isinstance(cells.dtype, pl.String)
+        self.written = isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)
+        self.column = nameless(strings(cells) if self.written else cells)
 
     @cached_property
     def levels(self) -> list[str]:

@@ -88,7 +88,7 @@ def _from_pandas_table(table: Any, keys: Sequence[Any], options: ReadOptions) ->
     source = _from_columns(keys, columns, "a pandas table", options)
     # Categories of numbers keep their type, so that labels come back as they were.
     named = zip(source.columns, columns, strict=True)
-    source.declared = {name: "level" for name, column in named if column.dtype.name == "category"}
+    source.declared = {name: "level" for name, column in named if hasattr(column.dtype, "categories")}
     return source
 
 
@@ -142,6 +142,8 @@ def _from_numpy(name: str, values: Any) -> tuple[pl.Series, bool]:
 def _from_pandas(name: str, column: Any) -> tuple[pl.Series, bool]:
     """Polars' own conversion needs pyarrow for all but plain numbers, and fails on mixed objects."""
     dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(name, column.values)
     if dtype.name == "category":
         levels, mixed = _from_pandas(name, dtype.categories)
         codes = pl.Series(column.array.codes).cast(pl.Int64)
@@ -152,8 +154,6 @@ def _from_pandas(name: str, column: Any) -> tuple[pl.Series, bool]:
         utc, _ = _from_numpy(name, column.array.tz_convert(None).to_numpy())
         if key := getattr(zone, "key", None) or getattr(zone, "zone", None) or (zone == UTC and "UTC"):
             return utc.cast(pl.Datetime("us", key)), False
-    if isinstance(dtype, np.dtype):
-        return _from_numpy(name, column.to_numpy())
     if getattr(dtype, "storage", None) == "pyarrow" and hasattr(column, "__arrow_c_stream__"):
         return pl.Series(name, column.array.__arrow_array__()), False
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
