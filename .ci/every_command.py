@@ -57,5 +57,6 @@ for line in COMMANDS.strip().splitlines():
 assert "<svg" in Path("report.html").read_text("utf-8")
 check_app()
 check_refusal([sys.executable, "-c", "import tallybayes.sklearn"], "sklearn")
+check_refusal([PROGRAM, "export", "model.json", "--format", "onnx", "-o", "model.onnx"], "onnx")
 check_refusal([PROGRAM, "train", "postgresql://127.0.0.1:1/none", "--table", "none"], "db")
 print(f"Every command works on Python {sys.version.split()[0]}.")

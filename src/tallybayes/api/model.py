@@ -259,6 +259,22 @@ class Model(Shown):
 
         return select(self.fitted, self.decision(costs, threshold, positive), dialect, table)
 
+    def to_onnx(
+        self, *, costs: Costs | None = None, threshold: float | None = None, positive: Label | None = None
+    ) -> bytes:
+        """A graph with one input for each column, and the outputs `prediction` and `probabilities`."""
+        from tallybayes.export.onnx import onnx_model
+
+        return onnx_model(self.fitted, self.decision(costs, threshold, positive))
+
+    def to_pmml(
+        self, *, costs: Costs | None = None, threshold: float | None = None, positive: Label | None = None
+    ) -> str:
+        """A scorecard, with its points, probabilities, prediction and reason codes. Save it as UTF-8."""
+        from tallybayes.export.pmml import pmml_scorecard
+
+        return pmml_scorecard(self.fitted, self.decision(costs, threshold, positive))
+
     def plot(self, chart: str | None = None) -> "Charts":
         """The model's charts, or the one that is named. They draw themselves in a notebook."""
         from tallybayes.api.plotting import model_charts

@@ -71,7 +71,7 @@ class CellExpressions:
     def _level(self, key: Lookup) -> str:
         dialect = self._dialect
         text = self._steps.add("cells", key.column, dialect.exact.format(self.reader.text(key.column)))
-        slots = _slot_by_text(key) | dict.fromkeys(("", *self._readings[key.column].blanks), BLANK)
+        slots = slot_by_text(key) | dict.fromkeys(("", *self._readings[key.column].blanks), BLANK)
         spelled = [
             Entry(dialect.string(one), slots[one], one.isascii()) for one in sorted(slots) if "\0" not in one
         ]
@@ -109,7 +109,7 @@ def _searched(cell: str, entries: Sequence[Entry]) -> str:
     return case([(f"{cell} < {entries[half].value}", low)], high)
 
 
-def _slot_by_text(key: Lookup) -> dict[str, int]:
+def slot_by_text(key: Lookup) -> dict[str, int]:
     """The spellings of training, and the usual others. Engines fold letter case each in their own way."""
     slots = dict(key.slots)
     others = [spell(float(one)) or "" for one in slots if _PLAIN_NUMBER.fullmatch(one)]
