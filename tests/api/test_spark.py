@@ -94,6 +94,15 @@ def test_test_and_update_give_what_the_file_gives(frame, file):
     assert model.update(frame).test(file).log_loss == pytest.approx(model.update(file).test(file).log_loss)
 
 
+def test_drift_and_the_fingerprint_are_those_of_the_file(frame, file):
+    model = tb.train(file, method="classic")
+    ours, theirs = (model.drift(one, by="class") for one in (frame.repartition(3), file))
+    assert [group.psi for group in ours.groups] == [pytest.approx(group.psi) for group in theirs.groups]
+    assert (ours.rows, ours.shifted, ours.flagged) == (ROWS, [], theirs.flagged)
+    assert model.drift(frame.withColumn("a.b", frame["`a.b`"] * 12)).shifted == ["a.b"]
+    assert any("already held" in note for note in model.update(frame).notes)
+
+
 def test_spark_types_are_read_as_python_values_are(spark, monkeypatch):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 150)
     rows = [
