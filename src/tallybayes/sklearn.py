@@ -16,7 +16,7 @@ from tallybayes.api.model import Model
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import OptionError, TallybayesError, check_number, install_advice, listed
 from tallybayes.core.forks import check_polars_works
-from tallybayes.core.plan import Method, TextModel
+from tallybayes.core.plan import Direction, Method, TextModel
 from tallybayes.core.scoring import Scored
 from tallybayes.sources import ReadOptions
 from tallybayes.sources.memory.arrays import COUNTS, holds_numbers, is_sparse
@@ -40,6 +40,7 @@ try:
     )
 except ImportError as missing:
     raise ImportError(f"tallybayes.sklearn needs an extra. {install_advice('sklearn')}") from missing
+_PLAIN_OPTIONS = "method", "smoothing", "max_lines", "max_joins", "points", "text_model"
 
 __all__ = ["InputError", "NaiveBayes"]
 
@@ -61,14 +62,17 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    method : "tuned" or "classic". By default tuned, unless `smoothing` or `text_model` is set.
+    method : "tuned", "classic" or "scorecard". By default tuned, unless `smoothing` or `text_model` is set.
     smoothing : What the classic method adds to each count. By default 1.
     kinds : One kind for all columns, or a dict of kinds by column name or position. By default chosen.
     ignore : The names or positions of columns to leave out.
     by_group : The name or position of a column whose rows belong together, such as one person's.
     priors : "equal", a dict by class, or a list in the order of `classes_`. By default the classes' shares.
     class_weight : "balanced", or a dict by class of what each row counts for. It multiplies the priors.
-    max_joins : How many joined tables the tuned method may add.
+    max_lines, max_joins : The most lines of the model, and the most rules or joined tables.
+    monotone : "up" or "down" by column name or position: how the positive class may move as it rises.
+    cuts : The edges of a column's ranges, by name or position.
+    points : A scorecard's score, the odds at that score, and the points for a doubling.
     text_model : "multinomial", "bernoulli" or "complement". With it, a matrix of numbers is word counts.
     costs : What each mistake costs, by (actual, predicted). `predict` gives the class of least expected cost.
     threshold : With two classes, `predict` gives the positive one from this probability up.
@@ -96,6 +100,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         priors: Literal["equal"] | Mapping[Any, float] | Sequence[float] | None = None,
         class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
         max_joins: int | None = None,
+        max_lines: int | None = None,
+        monotone: Mapping[str | int, Direction] | None = None,
+        cuts: Mapping[str | int, Sequence[Any]] | None = None,
+        points: Sequence[float] | None = None,
         text_model: TextModel | None = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
         threshold: float | None = None,
@@ -109,6 +117,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.priors = priors
         self.class_weight = class_weight
         self.max_joins = max_joins
+        self.max_lines = max_lines
+        self.monotone = monotone
+        self.cuts = cuts
+        self.points = points
         self.text_model = text_model
         self.costs = costs
         self.threshold = threshold
@@ -184,7 +196,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         source = self._source(X, self._is_classic, first)
         if first:
             self._columns = source.columns
-            self.model_ = xy.train(source, targets, self._options(priors), fewest_classes)
+            self.model_ = xy.train(source, targets, self._options(priors, names), fewest_classes)
         else:
             self.model_ = xy.update(self.model_, source, targets, priors)
         self.classes_, self._names = labels, names
@@ -237,7 +249,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         source.is_bare = not by_name
         return source
 
-    def _options(self, priors: dict[str, float]) -> dict[str, Any]:
+    def _options(self, priors: dict[str, float], names: Mapping[Any, str]) -> dict[str, Any]:
         kinds = dict.fromkeys(self._columns, self.kinds) if isinstance(self.kinds, str) else self.kinds
         if isinstance(kinds, Mapping):
             kinds = {self._column(key): kind for key, kind in kinds.items()}
@@ -246,7 +258,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise OptionError(
                 "A matrix of counts is one text, so kinds, ignore and by_group do not apply. Make it dense."
             )
-        plain = {name: getattr(self, name) for name in ("method", "smoothing", "max_joins", "text_model")}
+        plain = {name: getattr(self, name) for name in _PLAIN_OPTIONS}
+        plain["positive"] = names.get(self.positive, self.positive)
+        for name in "monotone", "cuts":
+            given = getattr(self, name)
+            plain[name] = (
+                {self._column(key): given[key] for key in given} if isinstance(given, Mapping) else given
+            )
         plain["by_group"] = None if self.by_group is None else self._column(self.by_group)
         return plain | {"kinds": kinds, "ignore": list(map(self._column, ignore)), "priors": priors}
 
@@ -265,6 +283,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(seen) < 2:
             return {}
         positive = self._names.get(self.positive, self.positive)
+        positive = self.model_.fitted.plan.settings.positive if positive is None else positive
         return {"costs": costs, "threshold": self.threshold, "positive": positive}
 
     def _column(self, key: object) -> str:

@@ -56,7 +56,7 @@ def evaluate(
     on, in one split. `on_rows` is called with every tested row once, some rows at a time, in no fixed order.
     """
     scheme = Scheme(folds, split, seed, by_time, options.get("by_group"))
-    requested, reading = train_options(target, options)
+    requested, reading = train_options(target, {**options, "positive": positive})
     source = open_source(data, reading)
     plan, rows = plan_for(source, requested)
     scheme = with_columns(source, scheme, plan)
@@ -70,7 +70,11 @@ def evaluate(
             train(rows, plan)  # It refuses, and says why.
         used = usable_folds(assignment, fold_counts, scheme)
         decision = decision_for(
-            fold_counts.classes, fold_counts.totals.sum(axis=0), costs, threshold, positive
+            fold_counts.classes,
+            fold_counts.totals.sum(axis=0),
+            costs,
+            threshold,
+            plan.settings.positive or positive,
         )
         tested = fold_counts.totals[[fold.tested for fold in used]].sum(axis=0)
         weights = class_weights(plan, fold_counts.classes, tested)

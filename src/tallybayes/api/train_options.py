@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.api.options import READING, ReadKeywords, check_names
-from tallybayes.core.plan import Method, TextModel
+from tallybayes.core.plan import Direction, Method, TextModel
 from tallybayes.learn.options import TrainOptions
 from tallybayes.sources import ReadOptions
 
@@ -23,6 +23,10 @@ class TrainKeywords(ReadKeywords, total=False):
     by_group: str | None
     priors: Mapping[Any, float] | None
     max_joins: int | None
+    max_lines: int | None
+    monotone: Mapping[str, Direction] | None
+    cuts: Mapping[str, Sequence[Any]] | None
+    points: Sequence[float] | None
     text_model: TextModel | None
 
 

@@ -40,12 +40,12 @@ def train(
     **options: Unpack[TrainKeywords],
 ) -> Model:
     """A model of the column `target`, by default the last one. The options are those of the command."""
-    requested, reading = train_options(target, options)
+    requested, reading = train_options(target, {**options, "positive": positive})
     source = open_source(data, reading)
     plan, rows = plan_for(source, requested)
     summarised = Summarised(rows)
     trained = training.train(summarised, plan, progress, with_outlook=True)
-    fitted = with_decision(trained.fitted, costs or None, threshold, positive)
+    fitted = with_decision(trained.fitted, costs or None, threshold, plan.settings.positive or positive)
     if held_out := trained.held_out():
         fitted = replace(fitted, outlook=outlook_of(fitted, held_out, trained.known_groups))
     fitted = replace(fitted, baseline=baseline_of(fitted, summarised, held_out))

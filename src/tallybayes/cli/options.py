@@ -41,6 +41,14 @@ def decimal(text: str) -> float:
     return float(text.replace(",", "."))
 
 
+def _points(text: str) -> list[float]:
+    try:
+        score, odds, doubling = map(decimal, text.split(":"))
+    except ValueError:
+        raise ValueError(f"write it as 600:50:20, not {text!r}.") from None
+    return [score, odds, doubling]
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the text.")
 
 target = click.option("--target", metavar="COL", help="The column to predict. Default: the last one.")
@@ -72,8 +80,8 @@ training = together(
     target,
     click.option(
         "--method",
-        type=click.Choice(["tuned", "classic"]),
-        help="tuned (default): counted tables with learned weights. classic: the textbook model.",
+        type=click.Choice(["tuned", "classic", "scorecard"]),
+        help="tuned (default): a short, accurate model. classic: the textbook's. scorecard: whole points.",
     ),
     click.option(
         "--smoothing", type=decimal, metavar="A", help="Added to each count (default 1). Selects classic."
@@ -99,7 +107,28 @@ training = together(
         callback=_pairs(decimal),
         help="A class's true share, where the rows over- or under-represent it. Repeatable.",
     ),
-    click.option("--max-joins", type=int, metavar="N", help="The most joined tables (default 100)."),
+    click.option("--max-lines", type=int, metavar="N", help="The best model of at most N lines."),
+    click.option("--max-joins", type=int, metavar="N", help="The most rules or joined tables (default 100)."),
+    click.option(
+        "--monotone",
+        multiple=True,
+        metavar="COL=up|down",
+        callback=_pairs(str.lower),
+        help="The positive class only gets more (up) or less (down) likely as COL rises. Repeatable.",
+    ),
+    click.option(
+        "--cuts",
+        multiple=True,
+        metavar="COL=A,B,C",
+        callback=_pairs(lambda text: [edge.strip() for edge in text.split(",")]),
+        help="Where the ranges of a number or date begin. Repeatable.",
+    ),
+    click.option(
+        "--points",
+        type=_points,
+        metavar="SCORE:ODDS:DOUBLING",
+        help="A scorecard's scale (default 600:50:20: 600 points at odds of 50 to 1, 20 a doubling).",
+    ),
     click.option(
         "--text-model",
         type=click.Choice(["multinomial", "bernoulli", "complement"]),

@@ -7,7 +7,8 @@ import msgspec
 
 from tallybayes.core.reading import Reading
 
-Method: TypeAlias = Literal["tuned", "classic"]
+Method: TypeAlias = Literal["tuned", "classic", "scorecard"]
+Direction: TypeAlias = Literal["up", "down"]
 TextModel: TypeAlias = Literal["multinomial", "bernoulli", "complement"]
 LabelType: TypeAlias = Literal["text", "integer", "float", "boolean"]
 Label: TypeAlias = str | int | float | bool
@@ -33,9 +34,13 @@ class Settings(Record, frozen=True):
     text_model: TextModel = "multinomial"
     priors: dict[str, float] = {}
     max_joins: int = 100
-    too_few_rows: bool = (
-        False  # The classic method stands in for the tuned one until an update brings enough.
-    )
+    # The classic method stands in for the tuned one until an update brings enough.
+    too_few_rows: bool = False
+    max_lines: int | None = None
+    monotone: dict[str, Direction] = {}
+    cuts: dict[str, tuple[float, ...]] = {}  # For a date, in seconds.
+    points: tuple[float, float, float] | None = None  # Of a scorecard: score, odds and doubling.
+    positive: str | None = None  # The class that `monotone` and `points` refer to.
 
 
 class Plan(Record, frozen=True, dict=True):

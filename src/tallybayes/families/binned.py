@@ -1,6 +1,7 @@
 """Numbers of any shape, cut into bins of about equal frequency that are then counted as categories."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from tallybayes.core.baseline import Histogram, slot_sizes
 from tallybayes.core.batch import Floats, Ints
@@ -25,6 +26,12 @@ class Binned(Categorical):
 
 
 def equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measure = "value") -> Bins:
+    """With any cuts that were set by hand among the edges."""
+    key = _equal_bins(column, sample, settings, measure)
+    return replace(key, edges=tuple(sorted({*key.edges, *settings.cuts.get(column, ())})))
+
+
+def _equal_bins(column: str, sample: Labelled, settings: Settings, measure: Measure) -> Bins:
     numbers = measured(sample.batch.cells[column], measure)
     values, weights = distinct_values(numbers, sample.weights)
     if len(values) == 1:

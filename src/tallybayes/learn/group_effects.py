@@ -28,7 +28,7 @@ def with_group_effects(
 ) -> tuple[Fitted, HeldOutPredictions | None]:
     """The model and, if its groups matter, its predictions for further rows of known ones."""
     plan, state = fitted.plan, fitted.state
-    if not (state and plan.group and (name := plan.group.name) in plan.inputs()):
+    if plan.settings.max_lines or not (state and plan.group and (name := plan.group.name) in plan.inputs()):
         return fitted, None
     terms = [term for term in fitted.terms if name not in term.key.columns]
     # Set priors move the base, but the counts are those of the training rows.

@@ -27,7 +27,7 @@ def with_imputation(
     earlier: Imputation | None = None,
 ) -> Fitted:
     """An update's rows, unless there are enough of them, leave the `earlier` correlations and fades."""
-    if not fitted.scorer.columns:
+    if fitted.points or not fitted.scorer.columns:
         return fitted
     terms = _terms_alone(fitted, features)
     rows = max(fitted.tally.rows, fitted.state.tuning.rows if fitted.state else 0)
@@ -59,6 +59,8 @@ def _terms_alone(fitted: Fitted, features: Sequence[Feature]) -> dict[str, Term]
     """For each column, its strongest smoothed table, in the model's own lines where it has any."""
     own = {term.key.subject: term.key for term in fitted.scorer.terms if not term.key.is_interaction}
     others = {key.columns[0] for key in own.values() if not key.is_discrete}
+    # A column that must rise or fall speaks by its own lines, since alone it might do neither.
+    others.update(fitted.plan.settings.monotone)
     shares, terms = fitted.totals / fitted.totals.sum(), {}
     singles = [one for one in features if one.key.is_discrete and not one.key.is_interaction]
     for feature in sorted(singles, key=lambda one: one.rank):

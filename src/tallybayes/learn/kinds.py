@@ -36,7 +36,7 @@ class KindChooser:
                     "gaussian",
                     f"numbers, but only {len(distinct)}: to count them, make the kind categorical",
                 )
-        return "binned" if self.method == "tuned" else "gaussian", "numbers"
+        return "binned" if self.method != "classic" else "gaussian", "numbers"
 
     def level_kind(self, name: str) -> tuple[str, str]:
         cells = self.sample.batch.levels(name)
@@ -52,7 +52,7 @@ class KindChooser:
         # Where the sample is the whole table, it shows for certain how seldom values recur.
         weighted = totals if self.sample.weights is None else cells.totals(self.sample.weights)
         seldom_recur = len(weighted) > 0.9 * sum(weighted.values()) if self.whole else all_differ
-        return text_kind(weighted, seldom_recur, self.method == "tuned") or ("categorical", "categories")
+        return text_kind(weighted, seldom_recur, self.method != "classic") or ("categorical", "categories")
 
     def _all_differ(self, distinct: int, filled: float) -> bool:
         """A few rows that were pasted twice do not stop an id from being one.

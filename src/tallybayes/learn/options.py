@@ -1,15 +1,17 @@
 """What a user can say about training."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, get_args
 
 from tallybayes.core.errors import OptionError, check_number, listed
-from tallybayes.core.plan import IGNORE, Method, Settings, TextModel
+from tallybayes.core.plan import IGNORE, Direction, Method, Settings, TextModel
 from tallybayes.families import FAMILIES
 
 KINDS = (*FAMILIES, IGNORE)
+_USUAL_POINTS = 600, 50, 20
+_CARD_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class TrainOptions:
     by_group: str | None = None
     priors: Mapping[Any, float] = field(default_factory=dict)
     max_joins: int | None = None
+    max_lines: int | None = None
+    monotone: Mapping[str, Direction] = field(default_factory=dict)
+    cuts: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    points: Sequence[float] | None = None
+    positive: object = None
     text_model: TextModel | None = None
 
     def __post_init__(self) -> None:
@@ -38,14 +45,52 @@ class TrainOptions:
             check_number("`smoothing=`", self.smoothing, 0, 1e15)
         for name, prior in self.priors.items():
             check_number(f"The prior of {name!r}", prior, 0, 1)
-        if self.max_joins is not None and not (isinstance(self.max_joins, Integral) and self.max_joins >= 0):
-            raise OptionError(f"`max_joins=` takes a whole number from 0 up, not {self.max_joins!r}.")
-        if self.method == "tuned" and self._classic_only:
+        _check_whole("`max_joins=`", self.max_joins, 0)
+        _check_whole("`max_lines=`", self.max_lines, 1)
+        self._check_shapes()
+        self._check_method()
+
+    def _check_shapes(self) -> None:
+        if not isinstance(self.monotone, Mapping) or not isinstance(self.cuts, Mapping):
+            raise OptionError("monotone and cuts are dicts, such as {'age': 'up'} and {'age': [30, 50]}.")
+        for column, direction in self.monotone.items():
+            _check_choice(f"`monotone=` for {column!r}", direction or "", get_args(Direction))
+        for column, cuts in self.cuts.items():
+            if not _is_list(cuts) or not len(cuts):
+                raise OptionError(f"`cuts=` for {column!r} must list at least one edge, not {cuts!r}.")
+        if self.points is not None:
+            if not _is_list(self.points) or len(self.points) != 3:
+                raise OptionError(
+                    f"`points=` takes a score, its odds and the points of a doubling, not {self.points!r}."
+                )
+            for what, number, least in zip(
+                ("score", "odds", "doubling"), self.points, (-1e6, 1e-6, 1), strict=True
+            ):
+                check_number(f"The {what} of `points=`", number, least, 1e6)
+
+    def _check_method(self) -> None:
+        method = self.settings.method
+        if method != "classic" and self._classic_only:
             raise OptionError(
-                "`smoothing=` and `text_model=` belong to the classic method. Drop `method='tuned'`."
+                f"`smoothing=` and `text_model=` belong to the classic method. Drop `method='{method}'`."
             )
-        if self.max_joins and self.settings.method == "classic":
-            raise OptionError("`max_joins=` belongs to the tuned method: the classic one joins no columns.")
+        if self.points is not None and method != "scorecard":
+            raise OptionError("`points=` belongs to a scorecard. Add `method='scorecard'`.")
+        if self.max_joins and method != "tuned":
+            raise OptionError(f"`max_joins=` belongs to the tuned method: the {method} one joins no columns.")
+        if self.shaping and method == "classic":
+            raise OptionError(f"`{self.shaping[0]}=` belongs to the tuned method, not to the classic one.")
+
+    @property
+    def shaping(self) -> list[str]:
+        """The names of the given options that shape a short model."""
+        return [name for name in ("max_lines", "monotone", "cuts") if getattr(self, name)]
+
+    def plainly_by(self, method: Method) -> "TrainOptions":
+        """The same columns and rows, for another method at its defaults."""
+        return TrainOptions(
+            self.target, method, None, self.kinds, self.ignore, self.weight, self.by_group, self.priors
+        )
 
     @property
     def _classic_only(self) -> bool:
@@ -53,13 +98,19 @@ class TrainOptions:
 
     @property
     def settings(self) -> Settings:
-        usual = Settings()
+        """Planning then matches the columns of `monotone`, and adds the cuts."""
+        usual, is_card = Settings(), self.method == "scorecard"
+        score, odds, doubling = map(float, _USUAL_POINTS if self.points is None else self.points)
         return Settings(
             method=self.method or ("classic" if self._classic_only else "tuned"),
             smoothing=usual.smoothing if self.smoothing is None else float(self.smoothing),
             text_model=self.text_model or usual.text_model,
             priors={str(name): float(prior) for name, prior in self.priors.items()},
             max_joins=usual.max_joins if self.max_joins is None else int(self.max_joins),
+            max_lines=int(self.max_lines) if self.max_lines else _CARD_LINES if is_card else None,
+            monotone=dict(self.monotone),
+            points=(score, odds, doubling) if is_card else None,
+            positive=None if self.positive is None else str(self.positive),
         )
 
     @property
@@ -68,6 +119,15 @@ class TrainOptions:
         return {str(name): kind for name, kind in self.kinds.items()} | dict.fromkeys(
             map(str, ignored), IGNORE
         )
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | Mapping)
+
+
+def _check_whole(what: str, value: object, least: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise OptionError(f"{what} takes a whole number from {least} up, not {value!r}.")
 
 
 def _check_choice(what: str, value: str | None, choices: Sequence[str]) -> None:

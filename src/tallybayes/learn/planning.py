@@ -1,6 +1,7 @@
 """From a source and the user's options to a plan."""
 
 import re
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from tallybayes.learn.observations import Observations
 from tallybayes.learn.options import TrainOptions
 from tallybayes.learn.passes import planning_sample
 from tallybayes.learn.sampling import by_own_classes
+from tallybayes.learn.shaping import shaped
 from tallybayes.sources import Rows, Source, guess_reading, match_column
 from tallybayes.sources.guessing.readings import blank_class_notes
 from tallybayes.sources.memory.matrices import MatrixRows
@@ -58,7 +60,8 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     sample = planning_sample(rows, plan)
     if columns:
         _check_target(source.name, target, sample)
-    if options.method is None and plan.settings.method == "tuned" and rows.whole and too_few(sample):
+    is_free = options.method is None and not options.shaping
+    if is_free and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
     distinct = sample
     if not source.is_bare and sample.batch.size:
@@ -77,6 +80,7 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
         ]
         if name := group_column(sample, distinct, ids, rows.whole):
             chosen = _grouped(chosen, source, name)
+    chosen = shaped(chosen, columns, options.cuts, sample, partial(_named, source))
     if not chosen.inputs():
         left_out = "; ".join(f"{column.name!r} is {column.reason}" for column in chosen.columns[:3])
         advice = (
@@ -118,7 +122,7 @@ def _group_by_hand(source: Source, named: str, target: str, weight: str | None) 
 def _grouped(plan: Plan, source: Source, name: str) -> Plan:
     """The tuned method reads the ids as levels, so that it can know each."""
     group = Column(name, "categorical", "an id that repeats", guess_reading(source, name, "level")[0])
-    is_tuned = plan.settings.method == "tuned"
+    is_tuned = plan.settings.method != "classic"
     columns = (group if is_tuned and one.name == name and not one.by_hand else one for one in plan.columns)
     plan = replace(plan, columns=tuple(columns))
     # With nothing else to go by, only known values can be meant.

@@ -45,7 +45,7 @@ def _update_tuned(fitted: Fitted, batches: Batches, stages: Stages) -> Trained:
     if plan.settings.too_few_rows and enough:
         plan = _grown_up(plan)
         before = binned(before, keys_for(plan, sampled))
-    if plan.settings.method == "tuned" and enough:
+    if plan.settings.method != "classic" and enough:
         before = refined(before, plan, sampled)
     keys = [table.key for table in before.tables]
     counted = count_all(batches, plan, keys, sample_size(plan, sampled), stages("Counting"))

@@ -67,6 +67,13 @@ def _check_plan(plan: Plan) -> None:
     settings, inputs = plan.settings, plan.inputs()
     require(0 <= settings.smoothing <= 1e15 and settings.max_joins >= 0, "bad settings")
     require(all(0 <= prior <= 1 for prior in settings.priors.values()), "bad priors")
+    shaped = {*settings.monotone, *settings.cuts}
+    require(all(plan.kinds.get(name) in ("binned", "date") for name in shaped), "bad shapes")
+    require(settings.max_lines is None or settings.max_lines > 0, "bad limit of lines")
+    require(
+        (settings.points is None) != (settings.method == "scorecard"), "the points do not suit the method"
+    )
+    require(not settings.points or min(settings.points[1:]) > 0, "bad points")
     require(plan.target_reading.type == "level", "the target is not read as classes")
     require(plan.weight not in ("", plan.target, *inputs), "bad weight column")
     if group := plan.group:

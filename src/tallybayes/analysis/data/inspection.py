@@ -73,7 +73,7 @@ def column_profiles(
 def _as_trained(columns: Sequence[ColumnSummary], plan: Plan, rows: Profiled) -> Iterator[ColumnSummary]:
     """To the tuned method a column with one value and some blanks is not constant."""
     for column, planned in zip(columns, plan.columns, strict=True):
-        varies = plan.settings.method == "tuned" and column.blanks and rows.values[column.name].values
+        varies = plan.settings.method != "classic" and column.blanks and rows.values[column.name].values
         yield (
             replace(column, kind=planned.kind, reason=planned.reason)
             if varies and column.kind == IGNORE

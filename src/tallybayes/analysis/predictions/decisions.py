@@ -7,12 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from msgspec.structs import replace
 
-from tallybayes.core.answers import is_yes_like
 from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.classes import class_index, positive_index
 from tallybayes.core.errors import OptionError, TallybayesError, check_number, listed
 from tallybayes.core.fitted import Fitted, SavedDecision
 from tallybayes.core.keys import OTHER, Levels
-from tallybayes.core.spelling import fold
 
 # By (actual, predicted), or by "actual:predicted".
 Costs: TypeAlias = Mapping[Any, float]
@@ -61,13 +60,7 @@ def decision_for(
         )
     if threshold is not None:
         check_number("`threshold=`", threshold, 0, 1)
-    hit = (
-        None
-        if not two
-        else _usual_positive(classes, totals)
-        if positive is None
-        else _index(classes, positive)
-    )
+    hit = positive_index(classes, totals, positive) if two else None
     return Decision(hit, _cost_matrix(classes, costs) if costs else None, threshold)
 
 
@@ -78,7 +71,7 @@ def decision_of(
     saved, classes = fitted.decision or SavedDecision(), fitted.classes
     if threshold is None and costs is None and saved.threshold is not None:
         threshold = saved.threshold
-        if positive is not None and classes.names[_index(classes, positive)] != saved.positive:
+        if positive is not None and classes.names[class_index(classes, positive)] != saved.positive:
             threshold = round(1 - threshold, 15)  # The same cut, seen from the other class.
     if costs is None:
         costs = {(actual, predicted): cost for actual, predicted, cost in saved.costs}
@@ -119,20 +112,6 @@ def with_decision_of(earlier: Fitted, fitted: Fitted) -> Fitted:
     return with_decision(fitted, costs, saved.threshold, saved.positive if two else None)
 
 
-def _usual_positive(classes: Levels, totals: Floats) -> int:
-    """The yes-like label if there is one, else the rarer."""
-    first, second = map(fold, classes.names)
-    hits = is_yes_like(first, second), is_yes_like(second, first)
-    return int(hits[1] if hits[0] != hits[1] else totals[1] <= totals[0])
-
-
-def _index(classes: Levels, label: object) -> int:
-    slot = classes.slot_of(str(label).strip())
-    if slot == OTHER:
-        raise TallybayesError(f"There is no class {str(label)!r}. The classes are {listed(classes.names)}.")
-    return slot - classes.FIRST
-
-
 def _cost_matrix(classes: Levels, costs: Costs) -> Floats:
     if not isinstance(costs, Mapping):
         raise OptionError("costs is a dict by (actual, predicted), such as {('yes', 'no'): 9}.")
@@ -140,7 +119,7 @@ def _cost_matrix(classes: Levels, costs: Costs) -> Floats:
     for mistake, cost in costs.items():
         check_number(f"The cost of {mistake!r}", cost, -1e15, 1e15)
         actual, predicted = _pair(classes, mistake)
-        matrix[_index(classes, actual), _index(classes, predicted)] = cost
+        matrix[class_index(classes, actual), class_index(classes, predicted)] = cost
     return matrix
 
 

@@ -48,10 +48,7 @@ def learners_for(
         return learners, []
     from tallybayes.analysis.validation.peers import peers_for
 
-    if plan.settings.method == "tuned":
-        other = replace(requested, method="classic", max_joins=None)
-    else:
-        other = replace(requested, method="tuned", smoothing=None, text_model=None)
+    other = requested.plainly_by("classic" if plan.settings.method == "tuned" else "tuned")
     learners[other.settings.method] = partial(naive_bayes, plan_for(source, other)[0])
     learners["commonest class"] = partial(commonest_class, plan)
     notes: list[str] = []

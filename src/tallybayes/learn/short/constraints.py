@@ -10,7 +10,7 @@ from tallybayes.core.batch import Floats
 from tallybayes.core.keys import Bins
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import Indicator
-from tallybayes.learn.short.variables import BLANKS, Variable, lowest
+from tallybayes.learn.short.variables import BLANKS, Variable, is_amount, lowest
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Constraints:
     fixed: Collection[int] = ()  # Those whose ranges are set by hand.
     is_scorecard: bool = False
     rule_cost: float = HYPER.rule_cost
-    unit: float = 1.0  # The weight of one observation.
+    least_weight: float = 0  # Of a line of a scorecard.
 
     def table_lines(self, index: int) -> int:
         """The lines of a variable's table before any indicator cuts it."""
@@ -83,16 +83,14 @@ class Constraints:
             return True
         ((index, codes),) = indicator
         one = self.variables[index]
-        total = one.sizes.sum()
-        least = max(HYPER.least_share * total, min(HYPER.least_rows * self.unit, HYPER.tiny_share * total))
+        total, least = one.sizes.sum(), self.least_weight
         if codes == BLANKS:
             return bool(min(one.sizes[0], total - one.sizes[0]) >= least)
         parts = one.partition([codes, *(other[0][1] for other in chosen if other and other[0][0] == index)])
         return bool(np.bincount(parts, one.sizes[1 : one.size]).min() >= least)
 
     def _is_shaped(self, index: int) -> bool:
-        key = self.variables[index].key
-        return isinstance(key, Bins) and key.measure in ("value", "time") and index not in self.fixed
+        return is_amount(self.variables[index].key) and index not in self.fixed
 
     def step(self, indicator: Indicator) -> tuple[int, int] | None:
         """If it is a step of a number that should have a plain shape: that variable, and the step's code."""

@@ -6,19 +6,18 @@ import numpy as np
 
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Bins, Levels, Rule
+from tallybayes.core.keys import Bins, Rule
 from tallybayes.core.scoring import softmax
 from tallybayes.core.terms import Term
 from tallybayes.learn.sampling import HeldOutPredictions
-from tallybayes.learn.short.constraints import Constraints
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import CodedRows, Indicator
 from tallybayes.learn.short.logistic import scores_of
+from tallybayes.learn.short.space import search_space
 from tallybayes.learn.short.stepwise import Stepwise
-from tallybayes.learn.short.tables import as_factors, terms_of
+from tallybayes.learn.short.tables import terms_of
 from tallybayes.learn.short.targets import Examples, Targets
-from tallybayes.learn.short.teacher import Teacher, mean_scores
-from tallybayes.learn.short.variables import variable_of
+from tallybayes.learn.short.teacher import Teacher
 
 
 class Distillation:
@@ -27,22 +26,8 @@ class Distillation:
     ) -> None:
         """In an update, the lines of the model `before` are tried first."""
         self._teacher, self._targets, self._before = teacher, targets, before
-        settings = teacher.fitted.plan.settings
-        # A level's place among the others must reflect the grids too.
-        grids = [
-            pair for pair in teacher.joins if any(isinstance(part, Levels) for part in pair[0].key.singles)
-        ]
-        scores, _ = teacher.purified(grids, sweeps=1)
-        self._tables = _strongest(teacher, scores)
-        self._variables = [
-            variable_of(teacher.keys[at], scores[at], teacher.tables[at].sizes, HYPER.most_codes)
-            for at in self._tables
-        ]
-        self._constraints = Constraints(
-            self._variables,
-            settings.max_joins * with_rules,
-            rule_cost=HYPER.rule_cost if teacher.joins else HYPER.unexpected_rule_cost,
-        )
+        self._tables, self._constraints = search_space(teacher, with_rules)
+        self._variables = self._constraints.variables
         self._tolerance = max(
             HYPER.tolerated_share * targets.loss, HYPER.tolerated_loss * targets.weights.sum()
         )
@@ -53,7 +38,16 @@ class Distillation:
         }
         taught = -(targets.probabilities * np.log(targets.taught.clip(1e-30))).sum(axis=0) @ targets.weights
         search = Stepwise(self._coded(targets.slots), targets, self._constraints)
-        self._student = search.run(list(self._earlier), hopeless=float(taught) + self._tolerance)
+        limits = self._constraints
+        steps = [
+            ((at, self._variables[at].step(code)),)
+            for at in limits.fixed
+            for code in range(2, self._variables[at].size)
+        ]
+        hopeless = (
+            np.inf if limits.most_lines or limits.monotone or steps else float(taught) + self._tolerance
+        )
+        self._student = search.run([*steps, *self._earlier], hopeless)
 
     def _coded(self, slots: Ints) -> CodedRows:
         codes = [one.codes.take(slots[at]) for one, at in zip(self._variables, self._tables, strict=True)]
@@ -101,8 +95,7 @@ class Distillation:
     def terms(self) -> tuple[Floats, list[Term]]:
         """The bias, the tables and then the rules, which are yet to be counted."""
         scores = scores_of(self._student.fit.coefficients.astype(float)).T
-        bias, terms = terms_of(self._student.indicators, scores, self._constraints)
-        return bias, [as_factors(term, self._teacher.shares) for term in terms]
+        return terms_of(self._student.indicators, scores, self._constraints)
 
     def earlier_counts(self, number: int) -> Floats:
         """What a rule had counted before an update. For a new one, the rows drawn from the counts tell."""
@@ -143,19 +136,3 @@ class Distillation:
             rise = max(loss(scores - moves) - loss(scores), 1e-9)
             scores = scores - moves * np.clip((loss(left_out) - loss(taught)) / rise, 0, 1)
         return replace(held, scores=max(left_out, scores, key=loss))
-
-
-def _strongest(teacher: Teacher, scores: list[Floats]) -> list[int]:
-    """The tables that are worth a search, the strongest first."""
-    joined = {part.subject for term, _ in teacher.joins for part in term.key.singles}
-    spreads = {}
-    for index, (one, table) in enumerate(zip(scores, teacher.tables, strict=True)):
-        centred = one - mean_scores(one, table.sizes)
-        if np.count_nonzero(table.sizes) > 1 and table.key.size > Levels.FIRST:
-            spreads[index] = np.float32(table.sizes @ centred.var(axis=1))
-    ranked = sorted(spreads, key=lambda index: -spreads[index])
-    return [
-        at
-        for rank, at in enumerate(ranked)
-        if rank < HYPER.most_variables or teacher.keys[at].subject in joined
-    ]

@@ -3,11 +3,12 @@
 import numpy as np
 
 from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.keys import Bins
 from tallybayes.core.terms import Term, table_term
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.tables import as_factors
 from tallybayes.learn.short.teacher import Teacher, mean_scores
-from tallybayes.learn.short.variables import Variable, variable_of
+from tallybayes.learn.short.variables import level_variable, number_variable, pooled_sums
 
 _SWEEPS = 2
 _OTHER_CLASSES = 0.1  # The weight of a class in a slot where it has no rows, as a share of its usual one.
@@ -18,7 +19,9 @@ def grid_terms(teacher: Teacher, loss: float, rows: float) -> tuple[Floats, list
     joins = [(term, table) for term, table in teacher.joins if not term.is_silent]
     tables, grids = teacher.purified(joins, _SWEEPS)
     variables = [
-        variable_of(key, scores, table.sizes, key.size)
+        number_variable(key, scores, table.sizes)
+        if isinstance(key, Bins)
+        else level_variable(key, scores, table.sizes, key.size)
         for key, scores, table in zip(teacher.keys, tables, teacher.tables, strict=True)
     ]
     # The curvature of the loss is about the loss itself, and is taken to be spread as the rows are.
@@ -26,8 +29,8 @@ def grid_terms(teacher: Teacher, loss: float, rows: float) -> tuple[Floats, list
     weights, sums = [], []
     for variable, scores, table in zip(variables, tables, teacher.tables, strict=True):
         weight = (table.counts + _OTHER_CLASSES * np.outer(table.sizes, teacher.shares)) * curvature + 1e-100
-        weights.append(_by_code(variable, weight) + 1e-200)
-        sums.append(_by_code(variable, weight * scores))
+        weights.append(pooled_sums(variable.codes, weight, variable.size + 1) + 1e-200)
+        sums.append(pooled_sums(variable.codes, weight * scores, variable.size + 1))
     starts = np.cumsum([0, *(one.size + 1 for one in variables)])
     # A blank stays apart, and so does what was never seen.
     walls = np.concatenate([starts[:-1], starts[:-1] + 1, starts[1:] - 1])
@@ -44,12 +47,6 @@ def grid_terms(teacher: Teacher, loss: float, rows: float) -> tuple[Floats, list
         Term(term.key, grid.round(4)[None] + 0.0, counts=table.counts)
         for (term, table), grid in zip(joins, grids, strict=True)
     ]
-
-
-def _by_code(variable: Variable, values: Floats) -> Floats:
-    sums = np.zeros((variable.size + 1, values.shape[1]))
-    np.add.at(sums, variable.codes, values)
-    return sums
 
 
 def merged_neighbours(weights: Floats, sums: Floats, walls: Ints, penalty: float) -> tuple[Ints, Floats]:

@@ -29,6 +29,7 @@ class Hyperparameters:
     least_share: float = 0.01
     least_rows: float = 20
     tiny_share: float = 0.05
+    rare_level: float = 10  # Levels with fewer rows share a line: the place of each alone would be luck.
 
     # The targets
     # True labels reveal sharp rules that the teacher blurs. They get the largest share at which their noise

@@ -15,7 +15,9 @@ from tallybayes.learn.sampling import HeldOutPredictions
 from tallybayes.learn.short.distillation import Distillation
 from tallybayes.learn.short.grids import grid_terms
 from tallybayes.learn.short.hyperparameters import HYPER
-from tallybayes.learn.short.targets import Examples, first_targets, later_targets
+from tallybayes.learn.short.scorecard import in_whole_points
+from tallybayes.learn.short.tables import as_factors
+from tallybayes.learn.short.targets import Examples, Targets, first_targets, later_targets
 from tallybayes.learn.short.teacher import Teacher, without_copies
 from tallybayes.learn.tuned.design import DesignMatrix
 
@@ -29,7 +31,7 @@ class Simplified:
 
 def simplify(tuned: Fitted, design: DesignMatrix, recount: Recount) -> Simplified:
     sample = design.sample
-    teacher = Teacher(without_copies(tuned, lambda key: sample.placed(key).slots, ()))
+    teacher = Teacher(without_copies(tuned, lambda key: sample.placed(key).slots))
     if not teacher.keys or len(teacher.shares) < 2:
         return Simplified(tuned)
     examples = Examples(
@@ -42,10 +44,9 @@ def simplify(tuned: Fitted, design: DesignMatrix, recount: Recount) -> Simplifie
     targets = first_targets(teacher, examples)
     # Rules must be counted, and so many rows are not read again for what the search for joins did not find.
     distilled = Distillation(teacher, targets, with_rules=recount.drawn.whole or bool(teacher.joins))
-    if distilled.falls_short():
-        return Simplified(_model(teacher, *grid_terms(teacher, targets.loss, targets.weights.sum())))
-    base, terms = distilled.terms()
-    fitted = _model(teacher, base, _counted(terms, recount, lambda _: 0))
+    if distilled.falls_short() and (grids := _grid_model(teacher, targets)):
+        return Simplified(grids)
+    fitted = _short_model(teacher, distilled, recount, lambda _: 0)
     return Simplified(fitted, lambda held, rows: distilled.held_out(held, examples.take(rows)))
 
 
@@ -65,21 +66,33 @@ def simplify_again(
     )
     had_grids = any(isinstance(term.key, Join) for term in before.terms)
     distilled = Distillation(teacher, targets, drawn.whole or bool(teacher.joins), before)
-    if distilled.falls_short(1 if had_grids else HYPER.update_tolerance):
-        return _model(teacher, *grid_terms(teacher, targets.loss, targets.weights.sum()))
-    base, terms = distilled.terms()
-    return _model(teacher, base, _counted(terms, recount, distilled.earlier_counts))
+    falls_short = distilled.falls_short(1 if had_grids else HYPER.update_tolerance)
+    grids = _grid_model(teacher, targets) if falls_short else None
+    return grids or _short_model(teacher, distilled, recount, distilled.earlier_counts)
 
 
-def _counted(terms: list[Term], recount: Recount, earlier: Callable[[int], Floats | int]) -> list[Term]:
+def _grid_model(teacher: Teacher, targets: Targets) -> Fitted | None:
+    """None where the settings rule it out."""
+    settings = teacher.fitted.plan.settings
+    if settings.monotone or settings.cuts or settings.points:
+        return None
+    fitted = _model(teacher, *grid_terms(teacher, targets.loss, targets.weights.sum()))
+    return fitted if sum(term.key.size for term in fitted.terms) <= (settings.max_lines or np.inf) else None
+
+
+def _short_model(
+    teacher: Teacher, distilled: Distillation, recount: Recount, earlier: Callable[[int], Floats | int]
+) -> Fitted:
     """`earlier` gives the counts that the rule of each number had before these rows."""
-    rules = [term for term in terms if isinstance(term.key, Rule)]
-    tables = recount([term.key for term in rules]) if rules else ()
-    counted = [
-        replace(term, counts=table.counts + earlier(number))
-        for number, (term, table) in enumerate(zip(rules, tables, strict=True))
-    ]
-    return [term for term in terms if not isinstance(term.key, Rule)] + counted
+    bias, terms = distilled.terms()
+    if teacher.fitted.plan.settings.points:
+        return in_whole_points(_model(teacher, bias, terms))
+    terms = [as_factors(term, teacher.shares) for term in terms]
+    rules = [at for at, term in enumerate(terms) if isinstance(term.key, Rule)]
+    tables = recount([terms[at].key for at in rules]) if rules else ()
+    for number, (at, table) in enumerate(zip(rules, tables, strict=True)):
+        terms[at] = replace(terms[at], counts=table.counts + earlier(number))
+    return _model(teacher, bias, terms)
 
 
 def _model(teacher: Teacher, bias: Floats, terms: Sequence[Term]) -> Fitted:

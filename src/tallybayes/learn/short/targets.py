@@ -66,7 +66,10 @@ def first_targets(teacher: Teacher, examples: Examples) -> Targets:
     variance = float((taught * (1 - taught))[:, :size].sum(axis=0) @ real.weights)
     dispersion = float((residuals**2).sum(axis=0) @ (real.weights * real.own) / max(variance, 1e-9))
     # Without the terms that are kept as they are, the labels would ask the tables to stand in for those.
-    share = min((penalty / HYPER.noise_gain / max(dispersion, 1e-9)) ** 0.5, HYPER.most_label_share)
+    share = min(
+        (penalty / HYPER.noise_gain / _discount(teacher) / max(dispersion, 1e-9)) ** 0.5,
+        HYPER.most_label_share,
+    )
     share *= not teacher.is_partial
     # Levels are put in order by the teacher, so the labels would confirm what it has learned by heart.
     optimism = loss + float(real.weights @ np.log(taught[real.y, np.arange(size)].clip(1e-15)))
@@ -107,9 +110,12 @@ def later_targets(
 
 
 def _penalty(teacher: Teacher, loss: float, signal: float, rows: float) -> float:
-    discount = 1
     scale = min(loss + HYPER.loss_floor * rows, HYPER.signal_multiple * signal)
-    return max(HYPER.penalty_share * scale * discount, HYPER.least_penalty)
+    return max(HYPER.penalty_share * scale * _discount(teacher), HYPER.least_penalty)
+
+
+def _discount(teacher: Teacher) -> float:
+    return HYPER.limited_discount if teacher.fitted.plan.settings.max_lines else 1
 
 
 def _entropy(probabilities: Floats) -> Floats:

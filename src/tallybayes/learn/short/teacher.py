@@ -108,8 +108,10 @@ class Teacher:
         return singles, grids
 
 
-def without_copies(tuned: Fitted, slots: Callable[[Part], Ints], needed: Collection[str]) -> Fitted:
+def without_copies(tuned: Fitted, slots: Callable[[Part], Ints], needed: Collection[str] = ()) -> Fitted:
     """Of columns with the same counts and the same `slots`, one speaks for all, but for those `needed`."""
+    settings = tuned.plan.settings
+    needed = {*needed, *settings.monotone, *settings.cuts}
     firsts: dict[tuple[bytes, type], list[int]] = {}
     terms: dict[int, Term] = dict(enumerate(tuned.terms))
     needed = {

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tallybayes.core.batch import Flags, Floats, Ints
-from tallybayes.core.keys import BLANK, Bins, Groups, Levels, Part
+from tallybayes.core.keys import BLANK, OTHER, Bins, Groups, Levels, Part
 from tallybayes.core.keys.bins import equal_cuts
 from tallybayes.families.rounding import roundest
 from tallybayes.learn.short.hyperparameters import HYPER
@@ -25,7 +25,7 @@ class Variable:
     def __init__(self, key: Part, codes: Ints, sizes: Floats) -> None:
         """`codes` and `sizes` are by the slots of the fine key."""
         self.key, self.codes = key, codes
-        self.size = int(codes.max(initial=0)) + 1 if isinstance(key, Bins) else int(codes[1])
+        self.size = int(codes.max(initial=0)) + 1 if isinstance(key, Bins) else int(codes[OTHER])
         self.sizes = np.bincount(codes, sizes, self.size + 1)
         self.values = (1 << self.size) - 2  # The set of all the codes that stand for values.
         self.has_blanks = bool(self.sizes[BLANK] >= TUNED.fewest_blanks)
@@ -135,23 +135,40 @@ def lowest(codes: int) -> int:
     return (codes & -codes).bit_length() - 1
 
 
-def variable_of(key: Part, scores: Floats, sizes: Floats, most: int, cuts: Sequence[float] = ()) -> Variable:
-    """Numbers are pooled by any `cuts`. Levels are ordered by their scores, in at `most` so many codes."""
-    if isinstance(key, Bins):
-        if not cuts and key.measure in ("time", "month"):
-            # Where the teacher has pooled days into periods, the labels would bring back each day's luck.
-            changes = np.diff(scores[1:].round(9), axis=0).any(axis=1)
-            return Variable(key, np.r_[BLANK, 1, changes].cumsum(), sizes)
-        return Variable(key, (replace(key, edges=tuple(cuts)) if cuts else key).slots_for(key), sizes)
+def is_amount(key: Part) -> bool:
+    """Whether its slots are ranges of a number or of time itself, and not of a month or a length."""
+    return isinstance(key, Bins) and key.measure in ("value", "time")
+
+
+def number_variable(key: Bins, scores: Floats, sizes: Floats, cuts: Sequence[float] = ()) -> Variable:
+    """A code for each bin, or for each range of the `cuts`."""
+    if not cuts and key.measure in ("time", "month"):
+        # Where the teacher has pooled days into periods, the labels would bring back each day's luck.
+        changes = np.diff(scores[1:].round(9), axis=0).any(axis=1)
+        return Variable(key, np.r_[BLANK, 1, changes].cumsum(), sizes)
+    return Variable(key, (replace(key, edges=tuple(cuts)) if cuts else key).slots_for(key), sizes)
+
+
+def level_variable(key: Levels, scores: Floats, sizes: Floats, most: int, rare: float = 0) -> Variable:
+    """Levels in the order of their scores, in about `most` codes. Those under `rare` rows go as one."""
     codes = np.zeros(key.size, np.intp)
     if key.names:
         weights = sizes[key.FIRST :].clip(1e-300)
-        order = seriation(scores[key.FIRST :], weights)
-        codes[key.FIRST + order] = 1 + np.searchsorted(
-            equal_cuts(weights[order], most), np.arange(len(order))
+        items = np.unique(np.where(weights < rare, -1, np.arange(len(weights))), return_inverse=True)[1]
+        sums, weights = (
+            pooled_sums(items, scores[key.FIRST :] * weights[:, None]),
+            np.bincount(items, weights),
         )
-    codes[1] = codes.max() + 1
+        order = seriation(sums / weights[:, None], weights)
+        ranks = np.searchsorted(equal_cuts(weights[order], most), np.argsort(order))
+        codes[key.FIRST :] = 1 + ranks[items]
+    codes[OTHER] = codes.max() + 1
     return Variable(key, codes, sizes)
+
+
+def pooled_sums(groups: Ints, values: Floats, size: int = 0) -> Floats:
+    """The sum of each group's rows."""
+    return np.column_stack([np.bincount(groups, column, size) for column in values.T])
 
 
 def seriation(scores: Floats, weights: Floats, depth: int = 4) -> Ints:

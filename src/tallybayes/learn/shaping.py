@@ -1,0 +1,98 @@
+"""Fitting a plan to the settings that shape a short model: `monotone=`, `cuts=` and the scorecard."""
+
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from tallybayes.core.batch import Floats
+from tallybayes.core.classes import positive_index
+from tallybayes.core.counting import Labelled
+from tallybayes.core.errors import OptionError, counted
+from tallybayes.core.fitted import classes_of
+from tallybayes.core.keys import LARGEST, Levels
+from tallybayes.core.plan import IGNORE, Column, Plan, Settings
+from tallybayes.families import FAMILIES
+
+
+def shaped(
+    plan: Plan,
+    guessed: Sequence[Column],
+    cuts: Mapping[Any, Sequence[Any]],
+    sample: Labelled,
+    named: Callable[[object], str],
+) -> Plan:
+    """`guessed` has the columns before their kinds were chosen. `named` gives the source's spelling."""
+    settings, first = plan.settings, {column.name: column for column in guessed}
+    monotone = {named(name): way for name, way in settings.monotone.items()}
+    edges = {named(name): values for name, values in cuts.items()}
+    ordered = {
+        name: _ordered(name, first.get(name), "monotone" if name in monotone else "cuts")
+        for name in monotone | edges
+    }
+    columns = [ordered.get(column.name, column) for column in plan.columns]
+    if settings.method == "scorecard":
+        columns = [*map(_for_scorecard, columns)]
+    positive = settings.positive if monotone or settings.points else None
+    if (monotone or settings.points) and len(sample.classes) > 1:
+        # It is settled here, so that every fold of a validation and every update means the same class.
+        classes = classes_of(dict(zip(sample.classes, sample.totals.tolist(), strict=True)), plan)
+        totals = np.bincount(classes.indexes_of(sample.classes), sample.totals)
+        if len(classes.names) > 1:
+            positive = classes.names[shaping_class(settings, classes, totals)]
+    numbers = {name: _edges(ordered[name], values) for name, values in edges.items()}
+    return replace(
+        plan,
+        columns=tuple(columns),
+        settings=replace(settings, monotone=monotone, cuts=numbers, positive=positive),
+    )
+
+
+def shaping_class(settings: Settings, classes: Levels, totals: Floats) -> int:
+    """The positive class, which directions and points refer to."""
+    if len(classes.names) != 2:
+        option = "`method='scorecard'`" if settings.points else "`monotone=`"
+        raise OptionError(
+            f"{option} needs two classes, and there are {counted(len(classes.names), 'class', 'classes')}."
+        )
+    return positive_index(classes, totals, settings.positive)
+
+
+def _ordered(name: str, column: Column | None, option: str) -> Column:
+    if column is None or column.reading is None:
+        raise OptionError(f"`{option}=` names {name!r}, which is not a column to predict from.")
+    kind = {"number": "binned", "date": "date"}.get(column.reading.type)
+    if kind is None or column.kind not in ("", kind):
+        found = column.kind or "words"
+        raise OptionError(
+            f"`{option}=` needs ranges of numbers or dates, and {name!r} is read as {found}. See `kinds=`."
+        )
+    return replace(column, kind=kind, reason=column.reason or "numbers")
+
+
+def _edges(column: Column, values: Sequence[Any]) -> tuple[float, ...]:
+    is_date = column.kind == "date"
+    try:
+        if is_date and any(isinstance(value, Real) for value in values):
+            raise ValueError
+        edges = np.array(values, "datetime64[s]").astype(np.int64) if is_date else np.array(values, float)
+        if edges.ndim != 1 or not (abs(edges.astype(float)) < (1e12 if is_date else LARGEST)).all():
+            raise ValueError
+    except (TypeError, ValueError):
+        wanted = "dates such as 2025-04-13" if is_date else "numbers"
+        raise OptionError(f"`cuts=` for {column.name!r} must be {wanted}, not {list(values)!r}.") from None
+    return tuple(np.unique(edges).astype(float).tolist())
+
+
+def _for_scorecard(column: Column) -> Column:
+    """Every line of a card is a range or a group."""
+    family = FAMILIES.get(column.kind)
+    if not family or (family.tunable and not family.has_words):
+        return column
+    if column.by_hand:
+        raise OptionError(f"A scorecard has no lines for {column.name!r} as {column.kind}. See `kinds=`.")
+    if family.reads == "level":
+        return replace(column, kind="categorical")
+    return Column(column.name, IGNORE, "free text, for which a scorecard has no lines")
