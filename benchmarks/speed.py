@@ -19,6 +19,7 @@ SHAPES = [
     ("columns", "columns, 2,000 rows", 500, ".csv"),
     ("classes", "classes, 50,000 rows", 100, ".csv"),
     ("levels", "levels, three rows each", 100_000, ".csv"),
+    ("messages", "messages of 16 words", 100_000, ".csv"),
     ("documents", "documents of 2,000 words", 1_000, ".csv"),
     ("joined", "rows that need joins", 200_000, ".csv"),
     ("skewed", "rows of skewed numbers", 200_000, ".csv"),

@@ -15,6 +15,7 @@ if __name__ == "__main__":
 import argparse
 import logging
 import sys
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
@@ -99,6 +100,20 @@ def measure(table, method):
     }
 
 
+def saved_model(table):
+    """The size of the file of a model of all rows, and the time to predict one text once it is loaded."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        tb.train(table.select("text", "class"), target="class").save(path)
+        model, megabytes = tb.load(path), path.stat().st_size / 1e6
+    rows = table.select("text").sample(min(len(table), 1_000), seed=0).to_dicts()
+    model.predict_one(rows[0])
+    start = time.process_time()
+    for row in rows:
+        model.predict_one(row)
+    return {"megabytes": megabytes, "milliseconds": (time.process_time() - start) * 1000 / len(rows)}
+
+
 def shortfalls(ours):
     for name, limit in MEAN_LIMITS.items():
         if ours[name].mean() > limit:
@@ -130,6 +145,8 @@ def main():
     )
     with pl.Config(tbl_rows=-1, float_precision=4, tbl_formatting="NOTHING"):
         print(results, means, sep="\n\n")
+        if not arguments.check and "tallybayes" in arguments.methods:
+            print(pl.DataFrame({"table": path.stem, **saved_model(pl.read_parquet(path))} for path in paths))
     if arguments.check and (missed := list(shortfalls(results.filter(method="tallybayes")))):
         sys.exit("\n".join(missed))
 
