@@ -170,6 +170,24 @@ def test_a_short_string_counts_by_its_words_and_as_itself_beside_other_columns()
     assert chance("junior clerk", 2) > 2 * chance("junior clerk")
 
 
+def test_short_strings_are_updated_and_evaluated_with_blanks_among_them():
+    table = jobs(1500).with_columns(title=pl.when(pl.int_range(pl.len()) % 9 > 0).then("title"))
+    model = tb.train(table[:400]).update(table[400:800]).update(table[800:810])
+    at_once = tb.train(table[:810]).test(table[810:]).log_loss
+    assert model.test(table[810:]).log_loss < at_once + 0.02 < 0.47
+    assert tb.evaluate(table[:810], folds=3).log_loss == pytest.approx(at_once, abs=0.05)
+
+
+def test_a_model_of_one_text_starts_at_the_priors():
+    table = written(400).filter((pl.col("y") == "iade") | (pl.int_range(pl.len()) % 4 == 0))
+    model = tb.train(
+        table.with_columns(pl.col("text") + pl.when(y="iade").then(pl.lit(" kutu")).otherwise(pl.lit("")))
+    )
+    priors = table["y"].value_counts(normalize=True).sort("y")["proportion"].to_list()
+    assert np.exp(list(model.explain({"text": "kutu"}).base.values())) == pytest.approx(priors)
+    assert list(model.predict_one({"text": None}).probabilities.values()) == pytest.approx(priors)
+
+
 def test_short_strings_export_if_their_words_tell_nothing_or_as_categories():
     assert "SELECT" in tb.train(jobs(800, tells=False)).to_sql("sqlite", "jobs")
     with pytest.raises(tb.TallybayesError, match=r"title.*categorical"):

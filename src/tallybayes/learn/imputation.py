@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tallybayes.core.batch import Batch, Flags, Floats, Ints, is_blank
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.imputation import ColumnAlone, Imputation, Imputer
-from tallybayes.core.keys import BLANK, Bins, Placer
+from tallybayes.core.keys import BLANK, Bins, Placer, Words
 from tallybayes.core.scoring import softmax
 from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term, table_term
@@ -29,6 +29,7 @@ def with_imputation(
     """An update's rows, unless there are enough of them, leave the `earlier` correlations and fades."""
     if fitted.points or not fitted.scorer.columns:
         return fitted
+    fitted = _from_the_priors(fitted)
     terms = _terms_alone(fitted, features)
     rows = max(fitted.tally.rows, fitted.state.tuning.rows if fitted.state else 0)
     blanks = {one.key.columns[0]: one.sizes[BLANK] / fitted.totals.sum() * rows for one in fitted.marginals}
@@ -45,6 +46,21 @@ def with_imputation(
     else:
         imputation = _Trial(fitted, imputation, sample).fitted()
     return replace(fitted, imputation=imputation)
+
+
+def _from_the_priors(fitted: Fitted) -> Fitted:
+    """A model of one text starts at the priors, as a blank does. The rest of its base goes with any text."""
+    pairs = enumerate(zip(fitted.terms, fitted.counts, strict=True))
+    texts = [at for at, (term, table) in pairs if term.ngrams and not (term.is_silent or table.sizes[BLANK])]
+    if len(fitted.scorer.columns) > 1 or not texts:
+        return fitted
+    start, terms = log(fitted.priors), list(fitted.terms)
+    scores = terms[texts[0]].coefficients.copy()
+    scores[0, Words.WRITTEN] += np.subtract(
+        fitted.base, start, out=np.zeros_like(start), where=start > -np.inf
+    )
+    terms[texts[0]] = replace(terms[texts[0]], coefficients=scores)
+    return replace(fitted, base=start, terms=tuple(terms))
 
 
 def _mean(term: Term, table: Table) -> Floats:

@@ -11,7 +11,10 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 
 _KEYWORDS = 8
-_LEAST_LEAN = 0.2  # In log odds. Words such as "the" lean a little, and would win by being common.
+_LEAST_MERIT = 0.15  # Beside the class's best keyword. Below that they are mostly luck.
+# Words such as "the" lean a little, and would win by being common. A keyword leans by at least so much in log
+# odds, and is in at most so many of the other classes' texts.
+_LEAST_LEAN, _MOST_ELSEWHERE = 0.2, 0.15
 
 
 def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
@@ -30,20 +33,26 @@ def keywords(term: Term, table: Table) -> list[list[str]]:
     """For each class, the words and phrases that most favour it over every other, and are not rare."""
     key, ngrams = term.key, term.ngrams
     assert isinstance(key, Words)
-    names, counts = list(key.names), table.sizes[key.FIRST :]
-    scores = term.typical_scores(table)[key.FIRST :].clip(-30)
+    if table.counts.shape[1] < 2:
+        return [[]]
+    names, scores = list(key.names), term.typical_scores(table)[key.FIRST :].clip(-30)
+    # How often each word, and each text, is met outside the class that the word favours.
+    elsewhere, favoured = table.sizes[:, None] - table.counts, scores.argmax(axis=1)
+    strays = elsewhere[np.arange(key.FIRST, key.size), favoured]
+    counts = table.sizes[key.FIRST :] * (strays <= _MOST_ELSEWHERE * elsewhere[key.WRITTEN, favoured])
     if ngrams:
         pairs = [at for at, name in enumerate(ngrams.names) if " " in name.strip()]
         phrases = [ngrams.names[at] for at in pairs]
         names, counts = names + phrases, np.concatenate([counts, ngrams.counts[pairs]])
         scores = np.vstack([scores, ngrams.typical_scores(phrases)])
-    if scores.shape[1] < 2:
-        return [[]]
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
     merits = (first - second) * np.sqrt(counts) * (first - second > _LEAST_LEAN)
     found: list[list[str]] = [[] for _ in scores.T]
-    order = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits > 0)]
-    for at, favoured in zip(order.tolist(), scores.argmax(axis=1)[order].tolist(), strict=True):
-        if len(found[favoured]) < _KEYWORDS and all(word[0].isalnum() for word in names[at].split()):
-            found[favoured].append(ngrams.spelled(names[at]) if ngrams else names[at])
+    favoured, best = scores.argmax(axis=1), np.zeros(len(found))
+    np.maximum.at(best, favoured, merits)
+    merits[merits < _LEAST_MERIT * best[favoured]] = 0
+    order = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)]
+    for at, index in zip(order.tolist(), favoured[order].tolist(), strict=True):
+        if len(found[index]) < _KEYWORDS and all(word[0].isalnum() for word in names[at].split()):
+            found[index].append(ngrams.spelled(names[at]) if ngrams else names[at])
     return found
