@@ -244,6 +244,8 @@ def test_priors_give_the_figures_of_the_true_mix(method):
     assert (result.rows, result.actual_rate) == (4_000, pytest.approx(0.08))
     for name in ("accuracy", "log_loss", "calibration_error", "mean_predicted"):
         assert getattr(result, name) == pytest.approx(getattr(truth, name), abs=0.015)
+    outlook = tb.train(drawn(2_000, 2_000, 0), "y", **options).summary.outlook
+    assert (outlook.accuracy, outlook.log_loss) == pytest.approx((truth.accuracy, truth.log_loss), abs=0.02)
     assert result.at_threshold(0.2).precision == pytest.approx(truth.at_threshold(0.2).precision, abs=0.05)
 
 
@@ -261,3 +263,14 @@ def test_a_very_long_table_gets_fewer_folds_unless_they_are_set(size, monkeypatc
     monkeypatch.setattr(folds, "MANY_ROWS", 600)
     result = tb.evaluate(table(), "y", method="classic", **options)
     assert (result.folds, result.notes) == (expected, [])
+
+
+def test_repeating_each_persons_row_makes_no_interval_narrower(size):
+    once = table().with_row_index("person")
+    results = [
+        tb.evaluate(pl.concat([once] * times), "y", method="classic", by_group="person", folds=3)
+        for times in (1, 6)
+    ]
+    for name in ("accuracy", "auc", "log_loss"):
+        first, second = (one.intervals[name].high - one.intervals[name].low for one in results)
+        assert second == pytest.approx(first, rel=0.15)

@@ -103,6 +103,14 @@ def test_drift_and_the_fingerprint_are_those_of_the_file(frame, file):
     assert any("already held" in note for note in model.update(frame).notes)
 
 
+def test_groups_and_a_rival_give_what_the_file_gives(frame, file):
+    model, rival = tb.train(file, method="classic"), tb.train(file)
+    ours, theirs = (model.test(data, by="İl adı", against=rival) for data in (frame.repartition(3), file))
+    assert [(one.group, one.confusion, one.against.confusion) for one in ours.groups] == [
+        (one.group, one.confusion, one.against.confusion) for one in theirs.groups
+    ]
+
+
 def test_spark_types_are_read_as_python_values_are(spark, monkeypatch):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 150)
     rows = [

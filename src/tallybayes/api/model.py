@@ -94,7 +94,9 @@ class Model(Shown):
     def _rows(self) -> RowPredictor:
         return RowPredictor(self.fitted)
 
-    def _open(self, data: object, unknown: Columns, options: ReadKeywords) -> tuple[Fitted, Source]:
+    def _open(
+        self, data: object, unknown: Columns, options: ReadKeywords, sampled: bool = False
+    ) -> tuple[Fitted, Source]:
         """The model as it takes the `unknown` columns, and the data, which must have the others."""
         named = map(str, [unknown] if isinstance(unknown, str) else unknown)
         absent = frozenset(match_column(name, list(self.fitted.kinds), "the model") for name in named)
@@ -104,7 +106,7 @@ class Model(Shown):
             found = match_columns(fitted.needed, source.columns, source.name)
         except TallybayesError as error:
             raise TallybayesError(f"{error} To do without a column, name it in `unknown=`.") from None
-        if isinstance(source, Cluster):
+        if isinstance(source, Cluster) and not sampled:
             source.spare_sample(
                 found[name] for name, one in fitted.needed.items() if one.type in ("number", "date")
             )
@@ -194,10 +196,10 @@ class Model(Shown):
     ) -> TestResult:
         """How well the model predicts labelled rows: also `by` a column, or `against` another model."""
         decision, rival = self.decision(costs, threshold, positive), None
-        fitted, source = self._open(data, unknown, options)
+        fitted, source = self._open(data, unknown, options, sampled=by is not None or against is not None)
         if against is not None:
             other = against if isinstance(against, Model) else load(against)
-            opened, _ = other._open(source, list(fitted.absent & other.fitted.kinds.keys()), {})
+            opened, _ = other._open(source, list(fitted.absent & other.fitted.kinds.keys()), {}, sampled=True)
             rival = Entrant(opened, other.decision(costs, threshold, positive))
         return run_test(fitted, source, decision, progress, by=by, rival=rival)
 

@@ -56,9 +56,8 @@ def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block
     if summary.rows < FEWEST_TO_JUDGE:
         yield "There are too few rows to tell how well it will do on new ones."
     elif outlook := summary.outlook:
-        commonest = max(summary.class_rows) / sum(summary.class_rows)
         new = f"rows with a new {summary.group}" if summary.group else "new rows"
-        guess = f" (always guessing the commonest class: {commonest:.0%})"
+        guess = f" (always guessing the commonest class: {summary.commonest_share:.0%})"
         yield f"On {new}, {_expectation(outlook, guess)}"
         if outlook.known_groups:
             yield f"On further rows of a known {summary.group}, {_expectation(outlook.known_groups)}"

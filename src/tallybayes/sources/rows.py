@@ -59,10 +59,10 @@ class Converter:
                 unusable[name] = found
         return Batch(frame.height, cells, unusable, position)
 
-    def apply(self, fn: Callable[[Batch], T], frame: pl.DataFrame, position: int) -> T:
+    def apply(self, fn: Callable[[Batch], T], frame: pl.DataFrame, position: int, raw: bool = False) -> T:
         """`fn` of rows that have no place in an order, as on a cluster."""
         try:
-            return fn(self.batch(frame, position))
+            return fn(replace(self.batch(frame, position), raw=frame if raw else None))
         except CellError as error:
             raise self.located(error, None) from None
 
@@ -127,12 +127,17 @@ class Rows:
                 yield result
 
     def reduce(
-        self, fn: Callable[[Batch], T], combine: Callable[[Iterable[T]], T], progress: Progress | None = None
+        self,
+        fn: Callable[[Batch], T],
+        combine: Callable[[Iterable[T]], T],
+        progress: Progress | None = None,
+        raw: bool = False,
     ) -> T:
         """On a cluster, both functions must pickle, and `combine` also gets its own results."""
         if isinstance(self.source, Cluster) and not self.whole:
-            return self.source.reduce(self.converter.request, partial(self.converter.apply, fn), combine)
-        return combine(self.map(fn, progress=progress))
+            work = partial(self.converter.apply, fn, raw=raw)
+            return self.source.reduce(Request() if raw else self.converter.request, work, combine)
+        return combine(self.map(fn, "cells" if raw else None, progress))
 
     @cached_property
     def _sample(self) -> Batch:

@@ -29,6 +29,7 @@ class Summary:
     classes: list[Label]
     class_rows: list[float]
     priors: list[float]
+    commonest_share: float  # Of the rows, or of the priors where those were set.
     method: Method
     smoothing: float | None  # Of a classic model.
     columns: list[ColumnSummary]
@@ -52,6 +53,9 @@ def summary_of(fitted: Fitted, source: str | None = None) -> Summary:
         classes=fitted.labels,
         class_rows=[plain(total) for total in fitted.totals],
         priors=fitted.priors.tolist(),
+        commonest_share=float(
+            max(fitted.priors if fitted.plan.settings.priors else fitted.totals / fitted.totals.sum())
+        ),
         method=plan.settings.method,
         smoothing=plan.settings.smoothing if fitted.is_classic else None,
         columns=[

@@ -19,8 +19,8 @@ class Interval(NamedTuple):
 def intervals_of(metrics: Metrics) -> dict[str, Interval]:
     """By the name of the figure: accuracy, log_loss and, where there is one, auc."""
     outcomes = metrics.outcomes
-    # Kish's effective number of rows, which is their number when weights are equal.
-    rows = metrics.rows**2 / outcomes.squared_weights
+    # Kish's effective number of rows, which is their number when they are independent and of equal weight.
+    rows = metrics.rows**2 / outcomes.squared_weights / outcomes.design_effect
     variance = max(outcomes.losses[1] / metrics.rows - metrics.log_loss**2, 0)
     margin = Z * math.sqrt(variance / max(rows - 1, 1))
     intervals = {

@@ -47,6 +47,7 @@ class Outcomes:
         self.confusion: Counter[tuple[str, int]] = Counter()
         self.row_counts: Counter[str] = Counter()  # By the actual class's name, whatever the weights.
         self.squared_weights = 0.0
+        self.design_effect = 1.0  # Above 1 where rows belong together.
         self.losses = np.zeros(2)  # The sums of the log loss and of its square.
         self.brier = 0.0
         self.calibration = np.zeros((3, CALIBRATION_BINS))  # Of the top one, with more than two classes.

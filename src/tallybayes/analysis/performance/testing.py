@@ -49,21 +49,20 @@ class Tester:
     grouping: Grouping | None = None
 
     def run(self, rows: Rows, progress: Progress | None, on_rows: OnRows | None = None) -> Tested:
-        if on_rows is None and len(self.entrants) == 1:
-            return rows.reduce(self._judge, self._combined, progress)
+        if on_rows is None:
+            return rows.reduce(self._judge, self._combined, progress, raw=len(self.entrants) > 1)
         return self._combined(self._in_order(rows, progress, on_rows))
 
-    def _in_order(self, rows: Rows, progress: Progress | None, on_rows: OnRows | None) -> Iterator[Tested]:
+    def _in_order(self, rows: Rows, progress: Progress | None, on_rows: OnRows) -> Iterator[Tested]:
         """A batch cannot know how many rows came before it, so their positions are completed here."""
 
         def step(batch: Batch) -> tuple[int, Tested, list[TestedRows]]:
             found: list[TestedRows] = []
-            return batch.size, self._judge(batch, found.append if on_rows else None), found
+            return batch.size, self._judge(batch, found.append), found
 
         rows_before = 0
-        for size, tested, found in rows.map(step, "cells" if len(self.entrants) > 1 else None, progress):
+        for size, tested, found in rows.map(step, progress=progress):
             for part in found:
-                assert on_rows
                 on_rows(replace(part, positions=part.positions + rows_before))
             rows_before += size
             yield tested

@@ -13,6 +13,7 @@ from tallybayes.analysis.performance.outcomes import OnRows, Outcomes, TestedRow
 from tallybayes.analysis.performance.scoreboard import Scoreboard
 from tallybayes.analysis.predictions.batches import parts_of, taking
 from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.analysis.validation.clusters import Clusters
 from tallybayes.analysis.validation.fold_counts import FoldCounts
 from tallybayes.analysis.validation.folds import Fold, FoldAssignment
 from tallybayes.analysis.validation.learners import FoldData, Learner, Predictions, Predictor
@@ -21,6 +22,7 @@ from tallybayes.core.counting import labelled
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages
+from tallybayes.learn.grouping import together
 from tallybayes.learn.sampling import by_classes
 
 
@@ -33,6 +35,7 @@ class _Answers:
     weights: Floats
     by_method: list[Predictions]
     seconds: list[float]
+    hashes: Ints | None  # Alike for rows that belong together, if any do.
 
 
 class Validation:
@@ -55,11 +58,13 @@ class Validation:
         self._seconds = np.zeros(len(learners))
         self._scoreboard = Scoreboard(self.outcomes)
         self._class_weights = class_weights
+        self._clusters: Clusters | None = None
 
     def run(
         self, assignment: FoldAssignment, folds: Sequence[Fold], fold_counts: FoldCounts, stages: Stages
     ) -> None:
         """Held rows are tested fold by fold. Others wait for all the models, and are then read once."""
+        self._clusters = Clusters() if self._plan.group or assignment.has_copies else None
         waiting: dict[int, list[Predictor]] = {}
         for number, fold in enumerate(folds, 1):
             named = partial(_staged, stages, f"Fold {number} of {len(folds)}")
@@ -71,11 +76,13 @@ class Validation:
                 waiting.clear()
         if waiting:
             self._test_streaming(assignment, waiting, stages)
+        if self._clusters:
+            self.outcomes[0].design_effect = self._clusters.design_effect
 
     def comparison(self) -> Comparison:
         results = [metrics_of(outcomes, self._plan, []) for outcomes in self.outcomes]
         # Nadeau and Bengio's correction: other training rows would give other models, which adds noise.
-        inflation = 1 + results[0].rows / float(np.mean(self._trained))
+        inflation = (1 + results[0].rows / float(np.mean(self._trained))) * self.outcomes[0].design_effect
         return comparison_of(self._names, results, self._scoreboard.pairs, self._seconds.tolist(), inflation)
 
     def _learn(self, fold: Fold, fold_counts: FoldCounts, stages: Stages) -> list[Predictor]:
@@ -116,7 +123,9 @@ class Validation:
                 started = time.perf_counter()
                 by_method.append(predict(taken))
                 seconds.append(time.perf_counter() - started)
-        return _Answers(indices, rows.y, rows.each_weight * self._class_weights[rows.y], by_method, seconds)
+        weights = rows.each_weight * self._class_weights[rows.y]
+        hashes = together(rows, self._plan) if self._clusters else None
+        return _Answers(indices, rows.y, weights, by_method, seconds, hashes)
 
     def _record(self, answers: _Answers, rows_before: int) -> None:
         self._seconds += answers.seconds
@@ -125,6 +134,11 @@ class Validation:
         for outcomes, predictions in zip(self.outcomes, answers.by_method, strict=True):
             outcomes.issues += predictions.issues
             outcomes.points = outcomes.points or predictions.points
+        if self._clusters and answers.hashes is not None:
+            losses = self.outcomes[0].row_losses(
+                probabilities[0], self._classes.names, answers.y, priced=False
+            )
+            self._clusters.add(answers.hashes, losses, answers.weights)
         if self._on_rows:
             chosen = self._decision.choose(probabilities[0])
             positions, names = answers.rows + rows_before, self._classes.names
