@@ -3,6 +3,7 @@
 import json
 import logging
 import timeit
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -84,9 +85,24 @@ def one_row():
     )
 
 
+def written_row():
+    """Against a row of the same table with plain numbers in place of the date and the amount."""
+    plain = usual(20_000, joined=True).select(*(f"{kind}{at}" for kind in "xc" for at in range(7)), "y")
+    written = plain.with_columns(
+        x0=pl.from_epoch((1.7e9 + 1e7 * pl.col("x0")).cast(pl.Int64)).dt.to_string("%d/%m/%Y %H:%M"),
+        x1=pl.Series([value and f"${5000 + 1000 * value:,.2f}" for value in plain["x1"]]),
+    )
+    calls = [
+        partial(tb.train(table, "y").predict_one, table.drop("y").drop_nulls().row(0, named=True))
+        for table in (written, plain)
+    ]
+    compare("`predict_one`, with a date and an amount as text", "the same without", 0.5, *calls, 2_000)
+
+
 if __name__ == "__main__":
     logging.getLogger("tallybayes").setLevel(logging.ERROR)
     arrays(1_000_000, 3, 1)
     arrays(1_000, 1 / 3, 50)
     text()
     one_row()
+    written_row()

@@ -152,7 +152,7 @@ def values(name, cells, **options):
         ("points", ["1,234", "2,5"], {"decimal": ","}, 1.234),
         ("commas", ["1.234", "2.5"], {"decimal": "."}, 1.234),
         ("fares", ["7,925", "1,200.5"], {"decimal": "."}, 7925),
-        ("fares", ["1,200", "7,925"], {"decimal": ","}, 1.2),
+        ("prices", ["1,200", "7,925"], {"decimal": ","}, 1.2),
         ("whole", ["89.608"], {"decimal": ","}, 89608),
         ("percentages", [0.5, 30], {"percent": "points"}, 0.005),
         ("percentages", ["1.5", "0.3"], {"percent": "fractions"}, 1.5),
@@ -172,6 +172,7 @@ def test_a_file_settles_only_what_training_left_open():
         2025, 11, 3
     )
     assert values("commas", [1.234, "?"])[0] == 1.234
+    assert values("fares", ["3,491", "18,84"]) == [3.491, 18.84]
     assert values("fares", ["7.925", "263"]) == [7.925, 263]
     with pytest.raises(tb.TallybayesError, match="numbers in lb, but training's were in kg"):
         values("weights", ["90 kg", "200 lb"])

@@ -94,9 +94,10 @@ def _of_numbers(source: Source, column: str, survey: Survey) -> Reading:
     largest = float(f"{sizes.max(initial=0):.2g}")
     if largest >= 1000 and not mark and not (sizes % 1).any():
         reading = replace(reading, decimal=None)
+    in_thousandths = largest < 1000 and (sizes[:1000].round(2) != sizes[:1000]).any()
     return replace(
         reading,
-        most_grouped=_FAR * largest,
+        most_grouped=min(_FAR * largest, 999 if in_thousandths else np.inf),
         percent=reading.unit == "%" or bool(np.count_nonzero(sizes < 1.5) > 0.9 * len(sizes)),
         most_fraction=min(2 * largest, max(1.1 * largest, 1)) if reading.unit == "%" else 0,
     )
