@@ -150,6 +150,6 @@ def _density_caption(spread: Densities) -> str:
 
 def _shares_caption(spread: Shares) -> str:
     if spread.words:
-        return "The most telling words, and how common each is in each class. A 0 may stand for any digit."
+        return "The most telling words, and how common each is in each class."
     hidden = f" Left out: {counted(spread.hidden, 'rarer value')}." * bool(spread.hidden)
     return f"The share of each class's rows that have each value.{hidden}"
