@@ -72,7 +72,8 @@ def _scores(fitted: Fitted, sample: Labelled, held_out: HeldOutPredictions | Non
     if not sample.totals.any():
         return None
     scores, y, weights = fitted.scorer.score(sample.batch).scores, sample.y, sample.each_weight
-    if held_out:
+    # Where many rows share a score, the slightly different scores of other fits would fall beside it.
+    if held_out and 2 * len(np.unique(scores[-1] - scores[0])) > len(y):
         unseen = held_out.scores, held_out.y, held_out.weights * fitted.class_weights[held_out.y]
         if _log_loss(*unseen) > _OPTIMISM * _log_loss(scores, y, weights) + 0.002:
             scores, y, weights = unseen
@@ -89,9 +90,9 @@ def _ranges(fitted: Fitted, rows: Summarised) -> dict[str, tuple[float, float]]:
     assert rows.numbers is not None
     inputs = fitted.plan.inputs()
     return {
-        name: _rounded_outward(*np.clip([low, high], -LARGEST, LARGEST).tolist())
+        name: _rounded_outward(float(low), float(high))
         for name, (low, high, _) in rows.numbers.columns.items()
-        if name in inputs and low <= high
+        if name in inputs and -LARGEST <= low <= high <= LARGEST
     }
 
 
