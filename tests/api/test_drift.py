@@ -2,6 +2,7 @@ import json
 import math
 import sqlite3
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ import tallybayes as tb
 from tallybayes.cli.program import program
 from tallybayes.core.baseline import Baseline
 
+FORMAT_1 = Path(__file__).parents[1] / "saved" / "format-1"
 NEW = mixed(4000, seed=1).drop("y")
 
 
@@ -129,6 +131,14 @@ def test_a_flag_that_is_multiplied_and_a_text_that_is_cut():
         assert model.drift(table.with_columns(pl.col("flag") * 12)).shifted == ["flag"]
         assert model.drift(table.with_columns(pl.col("note").str.head(9))).shifted == ["note"]
         assert without_baseline(model).drift(blanked(table, "note")).shifted == ["note"]
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.model.json")), ids=lambda path: path.name)
+def test_a_file_of_format_1_gets_an_answer(path):
+    model, rows = tb.load(path), pl.read_csv(FORMAT_1 / "rows.csv")
+    name = model.fitted.scorer.columns[0]
+    assert name not in model.drift(rows).shifted
+    assert name in model.drift(blanked(rows, name)).shifted
 
 
 def test_by_period_from_a_database_with_a_status_for_scripts(tuned, tmp_path):

@@ -122,7 +122,7 @@ TABLES = [
 ]
 
 
-@pytest.mark.parametrize("method", ["tuned", "classic"])
+@pytest.mark.parametrize("method", ["tuned", "classic", "scorecard"])
 @pytest.mark.parametrize("deciding", DECISIONS)
 def test_onnx_of_a_trained_model(method, deciding):
     model = trained(method).with_decision(**deciding)
@@ -181,6 +181,13 @@ def check_pmml(java, model, rows):
 @pytest.mark.parametrize("deciding", DECISIONS)
 def test_pmml_of_every_key(java, deciding):
     model = by_hand(TABLES, SCALE).with_decision(**deciding)
+    check_pmml(java, model, trying(model))
+
+
+@pytest.mark.service
+@pytest.mark.parametrize("positive", ["yes", "no"])
+def test_pmml_of_a_trained_scorecard(java, positive):
+    model = tb.train(table(0), "y", method="scorecard", points=(500, 10, 37.5), positive=positive)
     check_pmml(java, model, trying(model))
 
 

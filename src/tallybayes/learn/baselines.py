@@ -3,15 +3,13 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.baseline import SCORE, Baseline, Histogram, row_scores, slot_sizes, some_rows
-from tallybayes.core.batch import Batch, Floats, Ints
+from tallybayes.core.batch import Batch
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import LARGEST
-from tallybayes.core.scoring import softmax
 from tallybayes.core.tally import Tally
 from tallybayes.families.binned import histogram_of
 from tallybayes.learn.fingerprints import Summarised
@@ -20,7 +18,6 @@ from tallybayes.learn.sampling import HeldOutPredictions, by_classes
 
 _SAMPLE_ROWS = 4_000
 _SAMPLE_SCORES = 500_000  # Rows times classes.
-_OPTIMISM = 1.15  # From this ratio of log losses, the training rows' scores are not those of new rows.
 
 
 def baseline_of(fitted: Fitted, rows: Summarised, held_out: HeldOutPredictions | None) -> Baseline:
@@ -71,19 +68,14 @@ def _sample(fitted: Fitted, rows: Summarised, total: float | None = None) -> Lab
 def _scores(fitted: Fitted, sample: Labelled, held_out: HeldOutPredictions | None) -> Histogram | None:
     if not sample.totals.any():
         return None
-    scores, y, weights = fitted.scorer.score(sample.batch).scores, sample.y, sample.each_weight
-    # Where many rows share a score, the slightly different scores of other fits would fall beside it.
-    if held_out and 2 * len(np.unique(scores[-1] - scores[0])) > len(y):
-        unseen = held_out.scores, held_out.y, held_out.weights * fitted.class_weights[held_out.y]
-        if _log_loss(*unseen) > _OPTIMISM * _log_loss(scores, y, weights) + 0.002:
-            scores, y, weights = unseen
+    # A model is far surer of its own texts than of new ones. For other columns the difference is slight.
+    if held_out and any(reading.type == "text" for reading in fitted.needed.values()):
+        scores, y, weights = held_out.scores, held_out.y, held_out.weights * fitted.class_weights[held_out.y]
+    else:
+        scores, y, weights = fitted.scorer.score(sample.batch).scores, sample.y, sample.each_weight
     return histogram_of(
         SCORE, Labelled(Batch(len(y), {SCORE: row_scores(scores)}), sample.classes, y, weights)
     )
-
-
-def _log_loss(scores: Floats, y: Ints, weights: Floats) -> float:
-    return float(-np.log(softmax(scores)[y, np.arange(len(y))].clip(1e-15)) @ weights / weights.sum())
 
 
 def _ranges(fitted: Fitted, rows: Summarised) -> dict[str, tuple[float, float]]:
