@@ -81,6 +81,14 @@ def test_a_million_unchanged_rows_raise_no_alarm_against_a_small_training_set():
         assert (drift.rows, drift.shifted) == (10**6, [])
 
 
+def test_the_lines_hold_their_own_rows_however_many_batches_there_are():
+    rows = pl.DataFrame({"c": [*"abbccc"] * 100_000, "y": [*"pq"] * 300_000})
+    (column,) = tb.train(rows.head(600), "y").drift(rows).columns
+    assert {line.label: line.now for line in column.lines} == pytest.approx(
+        {"a": 1 / 6, "b": 2 / 6, "c": 3 / 6}
+    )
+
+
 def test_the_effect_is_what_the_shift_did_and_the_most_harmful_comes_first(tuned):
     drift = tuned.drift(NEW.with_columns(pl.col("x") + 1, pl.col("noise") * 12))
     assert drift.shifted == ["x", "noise"]
@@ -133,9 +141,9 @@ def test_a_flag_that_is_multiplied_and_a_text_that_is_cut():
         assert without_baseline(model).drift(blanked(table, "note")).shifted == ["note"]
 
 
-@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.model.json")), ids=lambda path: path.name)
-def test_a_file_of_format_1_gets_an_answer(path):
-    model, rows = tb.load(path), pl.read_csv(FORMAT_1 / "rows.csv")
+@pytest.mark.parametrize("saved", ["tuned", "classic", "bernoulli"])
+def test_a_file_of_format_1_gets_an_answer(saved):
+    model, rows = tb.load(FORMAT_1 / f"{saved}.model.json"), pl.read_csv(FORMAT_1 / "rows.csv")
     name = model.fitted.scorer.columns[0]
     assert name not in model.drift(rows).shifted
     assert name in model.drift(blanked(rows, name)).shifted

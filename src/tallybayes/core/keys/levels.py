@@ -186,6 +186,8 @@ class Groups(Levels, frozen=True):
         return [self.FIRST + group for group in self.groups]
 
     def slots_for(self, finer: Vocabulary) -> Ints:
+        if finer == self:
+            return np.arange(self.size)
         return np.concatenate([np.arange(self.FIRST), self.slots_of(finer.names)])
 
     def grown(self, placer: Placer) -> tuple[Self, Placed, Ints]:
