@@ -98,3 +98,13 @@ def test_the_command(tmp_path):
     found = json.loads(CliRunner().invoke(program, [*command, "--json"]).stdout)
     assert sum(one["rows"] for one in found["groups"]) == found["against"]["rows"] == 900
     assert found["groups"][0].keys() == {"group", *found}
+
+
+def test_a_scorecard_is_tested_evaluated_and_reported_in_points(tmp_path):
+    card = tb.train(TRAIN, "y", method="scorecard")
+    points = card.predict(NEW)["points"]
+    for band in card.test(NEW).bands:
+        assert band.rows == points.is_between(*band.points).sum()
+    assert "Points" in str(tb.evaluate(TRAIN, "y", method="scorecard", folds=2))
+    tb.report(TRAIN, "y", method="scorecard", folds=2, output=tmp_path / "report.html")
+    assert "Score bands" in (tmp_path / "report.html").read_text("utf-8")

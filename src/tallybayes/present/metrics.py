@@ -6,7 +6,7 @@ from functools import partial
 from tallybayes.analysis.performance.intervals import Interval
 from tallybayes.analysis.performance.metrics import Metrics, commonest_mistakes
 from tallybayes.present.blocks import Block, Grid, Heading, count, percent, score, shortened, told_apart
-from tallybayes.present.thresholds import decision_blocks
+from tallybayes.present.thresholds import band_blocks, decision_blocks
 
 _MOST_IN_MATRIX = 30
 _MOST_NAMED = 6
@@ -20,6 +20,7 @@ def metrics_blocks(
     yield from confusion_blocks(metrics)
     yield _by_class(metrics)
     yield _figures(metrics, intervals or {})
+    yield from band_blocks(metrics, thresholds)
     yield from decision_blocks(metrics, thresholds)
 
 

@@ -12,8 +12,6 @@ _FEWEST_ROWS = 100  # Under this, a tenth of the rows is too few to speak of.
 
 def decision_blocks(metrics: Metrics, in_full: bool) -> Iterator[Block]:
     if metrics.has_thresholds:
-        if in_full or metrics.outcomes.points or metrics.rows >= _FEWEST_ROWS:
-            yield from band_blocks(metrics)
         if in_full or metrics.cost is not None or metrics.threshold is not None:
             yield from threshold_blocks(metrics)
         if in_full:
@@ -33,7 +31,9 @@ def gains_sentence(metrics: Metrics) -> str:
     )
 
 
-def band_blocks(metrics: Metrics) -> Iterator[Block]:
+def band_blocks(metrics: Metrics, in_full: bool) -> Iterator[Block]:
+    if not (metrics.has_thresholds and (in_full or metrics.outcomes.points or metrics.rows >= _FEWEST_ROWS)):
+        return
     rows = [
         [
             " to ".join(
