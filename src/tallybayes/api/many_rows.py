@@ -12,12 +12,13 @@ from tallybayes.analysis.predictions.batches import DataIssues, added_names, sco
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.analysis.predictions.reasons import strongest_reasons
 from tallybayes.api.notes import log_notes
-from tallybayes.core.batch import Batch
+from tallybayes.core.batch import Batch, Ints
 from tallybayes.core.errors import OptionError
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Levels
 from tallybayes.core.progress import Stages
 from tallybayes.sources import Expected, ReadOptions, Rows, Source, open_source
+from tallybayes.sources.cells.shapes import FEW
 from tallybayes.sources.rows import Raw
 
 _MANY_CLASSES = 30
@@ -54,7 +55,7 @@ class BatchPredictor:
             parts[0].probabilities if len(parts) == 1 else np.hstack([one.probabilities for one in parts])
         )
         chosen = self.decision.choose(probabilities)
-        columns = [pl.Series(self.fitted.labels).gather(chosen), *probabilities]
+        columns = [self._labels(chosen), *probabilities]
         if points := self.fitted.points:
             columns.append(points.of_total(np.hstack([one.scores for one in parts])))
         if self.reasons:
@@ -64,6 +65,12 @@ class BatchPredictor:
         for scored in parts:
             issues += DataIssues.of_scoring(scored)
         return added if batch.raw is None else batch.raw.hstack(added), issues
+
+    def _labels(self, chosen: Ints) -> pl.Series:
+        labels = self.fitted.labels
+        if 0 < len(chosen) <= FEW:
+            return pl.Series([labels[at] for at in chosen.tolist()])
+        return pl.Series(labels).gather(chosen)
 
 
 def predicted(predictor: BatchPredictor, source: Source, stages: Stages, raw: Raw) -> Iterator[pl.DataFrame]:

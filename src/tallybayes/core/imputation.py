@@ -93,7 +93,7 @@ class Imputer:
         for place, column in self._present:
             if key := column.levels:
                 cells = batch.levels(column.name)
-                by_label = np.isin(key.slots_of(cells.labels), column.unknown_slots)
+                by_label = (key.slots_of(cells.labels)[:, None] == column.unknown_slots).any(axis=1)
                 found = by_label.take(cells.codes) if by_label.any() else None
             else:
                 found = None if column.knows_blanks else is_blank(batch.cells[column.name])

@@ -41,7 +41,8 @@ class Term(Record, frozen=True, eq=False, omit_defaults=True, dict=True):
             # One slot holds every number, so its coefficients need no look-up.
             scores = self._polynomial(self._by_class[:, :, self.key.PRESENT :], placed)
             return scores if placed.slots.all() else np.where(placed.slots, scores, 0)
-        scores = self._polynomial(self._by_class.take(placed.slots, axis=2, mode="clip"), placed)
+        taken = self._by_class.take(placed.slots, axis=2, mode="clip")
+        scores = taken[0] if len(taken) == 1 else self._polynomial(taken, placed)
         return scores if placed.amounts is None else np.where(placed.amounts > 0, scores, 0) * placed.amounts
 
     def _polynomial(self, coefficients: Floats, placed: Placed) -> Floats:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tallybayes.analysis.drift.counts import in_groups
 from tallybayes.analysis.drift.reference import Reference, references_of
 from tallybayes.analysis.drift.shifts import Shift, Tables, main_change, shift_of
 from tallybayes.core.baseline import is_far, some_rows
+from tallybayes.core.batch import Batch
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.fitted import Fitted
 from tallybayes.sources import Rows
@@ -13,6 +16,7 @@ from tallybayes.sources import Rows
 SHIFT_REMEDY = "Check where it comes from. `drift` shows what that does to the predictions."
 _SAMPLE_ROWS = 4_000
 _SAMPLE_CELLS = 400_000
+_FEWEST_ROWS = 10
 _GROSS = 0.5  # A PSI.
 _MOST_NOTES = 5
 
@@ -26,28 +30,33 @@ def bounded_sample(fitted: Fitted, rows: Rows, weight: str | None, most: int = _
 
 
 def shifts_in(
-    fitted: Fitted, references: Sequence[Reference], sample: Labelled
+    fitted: Fitted, references: Sequence[Reference], sample: Labelled, least: float = 0
 ) -> tuple[list[tuple[Reference, Shift]], Tables]:
     if not sample.batch.size:
         return [], {}
     tables = {one.key: one for one in count(sample, [key for one in references for key in one.keys]).tables}
-    return [(one, shift_of(one, fitted, tables, sample.batch.size)) for one in references], tables
+    return [(one, shift_of(one, fitted, tables, sample.batch.size, least)) for one in references], tables
 
 
 def shift_notes(fitted: Fitted, rows: Rows, weight: str | None = None) -> list[str]:
     """For rows that have been scored, so that none of their cells is refused."""
-    sample = bounded_sample(fitted, rows, weight, _SAMPLE_ROWS // 4)
     used = set(fitted.scorer.columns).intersection(rows.column_of)
-    found, tables = shifts_in(fitted, [one for one in references_of(fitted) if one.column in used], sample)
+    references = [one for one in references_of(fitted) if one.column in used]
+    if rows.whole and rows.sample().size < _FEWEST_ROWS:
+        references = [one for one in references if _lies_far(one, rows.sample())]
+    if not references:
+        return []
+    sample = bounded_sample(fitted, rows, weight, _SAMPLE_ROWS // 4)
+    found, tables = shifts_in(fitted, references, sample, _GROSS)
     return [
         f"Column {one.column!r} has shifted: {main_change(one, tables)}. {SHIFT_REMEDY}"
         for one, shift in sorted(found, key=lambda pair: -pair[1].size)
-        if shift.is_real(len(found), _GROSS) or _lies_far(one, sample)
+        if shift.is_real(len(found), _GROSS) or _lies_far(one, sample.batch)
     ][:_MOST_NOTES]
 
 
-def _lies_far(reference: Reference, sample: Labelled) -> bool:
+def _lies_far(reference: Reference, batch: Batch) -> bool:
     """A few rows prove no shift, but most of them may still lie far outside training's range."""
     if not reference.range or reference.is_date:
         return False
-    return bool(is_far(sample.batch.numbers(reference.column), reference.range).mean() > 0.5)
+    return bool(2 * np.count_nonzero(is_far(batch.numbers(reference.column), reference.range)) > batch.size)

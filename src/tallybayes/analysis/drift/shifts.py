@@ -47,7 +47,8 @@ def expected_sizes(reference: Reference, now: Floats) -> Floats:
     return sizes
 
 
-def shift_of(reference: Reference, fitted: Fitted, tables: Tables, rows: float) -> Shift:
+def shift_of(reference: Reference, fitted: Fitted, tables: Tables, rows: float, least: float = 0) -> Shift:
+    """A difference whose PSI is under `least` is not tested."""
     # Kish's effective sample size. New rows count for no more than that, since they often repeat one another.
     training_rows = fitted.tally.rows * fitted.totals.sum() / (fitted.totals @ fitted.class_weights**2)
     rows = min(rows, training_rows)
@@ -55,9 +56,10 @@ def shift_of(reference: Reference, fitted: Fitted, tables: Tables, rows: float) 
     before, now = _shares(expected_sizes(reference, table.sizes)), _shares(table.sizes)
     index = psi(before, now)
 
-    def judged(before: Floats, now: Floats) -> Shift:
-        z = dependence(np.array([before * training_rows, now * rows]))
-        return Shift(index, psi(before, now), _p_value(z))
+    def judged(before: Floats, now: Floats, size: float | None = None) -> Shift:
+        if (size := psi(before, now) if size is None else size) < least:
+            return Shift(index, size, 1)
+        return Shift(index, size, _p_value(dependence(np.array([before * training_rows, now * rows]))))
 
     if reference.is_date and _mean_slot(now) > _mean_slot(before):
         # Time passes, so later dates are no news. Only their blanks are.
@@ -71,7 +73,7 @@ def shift_of(reference: Reference, fitted: Fitted, tables: Tables, rows: float) 
         z = math.sqrt(apart / (1 / before[-1] / training_rows + 1 / now[-1] / rows) / 2)
         shifts = [judged(before, now), Shift(index, apart, _p_value(z))]
     else:
-        shifts = [judged(before, now)]
+        shifts = [judged(before, now, index)]
     # The outer bins have no ends, so they do not show a 1 that has become 12.
     if beyond := beyond_share(reference, tables):
         shifts.append(judged(np.array([1, 0]), np.array([1 - beyond, beyond])))

@@ -10,7 +10,7 @@ from tallybayes.core.dictionary import Dictionary
 from tallybayes.core.reading import Reading
 from tallybayes.sources.cells.blanks import NO_VALUE
 from tallybayes.sources.cells.columns import is_counted_text, is_typed, nameless, spelled, strings
-from tallybayes.sources.cells.dates import date_ways, iso_moments, read_moments
+from tallybayes.sources.cells.dates import date_ways, iso_days, iso_moments, read_moments
 from tallybayes.sources.cells.numbers import number_ways, plain_numbers, unsigned
 from tallybayes.sources.cells.shapes import FEW, parse_column
 
@@ -39,7 +39,10 @@ def values_of(cells: pl.Series, reading: Reading) -> Floats:
     if not is_typed(cells.dtype, reading.type):
         cells = strings(nameless(cells))
         if len(cells) <= FEW:
-            return np.asarray(parse_column(PARSERS[reading.type], cells, reading)[2])
+            days = iso_days(cells.to_list()) if reading.type == "date" and not reading.unit else None
+            return (
+                np.asarray(parse_column(PARSERS[reading.type], cells, reading)[2]) if days is None else days
+            )
         typed = plain_numbers(cells, reading.decimal) if reading.type == "number" else iso_moments(cells)
         values = values_of(typed, reading)
         if typed.null_count() > cells.null_count():

@@ -68,6 +68,7 @@ _FORMS = (
     f"{_COMPACT}t?(?P<hour>00)(?P<minute>00)(?P<second>00){_ZONE}",
     _TIME,
 )
+_ISO_DAYS = re.compile(r"(?:[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:\n|\Z))+")
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
@@ -198,6 +199,16 @@ def read_moments(moments: pl.Series, reading: Reading) -> Floats:
         moments = moments.dt.replace_time_zone(None)
     seconds = moments.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6
     return np.asarray(moment(seconds, 0 if zoned else None, reading))
+
+
+def iso_days(cells: list[str | None]) -> Floats | None:
+    """For a few cells that are all days such as 2025-01-31, which NumPy reads at once. Otherwise None."""
+    if None in cells or not _ISO_DAYS.fullmatch("\n".join(cells)):  # type: ignore[arg-type]
+        return None
+    try:
+        return np.array(cells, "datetime64[s]").astype(float)
+    except ValueError:  # There is no such day.
+        return None
 
 
 def iso_moments(cells: pl.Series) -> pl.Series:

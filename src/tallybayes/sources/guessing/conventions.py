@@ -1,5 +1,6 @@
 """Cells that can be read two ways. A source's other rows can stop the work, but cannot change a value."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -43,6 +44,8 @@ def evidence(survey: Survey, reading: Reading, setting: str) -> Evidence:
             cells = survey.telling
         elif len(cells) > FEW:
             cells = cells.filter(cells.str.contains("[.,]" if setting == "decimal" else _YEAR_LAST))
+        elif setting == "day_first" and not re.search(_YEAR_LAST, "\n".join(filter(None, cells.to_list()))):
+            return Evidence({}, {})
         if cells.is_empty():
             return Evidence({}, {})
         first, second, value = parse_column(PARSERS[reading.type], cells, reading)
@@ -91,6 +94,12 @@ def check_has_values(source: Source, column: str, reading: Reading, tolerated: i
     if reading.type == "number" and (unit := survey.foreign_unit(reading)):
         trained = f"were in {reading.unit}" if reading.unit else "had no unit"
         raise TallybayesError(f"{where} has numbers in {unit}, but training's {trained}. Write them alike.")
+    if (
+        survey.written
+        and len(survey.column)
+        and parse_cell(PARSERS[reading.type], survey.column[0], reading)[2] > -np.inf
+    ):
+        return
     values = (parse_cell(PARSERS[reading.type], cell, reading)[2] for cell in survey.some)
     if len(survey.some) > tolerated and all(map(np.isnan, values)):
         held = listed([*dict.fromkeys(survey.some)][:3])
