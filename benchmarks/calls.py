@@ -8,7 +8,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 from generated import messages, usual
+from lightgbm import LGBMClassifier
 from river import naive_bayes
+from scipy.sparse import csr_array
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
@@ -24,22 +26,49 @@ def compare(job, peer, target, ours, theirs, number=1, repeat=5):
     print(json.dumps([job, peer, target, *np.min(rounds, axis=0)]), flush=True)
 
 
-def arrays(rows, target, number):
+def estimators(size, x, y, peer, target, number):
+    ours = NaiveBayes(method="classic")
+    for method, given in ("fit", (x, y)), ("predict_proba", (x,)):
+        calls = (partial(getattr(one, method), *given) for one in (ours, peer))
+        compare(f"`{method}`, classic, {size}", type(peer).__name__, target, *calls, number)
+
+
+def array(rows, width):
     random = np.random.default_rng(0)
     y = random.integers(0, 3, rows)
-    x = random.normal(y[:, None] / 4, size=(rows, 20))
-    ours, theirs = NaiveBayes(method="classic").fit(x, y), GaussianNB().fit(x, y)
-    size = f"{rows:,} × 20 array"
-    compare(
-        f"`fit`, classic, {size}",
-        "GaussianNB",
-        target,
-        lambda: ours.fit(x, y),
-        lambda: theirs.fit(x, y),
-        number,
+    return random.normal(y[:, None] / 4, size=(rows, width)), y
+
+
+def arrays():
+    for rows, width, target, number in (1_000_000, 20, 3, 1), (2_000, 5_000, 1, 1), (1_000, 20, 1, 50):
+        estimators(f"{rows:,} × {width:,} array", *array(rows, width), GaussianNB(), target, number)
+    x, y = array(100, 20)
+    calls = (partial(one.fit(x, y).partial_fit, x, y) for one in (NaiveBayes(method="classic"), GaussianNB()))
+    compare("`partial_fit`, classic, 100 × 20 array", "GaussianNB", 1, *calls, 100)
+
+
+def sparse_counts(rows=100_000, words=50_000, length=30):
+    random = np.random.default_rng(0)
+    places = np.arange(rows).repeat(length), random.integers(0, words, rows * length)
+    x = csr_array((np.ones(rows * length), places), shape=(rows, words))
+    for classes in 2, 20:
+        size = f"{rows:,} × {words:,} sparse counts, {classes} classes"
+        estimators(size, x, random.integers(0, classes, rows), MultinomialNB(), 1, 1)
+
+
+def few_rows():
+    """LightGBM gets the easier job: no date, categories in place of strings, and no threads to wake."""
+    table = pl.read_csv(tb.example("customers"))
+    model, inputs = tb.train(table, "left"), table.drop("left")
+    coded = (
+        inputs.drop("customer_id", "joined").with_columns(pl.col(pl.String).cast(pl.Categorical)).to_pandas()
     )
-    calls = lambda: ours.predict_proba(x), lambda: theirs.predict_proba(x)
-    compare(f"`predict_proba`, classic, {size}", "GaussianNB", target, *calls, number)
+    peer = LGBMClassifier(verbose=-1, n_jobs=1).fit(coded, table["left"].to_numpy())
+    for size in 1, 100:
+        rows, theirs = inputs.head(size), partial(peer.predict_proba, coded[:size])
+        for form, data in ("pandas", rows.to_pandas()), ("Polars", rows), ("dicts", rows.to_dicts()):
+            job = f"`predict`, tuned, {size} {'row' if size == 1 else 'rows'} of {form}"
+            compare(job, "LightGBM", 2, partial(model.predict, data), theirs, 100)
 
 
 def text():
@@ -50,11 +79,6 @@ def text():
         lambda: MultinomialNB().fit(CountVectorizer().fit_transform(texts), y),
     )
     compare("`tb.train`, classic, 200,000 messages", "CountVectorizer, MultinomialNB", 5, *calls, repeat=3)
-    counts, labels = CountVectorizer().fit_transform(texts), y == "spam"
-    fits = (
-        lambda one=one: one.fit(counts, labels) for one in (NaiveBayes(method="classic"), MultinomialNB())
-    )
-    compare("`fit`, classic, the same as a sparse matrix", "MultinomialNB", None, *fits)
 
 
 def one_row():
@@ -101,8 +125,9 @@ def written_row():
 
 if __name__ == "__main__":
     logging.getLogger("tallybayes").setLevel(logging.ERROR)
-    arrays(1_000_000, 3, 1)
-    arrays(1_000, 1 / 3, 50)
+    arrays()
+    sparse_counts()
+    few_rows()
     text()
     one_row()
     written_row()

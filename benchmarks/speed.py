@@ -108,6 +108,11 @@ class Benchmark:
     def calls(self):
         for found in subprocess.check_output(script("calls.py"), encoding="utf-8").splitlines():
             versus(*json.loads(found))
+        data = self.data(2_000_000, shape="joined")
+        jobs = [ours("evaluate", data), ours("evaluate", data, "--folds", 10), self.train(data)]
+        usual, ten, train = (run.seconds for run in best_of(jobs, self.runs))
+        versus("`evaluate`, tuned, 2M rows that need joins", "one `train`", 1 / 4, usual, train)
+        versus("The same with `--folds 10`", "one `train`", None, ten, train)
 
     def memory(self):
         head("Rows", "`train`, classic", "`train`, tuned", "`test`", "`predict`")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.forks import polars_hangs
 
 _FEW_NUMBERS = 1_000  # NumPy's search is the slowest, but the quickest to call.
 _DROPPED_BITS = 43  # That leaves 512 cells between one power of two and the next.
@@ -24,6 +25,8 @@ class BinIndex:
             return self._edges.searchsorted(values, "right")
         lowest, passed, steps = self._grid
         if steps > _MOST_STEPS:
+            if polars_hangs():
+                return self._edges.searchsorted(values, "right")
             return pl.Series(self._edges).search_sorted(pl.Series(values), "right").to_numpy().astype(np.intp)
         # Looking up a value's cell and stepping over the edges in it is twice as fast as a search, or more.
         cells = self._cells(values)

@@ -11,6 +11,10 @@ _THREADS = Path("/proc/self/task")
 _has_read = _had_threads = _lost_threads = False
 
 
+def polars_hangs() -> bool:
+    return _lost_threads
+
+
 def check_polars_works() -> None:
     """To be called before a table is read."""
     global _has_read

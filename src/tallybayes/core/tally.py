@@ -12,6 +12,7 @@ import polars as pl
 from tallybayes.core.answers import MOST_ANSWERS
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
+from tallybayes.core.forks import polars_hangs
 from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Text, Vocabulary, Words
 from tallybayes.core.plan import Plan, Record
 from tallybayes.core.spelling import bare_letters, group_spellings
@@ -178,7 +179,7 @@ def _union(keys: Sequence[Vocabulary]) -> tuple[Any, list[Ints]]:
     if lists.count(first.names) == len(lists) and all(map(lt, first.names, islice(first.names, 1, None))):
         return first, [np.arange(first.size)] * len(keys)
     names = list(chain.from_iterable(lists))
-    if len(names) < _MANY_NAMES:
+    if len(names) < _MANY_NAMES or polars_hangs():
         union = first.named(sorted(set(names)))
         return union, [union.slots_for(key) for key in keys]
     spelled = pl.Series(names, dtype=pl.String)

@@ -63,7 +63,8 @@ def shift_of(reference: Reference, fitted: Fitted, tables: Tables, rows: float, 
 
     if reference.is_date and _mean_slot(now) > _mean_slot(before):
         # Time passes, so later dates are no news. Only their blanks are.
-        return judged(*(np.array([one[BLANK], one[BLANK + 1 :].sum()]) for one in (before, now)))
+        before, now = (np.array([one[BLANK], one[BLANK + 1 :].sum()]) for one in (before, now))
+        return judged(before, now)
     if reference.moments and before[-1] and now[-1]:
         # For two bell curves of one width, the PSI is the square of their distance in standard deviations.
         mean, variance = reference.moments
