@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from awkward import awkward_table
 from playwright.sync_api import sync_playwright
@@ -55,6 +56,20 @@ def faults(page, html):
 )
 def test_nothing_overlaps_or_is_cut_off(page, data, target):
     assert faults(page, tb.report(data, target, folds=3).html) == []
+
+
+def test_a_scorecard_of_many_columns_prints_on_one_page(page):
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=3000)
+    table = {f"question {at}": np.where(random.random(len(y)) < 0.4 + 0.2 * y, "a", "b") for at in range(24)}
+    made = tb.report(table | {"y": y}, "y", method="scorecard", split=0.3)
+    assert made.model.summary.lines == 40
+    page.set_content(made.html)
+    page.set_viewport_size({"width": 680, "height": 940})  # Within the margins of both A4 and Letter.
+    page.emulate_media(media="print")
+    height = page.locator(".sheet").bounding_box()["height"]
+    page.emulate_media(media="screen")
+    assert height <= 940
 
 
 @pytest.mark.shared

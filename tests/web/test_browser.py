@@ -195,6 +195,22 @@ def test_the_nomogram_multiplies_to_the_answer_of_a_partial_row(page):
     assert result / (1 + result) == pytest.approx(chance, abs=0.003)
 
 
+def test_a_scorecard_keeps_to_its_budget_and_adds_up(page):
+    page.get_by_role("button", name="Customers").click()
+    page.get_by_label("Scorecard").check()
+    press(page, "Model")
+    page.locator("#budget").get_by_label("Most lines").fill("12")
+    press(page, "Train again")
+    card = tb.train(tb.example("customers"), method="scorecard", max_lines=12)
+    expect(page.locator("#model .lead")).to_contain_text(f"in {card.summary.lines} lines")
+    step(page, "Predict")
+    page.locator("#row").get_by_label("contract").select_option("monthly")
+    points = card.predict_one({"contract": "monthly"}).points
+    expect(page.locator("#points")).to_have_text(f"{points} points")
+    *steps, result = (int(text.split()[0]) for text in page.locator("#product td").all_inner_texts())
+    assert sum(steps) == result == points
+
+
 def test_markup_stays_text(page):
     mark = "'><u id=planted>{{7*7}}"
     quoted = f'""{mark}'

@@ -24,7 +24,7 @@ from tallybayes.present.charts import curves
 from tallybayes.present.charts.canvas import Chart
 from tallybayes.present.charts.columns import distribution_chart, importance_chart
 from tallybayes.present.charts.heat import confusion_chart, crosstab_chart
-from tallybayes.present.charts.nomogram import layout_of, nomogram_chart
+from tallybayes.present.charts.nomogram import Units, layout_of, nomogram_chart
 from tallybayes.present.html import gallery_html
 from tallybayes.present.report import Page, Section, page_html
 
@@ -109,6 +109,7 @@ class LiveNomogram:
     def __init__(self, fitted: Fitted, favoured: Label, rival: Label) -> None:
         self._nomogram = nomogram_of(fitted, fitted.labels.index(favoured), fitted.labels.index(rival))
         self._layout, self.chart = layout_of(self._nomogram), nomogram_chart(self._nomogram)
+        self.units = Units(self._nomogram)
 
     def marks(self, reasons: Reasons) -> Marks:
         """From the row's explanation, so that the two cannot differ."""
@@ -120,7 +121,9 @@ class LiveNomogram:
             for axis, part, log in placed
             if axis is not None
         ]
-        others = [(part.title, log) for axis, part, log in placed if axis is None]
+        others = [
+            (part.value if part.is_rule else part.title, log) for axis, part, log in placed if axis is None
+        ]
         return Marks(start, dots, others, start + sum(log for _, _, log in placed))
 
 

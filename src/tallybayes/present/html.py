@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # The last two keep notebooks from reading "$5 to $9" as mathematics.
 _CLASSES = "tallybayes tex2jax_ignore mathjax_ignore"
-_MOST_IN_A_COLUMN = 6  # Cells of a row.
+_COLUMN_LETTERS = 56
 
 
 def as_html(blocks: Iterable[Block]) -> str:
@@ -31,12 +31,16 @@ def in_columns(blocks: Iterable[Block]) -> str:
         if isinstance(block, Heading) or not parts:
             parts.append([])
         parts[-1].append(block)
-    widest = max(
-        (len(one.header or ()) for part in parts for one in part if isinstance(one, Grid)), default=0
+    drawn = (
+        f'<div class="part{" broad" * any(map(_is_broad, part))}">{page_part(part)}</div>' for part in parts
     )
-    return (
-        f'<div class="parts{" broad" * (widest > _MOST_IN_A_COLUMN)}">{"".join(map(page_part, parts))}</div>'
-    )
+    return f'<div class="parts">{"".join(drawn)}</div>'
+
+
+def _is_broad(block: Block) -> bool:
+    """Whether most of a grid's rows would not fit into a narrow column."""
+    rows = block.rows if isinstance(block, Grid) else []
+    return 2 * sum(sum(len(str(cell)) + 2 for cell in row) > _COLUMN_LETTERS for row in rows) > len(rows)
 
 
 def figure_html(chart: "Chart") -> str:

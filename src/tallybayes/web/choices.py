@@ -77,6 +77,7 @@ class Choices(_Record, frozen=True):
     target: str | None = None
     method: Method | None = None
     smoothing: float | None = None
+    max_lines: int | None = None
     kinds: dict[str, str] = {}
     ignore: tuple[str, ...] = ()
     deciding: Deciding | None = None
@@ -91,15 +92,9 @@ class Choices(_Record, frozen=True):
         ignore = [name for name in self.ignore if name in inputs]
         kinds = {name: kind for name, kind in self.kinds.items() if name in inputs and name not in ignore}
         smoothing = self.smoothing if self.method in (None, "classic") else None
-        return _those_set(
-            {
-                "target": target,
-                "method": self.method,
-                "smoothing": smoothing,
-                "kinds": kinds,
-                "ignore": ignore,
-            }
-        )
+        lines = self.max_lines if self.method != "classic" and smoothing is None else None
+        learning = {"target": target, "method": self.method, "smoothing": smoothing, "max_lines": lines}
+        return _those_set(learning | {"kinds": kinds, "ignore": ignore})
 
     def row_within(self, columns: Collection[str]) -> Row:
         return {name: value for name, value in self.row.items() if name in columns}

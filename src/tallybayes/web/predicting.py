@@ -37,6 +37,7 @@ def row(view: View) -> Answer:
         shown={result.label, *likeliest(result.probabilities, _MOST_CLASSES)},
         blocks=reason_blocks(result.reasons, result.label, result.probabilities, result.positive),
         chart=live.chart,
+        units=live.units,
         marks=live.marks(result.reasons),
         recipe=recipes.explaining(view),
     )

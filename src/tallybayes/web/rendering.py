@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tallybayes.core.errors import counted, listed
-from tallybayes.present.blocks import count, odds, odds_factor, percent, shortened
+from tallybayes.present.blocks import count, percent, shortened
 from tallybayes.present.html import in_columns, page_part
 from tallybayes.present.model import decision_sentence
 from tallybayes.present.wording import as_labels
@@ -30,9 +30,7 @@ _TEMPLATES.filters |= {
     "counted": counted,
     "figure": count,
     "listed": listed,
-    "odds": odds,
     "in_words": decision_sentence,
-    "factor": odds_factor,
     "percent": percent,
     "shortened": shortened,
 }

@@ -16,7 +16,7 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Numeric, Rule, Words, number
 from tallybayes.core.plan import Label
 
-_MOST_AXES = 40
+_MOST_TABLES, _MOST_RULES = 40, 12
 _MOST_TICKS = 30
 _CANDIDATES = 200  # Of the tables that are strongest over all classes.
 _FLOOR = -1e6  # Stands for the log of 0, so that two of them can be subtracted.
@@ -40,7 +40,7 @@ class Axis:
     rule: str | None = None  # Its conditions, if it is a rule.
 
     def draws(self, part: Contribution) -> bool:
-        return part.title == self.title and self.rule in (None, part.value)
+        return part.title == self.title and self.rule == (part.value if part.is_rule else None)
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Nomogram:
     axes: list[Axis]  # The strongest first, and rules last.
     hidden: int  # Weaker tables that have no axis.
     idle: list[str]  # Columns that no table uses.
+    # For a scorecard: its points at even odds, and those for each unit of log odds of the favoured class.
+    points: tuple[float, float] | None
 
     def placed(self, parts: Iterable[Contribution]) -> list[tuple[int | None, Contribution, float]]:
         """Each part of an explanation, between its axis, if it has one, and its log factor."""
@@ -72,15 +74,18 @@ def nomogram_of(fitted: Fitted, favoured: int, rival: int | None = None) -> Nomo
         )
     spoken = strongest_tables(fitted)
     axes = [_axis(fitted, index, [favoured, rival]) for index in spoken[:_CANDIDATES]]
-    shown = sorted(axes, key=lambda axis: -axis.strength)[:_MOST_AXES]
-    used = fitted.scorer.columns
+    axes.sort(key=lambda axis: -axis.strength)
+    rules = [axis for axis in axes if axis.rule]
+    shown = [axis for axis in axes if not axis.rule][:_MOST_TABLES] + rules[:_MOST_RULES]
+    used, card = fitted.scorer.columns, fitted.points
     return Nomogram(
         fitted.labels[favoured],
         fitted.labels[rival],
         float(_log_factors(fitted.base[None], [favoured, rival])[0]),
-        sorted(shown, key=lambda axis: axis.rule is not None),
+        shown,
         len(spoken) - len(shown),
         [name for name in fitted.plan.inputs() if name not in used],
+        (card.offset, card.factor * (1 if card.positive == rival else -1)) if card else None,
     )
 
 

@@ -16,7 +16,31 @@ _FARTHEST = math.log(1000)  # A stronger factor, such as a value that rules a cl
 _MARGIN, _TOP, _FOOT = 26, 44, 22
 _HEIGHT, _RULE_HEIGHT = 62, 40
 _LONGEST_LABEL = 190
-_FACTORS = (1000, 100, 10, 3, 30, 300, 2, 5, 1.5, 1.2)  # Marked on the scale in this order, where they fit.
+_FACTORS = (1000, 100, 10, 3, 30, 300, 2, 5, 1.5, 1.2)
+_POINTS = (500, 200, 100, 50, 150, 25, 75, 10, 5)
+
+
+class Units:
+    """Words log odds as factors and odds or, for a scorecard, as points."""
+
+    def __init__(self, nomogram: Nomogram) -> None:
+        self._points = nomogram.points
+
+    def step(self, log: float) -> str:
+        if not self._points:
+            return odds_factor(log)
+        return f"{points:+,}" if (points := round(self._points[1] * log)) else "0"
+
+    def total(self, log: float) -> str:
+        return counted(round(self._points[0] + self._points[1] * log), "point") if self._points else odds(log)
+
+    def marks(self) -> list[float]:
+        """Round steps for the scale, in the order in which they get room."""
+        return (
+            [points / abs(self._points[1]) for points in _POINTS]
+            if self._points
+            else list(map(math.log, _FACTORS))
+        )
 
 
 @dataclass(frozen=True)
@@ -61,7 +85,7 @@ def nomogram_chart(nomogram: Nomogram) -> Chart:
         favoured, rival = cut_all(classes, 190)
         sheet.text(2, 10, f"← “{rival}” more likely", color=MUTED)
         sheet.text(WIDE - 2, 10, f"“{favoured}” more likely →", "right", color=MUTED)
-        for x, text in _scale(layout):
+        for x, text in _scale(layout, Units(nomogram)):
             for y in (_TOP - 11, layout.height - 10):
                 sheet.text(x, y, text, "center", size=SMALL, color=MUTED)
         for top in layout.tops:
@@ -75,11 +99,11 @@ def nomogram_chart(nomogram: Nomogram) -> Chart:
         )
 
 
-def _scale(layout: Layout) -> list[tuple[float, str]]:
-    marks = [(layout.x(0), "×1")]
-    for log in (sign * math.log(factor) for factor in _FACTORS for sign in (1, -1)):
+def _scale(layout: Layout, units: Units) -> list[tuple[float, str]]:
+    marks = [(layout.x(0), units.step(0))]
+    for log in (sign * mark for mark in units.marks() for sign in (1, -1)):
         if layout.low <= log <= layout.high and all(abs(layout.x(log) - x) > 44 for x, _ in marks):
-            marks.append((layout.x(log), odds_factor(log)))
+            marks.append((layout.x(log), units.step(log)))
     return marks
 
 
@@ -115,21 +139,24 @@ def _caption(nomogram: Nomogram, layout: Layout) -> str:
     axes = nomogram.axes
     if not axes:
         return "No column moves the odds, so every row gets the same answer."
+    effect = "adds its points" if nomogram.points else "multiplies or divides the odds"
     sentences = [
-        f"The odds start at {odds(nomogram.start)}, and each of a row's values multiplies or divides them."
+        f"Every row starts at {Units(nomogram).total(nomogram.start)}, and each of its values {effect}."
     ]
     if any(axis.rule for axis in axes):
         sentences.append("A rule counts only where all of it holds.")
     if any(axis.words for axis in axes):
         sentences.append("In a text each word counts, and is shown as in a text of the usual length.")
     if any(layout.beyond(axis.low) or layout.beyond(axis.high) for axis in axes):
-        sentences.append("An arrow marks a factor beyond 1,000, which stands at the edge.")
+        sentences.append("An arrow marks a value that lies off the scale.")
     if any(len(list(_labels(axis.ticks, layout))) < len(axis.ticks) for axis in axes):
         sentences.append("A tick has no label where there is no room.")
     if crowded := [axis.title for axis in axes if axis.hidden]:
         sentences.append(f"Only some values have ticks in {listed(crowded, 4)}.")
     if nomogram.hidden:
-        sentences.append(f"Left out: {counted(nomogram.hidden, 'weaker line')}.")
+        sentences.append(
+            f"Left out: {counted(nomogram.hidden, 'weaker table or rule', 'weaker tables or rules')}."
+        )
     if nomogram.idle:
         sentences.append(f"The model makes no use of {listed(nomogram.idle)}.")
     return " ".join(sentences)

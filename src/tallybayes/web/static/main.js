@@ -14,7 +14,7 @@ let uploaded = false;
 
 const step = (screen) => document.querySelector(`nav [data-go=${screen}]`);
 const current = () => document.querySelector(".screen:not([hidden])").id;
-const isValid = () => [...$(current()).querySelectorAll("[inputmode=decimal]")].every(isSound);
+const isValid = () => [...$(current()).querySelectorAll("[inputmode]")].every(isSound);
 const isSound = (input) => !input.checkVisibility() || input.reportValidity();
 
 async function go(screen) {

@@ -1,4 +1,4 @@
-// The Table screen: what to predict, from which columns, and how.
+// The Table and Model screens: what to predict, from which columns, and how.
 
 import { choices } from "./choices.js";
 import { following } from "./following.js";
@@ -30,10 +30,12 @@ function choose(selector, change) {
 choose("#target", ({ value }) => ({ target: value }));
 choose("[name=method]", ({ value }) => ({ method: value }));
 choose("#smoothing", (input) => ({ smoothing: decimalIn(input) }));
+choose("#max-lines", (input) => ({ max_lines: decimalIn(input) }));
 choose("[data-column] select", ({ value }, column) => ({ kinds: { ...choices.kinds, [column]: value || undefined } }));
 choose("[data-column] input", ({ checked }, column) => ({
   ignore: [...choices.ignore.filter((name) => name !== column), ...(checked ? [] : [column])],
 }));
 on("submit", "#choices", replan);
 onReading("reading", ({ reading }) => enter({ reading }));
+on("submit", "#budget", () => draw("Training", "model", { max_lines: decimalIn($("budget-lines")) }).catch(fail));
 on("click", "#count", () => draw("Counting rows", "count").catch(fail));
