@@ -289,7 +289,8 @@ def test_it_works_by_keyboard_with_labels_at_phone_width(page):
     page.set_viewport_size({"width": 375, "height": 700})
     for selector, then in [
         ("[data-example=staff]", "#choices"),
-        ("#table [data-go=predict]", "#predicted"),
+        ("#table [data-go=model]", "#model table >> nth=0"),
+        ("nav [data-go=predict]", "#predicted"),
         ("#fill-row", ".marker >> nth=0"),
         ("nav [data-go=test]", "#correct"),
         ("#cell-0-0", "#cell-rows h2"),

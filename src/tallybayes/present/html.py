@@ -31,9 +31,9 @@ def in_columns(blocks: Iterable[Block]) -> str:
         if isinstance(block, Heading) or not parts:
             parts.append([])
         parts[-1].append(block)
-    drawn = (
-        f'<div class="part{" broad" * any(map(_is_broad, part))}">{page_part(part)}</div>' for part in parts
-    )
+    # Broad parts go last, where they do not cut the columns short.
+    marked = sorted(((any(map(_is_broad, part)), part) for part in parts), key=lambda pair: pair[0])
+    drawn = (f'<div class="part{" broad" * broad}">{page_part(part)}</div>' for broad, part in marked)
     return f'<div class="parts">{"".join(drawn)}</div>'
 
 
