@@ -18,6 +18,7 @@ from tallybayes.learn.text.lbfgs import minimise
 from tallybayes.learn.text.regression import Fit, Regression
 
 FILLERS = ["the", "ürün", "bugün", "geldi", "kargo", "paket", "kutu", "renk", "beden", "sipariş"]
+HOBBIES = ["Chess", "Music", "Travel", "Board games", "Yoga", "Cinema", "Hiking", "Cooking"]
 TOPICS = {
     "iade": ["değiştirmek", "göndermek", "küçülmüş"],
     "övgü": ["mükemmel", "teşekkürler", "harikaydı"],
@@ -147,10 +148,12 @@ def test_the_order_of_rows_changes_nothing():
     np.testing.assert_allclose(chances(shuffled, table), chances(tb.train(table), table), atol=1e-5)
 
 
-@pytest.mark.parametrize("separator", [", ", ";"])
-def test_each_of_several_choices_counts(separator):
+@pytest.mark.parametrize(
+    ("separator", "hobbies"),
+    [(", ", HOBBIES), (";", HOBBIES), ("|", [f"Q{at}" for at in range(8)])],
+)
+def test_each_of_several_choices_counts(separator, hobbies):
     dice = np.random.default_rng(0)
-    hobbies = ["Chess", "Music", "Travel", "Board games", "Yoga", "Cinema", "Hiking", "Cooking"]
     ticked = dice.random((600, 8)) < 0.4
     cells = [separator.join(np.compress(row, hobbies)) or "Nothing" for row in ticked]
     table = pl.DataFrame({"hobbies": cells, "y": ticked[:, 0]})

@@ -13,7 +13,7 @@ from tallybayes.core.answers import MOST_ANSWERS
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.forks import polars_hangs
-from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Text, Vocabulary, Words
+from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Vocabulary, Words
 from tallybayes.core.plan import Plan, Record
 from tallybayes.core.spelling import bare_letters, group_spellings
 
@@ -138,7 +138,7 @@ def add(tallies: Sequence[Tally]) -> Tally:
 
 def most_names(key: Key, classes: int) -> int:
     """A tuned text needs fewer, since a word that it drops is still known by its pieces."""
-    most = int(MOST_WORDS / max(classes, 1) ** 0.5) if isinstance(key, Text) else MOST_LEVELS
+    most = int(MOST_WORDS / max(classes, 1) ** 0.5) if key.has_ngrams else MOST_LEVELS
     return min(most, MOST_CELLS // max(classes, 1))
 
 

@@ -12,7 +12,7 @@ _MOST_JUDGED = 5_000  # Of the distinct values.
 _NEW_VALUES = 0.01  # The share of rows whose value occurs once, which is the chance that the next is new.
 _LONG = 6  # Words. From here a value that recurs is a sentence that was pasted, and no name.
 _UNSPACED = re.compile(f"[{UNSPACED}\u30a0-\u30ff]")
-_NAME = re.compile(rf"[^\W\d_{UNSPACED}]{{3,}}|[{UNSPACED}]{{2}}")
+_WORD = re.compile(rf"[^\W{UNSPACED}]+|[{UNSPACED}]{{2}}")
 
 
 def text_kind(totals: Mapping[str, float], seldom_recur: bool, is_tuned: bool) -> tuple[str, str] | None:
@@ -37,7 +37,7 @@ def _words_in(value: str, unspaced: bool) -> float:
 
 def _share_words(totals: Mapping[str, float]) -> bool:
     """Whether most values have a word that some others have too. One that all have tells nothing."""
-    values = [set(_NAME.findall(value.casefold())) for value in islice(totals, _MOST_JUDGED)]
+    values = [set(_WORD.findall(value.casefold())) for value in islice(totals, _MOST_JUDGED)]
     counts = Counter(word for words in values for word in words)
     shared = {word for word, count in counts.items() if 1 < count < 0.9 * len(values)}
     return sum(not shared.isdisjoint(words) for words in values) > len(values) / 2

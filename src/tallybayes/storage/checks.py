@@ -9,7 +9,7 @@ from tallybayes.core.batch import Floats
 from tallybayes.core.errors import require
 from tallybayes.core.fitted import Fitted, SavedDecision
 from tallybayes.core.imputation import Imputation
-from tallybayes.core.keys import Join, Key, Levels, Numeric, Text, Words
+from tallybayes.core.keys import Join, Key, Levels, Numeric, Words
 from tallybayes.core.plan import IGNORE, Plan
 from tallybayes.core.reading import CellType
 from tallybayes.core.reweighting import Reweighting
@@ -118,7 +118,7 @@ def _check_term(
     sound = sound and (term.centres is None or _numbers(term.centres, (classes,), -1e101, 1e101))
     require(sound, f"bad scores for {key.title!r}")
     if term.ngrams:
-        require(isinstance(key, Text), f"{key.title!r} is no text")
+        require(key.has_ngrams, f"{key.title!r} is no text")
         term.ngrams.check(classes)
     if term.counts is None:
         sound = key.subject in own_keys and key.can_pool(own_keys[key.subject])
@@ -176,7 +176,7 @@ def _check_state(state: State, fitted: Fitted, types: Mapping[str, CellType]) ->
             and (not fit.bandwidth or 1e-6 <= fit.bandwidth <= 1e3)
         )
         powers = 1 + isinstance(table.key, Words)
-        sound = sound and len(fit.coefficients) - isinstance(table.key, Text) == powers <= table.key.powers
+        sound = sound and len(fit.coefficients) - table.key.has_ngrams == powers <= table.key.powers
         sound = sound and all(0 <= one <= 1e9 for one in fit.coefficients)
         sound = sound and (fit.slopes is None or _numbers(fit.slopes, (classes,)))
     require(sound, "bad tuning")

@@ -43,6 +43,7 @@ class BaseKey(
     tag=str.lower,
 ):
     is_interaction: ClassVar[bool] = False  # Whether it combines the slots of other keys.
+    has_ngrams: ClassVar[bool] = False  # Whether its term may add the score of a text's n-grams.
     is_discrete: ClassVar[bool] = True  # Whether a row has one slot, which alone gives its score.
 
     @property

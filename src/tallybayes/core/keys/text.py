@@ -1,7 +1,7 @@
 """The key of a text in the tuned method."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class PlacedText(Placed):
 
 class Text(Words, frozen=True):
     """A slot for each word without its case and accents. A word counts once in a cell."""
+
+    has_ngrams: ClassVar[bool] = True
 
     once: bool = True
     of_levels: bool = False  # The cells are the levels of a category, which has a key of its own too.

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.keys import BLANK, Bins, Key, Levels, Text, Words
+from tallybayes.core.keys import BLANK, Bins, Key, Levels, Words
 from tallybayes.core.plan import Plan
 from tallybayes.core.scoring import softmax
 from tallybayes.core.state import FeatureFit, Tuning
@@ -40,7 +40,7 @@ class Feature:
     @property
     def powers(self) -> int:
         """For a text: the sum over its words, that sum over the root of their number, and its n-grams."""
-        return self.key.powers + isinstance(self.key, Text) if isinstance(self.key, Words) else 1
+        return self.key.powers + self.key.has_ngrams if isinstance(self.key, Words) else 1
 
     @property
     def gain(self) -> float:
@@ -158,7 +158,7 @@ def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> lis
         text = texts.get(one.key.columns[0])
         return Feature(one.table, one.estimate if text else silent_term(one.table), text)
 
-    return [joined(one) if isinstance(one.key, Text) else one for one in features]
+    return [joined(one) if one.key.has_ngrams else one for one in features]
 
 
 def saved_features(tables: Sequence[Table], plan: Plan, tuning: Tuning) -> list[Feature]:
