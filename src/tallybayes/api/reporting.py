@@ -131,11 +131,13 @@ def model_report(model: Model, source: Source, progress: Stages) -> ModelReport:
             result = replace(result, notes=[*seen, *(one for one in result.notes if SHIFT_REMEDY not in one)])
     notes = log_notes([*(result.notes if result else []), *drift.notes])
     progress("Drawing")
-    page = _page(model, result, None, f"the rows of {source.name}", notes)
-    at = 1 if result else 0
+    page = _page(model, result, None, source.name, notes)
+    # Only whole tables are known by their fingerprints, so the page cannot promise that every row is new.
+    lead = f"Tested on {source.name}. The figures hold for new rows only if the model had seen none of these."
+    tested = [replace(page.sections[0], lead=lead)] if result else []
     page = replace(
         page,
-        sections=[*page.sections[:at], drift_section(drift), *page.sections[at:]],
+        sections=[*tested, drift_section(drift), *page.sections[len(tested) :]],
         summary=[*page.summary, *drift_sentences(drift), *identity(fitted)],
         warnings=[*page.warnings, *drift_warnings(drift)],
     )
