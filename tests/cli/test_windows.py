@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import tallybayes as tb
 from tallybayes.cli.program import program
 from tallybayes.core import files
-from tallybayes.web.opening import starting_point
+from tallybayes.web.opened import starting_point
 
 
 @pytest.fixture(autouse=True)
