@@ -62,7 +62,7 @@ def test_saving_changes_nothing(kind, method, tmp_path):
     loaded = tb.load(tmp_path / "model.json")
     assert (chances(loaded, table) == chances(model, table)).all()
     assert loaded.to_dict()["tables"] == model.to_dict()["tables"]
-    assert str(loaded) == str(model)
+    assert str(loaded) == str(model).split("\n", 1)[1]  # The first line says what was read.
 
 
 @both_methods
