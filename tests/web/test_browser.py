@@ -116,6 +116,7 @@ def test_every_download_agrees_with_the_page(page):
     press(page, "Run the test")
     expect(page.locator(".caution")).to_be_visible()
     page.locator("#cost").fill("9")
+    page.keyboard.press("Tab")
     expect(page.locator("#in-force strong")).to_have_text("10%")
     expect(page.locator("#threshold")).to_have_value("0.1")
     page.locator("#threshold").fill("0.2")

@@ -17,7 +17,7 @@ function showWay() {
 }
 
 async function run(change = {}) {
-  showDecided(await draw("Testing", "tested", { testing: { ...choices.testing, ...change }, cell: null }));
+  showThreshold(await draw("Testing", "tested", { testing: { ...choices.testing, ...change }, cell: null }));
   $("testing").elements.way.value = choices.testing.way;
   showWay();
   redraw();
@@ -49,14 +49,15 @@ function showRows(answer) {
   scrollToRows = false;
 }
 
-function showDecided({ threshold }) {
-  if ($("threshold") && document.activeElement !== $("threshold")) $("threshold").value = threshold;
-  markCell();
+function showThreshold({ threshold }) {
+  if ($("threshold")) $("threshold").value = threshold;
 }
 
 function showMatrix(answer) {
   fill(answer);
-  showDecided(answer);
+  markCell();
+  // A slider that the user is moving is ahead of the answer.
+  if (choices.deciding?.threshold === null) showThreshold(answer);
 }
 
 const decide = following("deciding", "decide", showMatrix, { meanwhile: true });
