@@ -172,6 +172,30 @@ def test_the_report_and_the_predictions_follow_the_page(tab, testing):
     assert predicted.equals(model.predict(CUSTOMERS, threshold=0.2)["prediction"])
 
 
+def test_the_report_is_the_commands_and_no_message_names_a_flag(tab, tmp_path):
+    table = pl.read_csv(CUSTOMERS).head(600).with_columns(customer_id=pl.int_range(600) // 3)
+    table.insert_column(1, (pl.col("left") == "yes").alias("refund")).write_csv(path := tmp_path / "t.csv")
+    tab.open(path.read_bytes(), path.name)
+    tab.choices |= {"testing": {"folds": 3}, "deciding": {"target": "left", "costly": "yes", "cost": 4}}
+    report = tab.download("report").text
+    assert report == tb.report(path, "left", folds=3, costs={("yes", "no"): 4}).html
+    screens = [
+        part for name in ("table", "model", "predict", "row", "tested") for part in tab.parts(name).values()
+    ]
+    prose = re.sub(r"(?s)<(pre|style)>.*?</\1>", "", " ".join([report, *screens]))
+    assert "leave it out with “Use”" in prose
+    assert not re.findall(r"--[a-z]+|`", prose)
+
+
+def test_the_order_of_a_predicted_files_dates_can_be_set(tab):
+    rows = "".join(f"2025-{n % 12 + 1:02}-{n % 27 + 1:02},{'ab'[n % 12 > 5]}\n" for n in range(240))
+    tab.open(f"day,y\n{rows}".encode())
+    for day_first, answer in (True, "b"), (False, "a"):
+        given = tab.give(b"day\n02/11/2025\n", "new.csv", "predict", day_first=day_first)
+        assert 'name="day_first"' in tab.parts("predictions", predicting=given)["predictions"]
+        assert pl.read_csv(tab.download("predictions").content)["prediction"].item() == answer
+
+
 def test_a_cell_lists_its_rows_across_batches_and_skipped_rows(tab, monkeypatch):
     monkeypatch.setattr(limits, "sample_rows", lambda width: 500)
     table = pl.read_csv(CUSTOMERS).with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("left"))
