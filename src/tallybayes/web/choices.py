@@ -62,14 +62,19 @@ class Deciding(_Record, frozen=True):
 
 class Testing(_Record, frozen=True):
     way: Literal["folds", "split", "file", "training"] = "folds"
-    folds: int = 10
+    folds: int | None = None
     split: float = 0.3
     file: Upload | None = None
 
     @property
+    def holds_back(self) -> bool:
+        """Whether other models are trained and tested, in place of the model itself."""
+        return self.way in ("folds", "split")
+
+    @property
     def scheme(self) -> Options:
-        """How `evaluate` is to split the rows. Empty where the model itself is tested."""
-        return {self.way: getattr(self, self.way)} if self.way in ("folds", "split") else {}
+        """How `evaluate` is then to split the rows."""
+        return _those_set({"folds": self.folds} if self.way == "folds" else {"split": self.split})
 
 
 class Choices(_Record, frozen=True):

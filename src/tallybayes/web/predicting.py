@@ -31,6 +31,8 @@ def row(view: View) -> Answer:
         "answer",
         "reasons",
         "nomogram",
+        "product",
+        "dots",
         "row-recipe",
         view=view,
         result=result,

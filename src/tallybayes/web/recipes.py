@@ -49,7 +49,8 @@ def predicting(view: View) -> Recipe:
 
 def testing(view: View) -> Recipe:
     table = view.test.table
-    if scheme := view.choices.testing.scheme:
+    if view.choices.testing.holds_back:
+        scheme = view.choices.testing.scheme
         return _on_table("evaluate", table, view.training | scheme | view.deciding, "print({})", [])
     recipe, model, deciding = _model(view)
     options = table.options | deciding

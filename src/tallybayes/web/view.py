@@ -107,7 +107,7 @@ class View:
             table = self._second(_present(testing.file, "Choose a file to test on, on the Test screen."))
         else:
             table = self.table
-        if testing.scheme:
+        if testing.holds_back:
             options = self.training | testing.scheme
             explorer = explore_evaluation(self.learned, table.source, store.path, progress, **options)
         else:

@@ -6,6 +6,7 @@ import { $, draw, fill, on, onFile, onReading, withFile } from "./page.js";
 
 let examples = [];
 let taken = 0;
+let chart; // As last drawn. It seldom changes, and is slow to lay out.
 
 const fields = () => [...$("predict").querySelectorAll(".field")];
 const control = (field) => field.querySelector(".value");
@@ -40,8 +41,10 @@ function showProblem(message) {
   $("predict").classList.toggle("outdated", Boolean(message));
 }
 
-function showAnswer(found) {
-  fill(found);
+function showAnswer({ parts: { nomogram, ...parts } }) {
+  if (nomogram !== chart || !$("dots")) fill({ parts: { nomogram } });
+  chart = nomogram;
+  fill({ parts });
   showProblem("");
 }
 
