@@ -132,3 +132,12 @@ def test_numpys_strings_as_names_pickle():
     frame = pd.DataFrame(x, columns=pd.Index([*np.array(["a", "b"])], object))
     classifier = NaiveBayes().fit(frame, pd.Series(y, name=np.str_("y")))
     assert pickle.loads(pickle.dumps(classifier)).model_.target == "y"
+
+
+@pytest.mark.parametrize("method", ["tuned", "classic"])
+def test_a_column_of_an_array_may_name_the_groups(method):
+    x, y = numbers()
+    x[:, 0] = np.arange(600) // 4
+    classifier = NaiveBayes(method=method, by_group=0).fit(x, y)
+    assert classifier.model_.fitted.plan.group.name == "column_1"
+    assert classifier.score(x, y) > 0.4

@@ -1,6 +1,5 @@
 """tallybayes as a scikit-learn classifier."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
@@ -174,6 +173,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = _checked(X)
         if first:
             validate_data(self, X, y, skip_check_array=True)
+            self._is_classic = self.method == "classic" or (self.smoothing, self.text_model) != (None, None)
             self._measured = self._beside_words(X)
             self._named = _has_names(X)
             if self._named:  # scikit-learn before 1.9 misses those of a Polars table.
@@ -191,8 +191,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             else _check_sample_weight(weights, X, dtype=float, ensure_non_negative=True),
             labels.dtype,
         )
-        priors = self._priors(labels.tolist(), targets, [] if first else self.model_.fitted.classes.names)
-        priors = self._weighted(priors, names, targets, partial=fewest_classes < 2)
+        earlier, partial = None if first else self.model_.fitted, fewest_classes < 2
+        priors = self._priors(labels.tolist(), targets, earlier.classes.names if earlier else [])
+        if self.class_weight is not None:
+            priors = xy.weighted_priors(priors, self._class_weights(names, partial), targets, earlier)
         source = self._source(X, self._is_classic, first)
         if first:
             self._columns = source.columns
@@ -200,14 +202,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             self.model_ = xy.update(self.model_, source, targets, priors)
         self.classes_, self._names = labels, names
-        self.model_ = self.model_.with_decision(**self._deciding(partial=fewest_classes < 2))
+        self.model_ = self.model_.with_decision(**self._deciding(partial))
         place_of = {name: place for place, name in enumerate(targets.names)}
         self._places = np.array([place_of[name] for name in self.model_.fitted.classes.names])
         return self
-
-    @property
-    def _is_classic(self) -> bool:
-        return self.method == "classic" or self.smoothing is not None or self.text_model is not None
 
     @property
     def _counted(self) -> bool:
@@ -234,10 +232,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X = X.toarray() if is_sparse(X) else X
             names = list(X.columns) if by_name else numbered(X.shape[1]) if first else self._columns
         if first:
-            by_hand = any(one is not None for one in (self.kinds, self.ignore))
-            self._is_matrix = not by_hand and (
-                is_sparse(X) or (isinstance(X, np.ndarray) and holds_numbers(X))
-            )
+            is_bare = self.kinds is None and self.ignore is None and self.by_group is None
+            self._is_matrix = is_bare and (is_sparse(X) or (isinstance(X, np.ndarray) and holds_numbers(X)))
         if may_be_whole and self._is_matrix and (rows := matrix_rows(X, names)):
             return rows
         check_polars_works()
@@ -306,24 +302,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         name_of = dict(zip(labels, targets.names, strict=True))
         return xy.priors_so_far({name_of.get(key, key): one for key, one in given.items()}, targets, earlier)
 
-    def _weighted(
-        self, priors: dict[str, float], names: dict[Any, str], targets: xy.Targets, partial: bool
-    ) -> dict[str, float]:
+    def _class_weights(self, names: dict[Any, str], partial: bool) -> dict[str, float] | None:
+        """By the model's names of the classes. None stands for balanced."""
         given: Any = self.class_weight
-        if given is None:
-            return priors
-        totals = Counter(
-            dict(zip(targets.names, np.bincount(targets.codes, targets.weights).tolist(), strict=False))
-        )
-        if hasattr(self, "model_"):
-            totals.update(
-                dict(zip(self.model_.fitted.classes.names, self.model_.fitted.totals.tolist(), strict=True))
-            )
         if isinstance(given, str) and given == "balanced":
-            given = {
-                label: 1 / (totals[name] or 1) * min(filter(None, totals.values()), default=1)
-                for label, name in names.items()
-            }
+            return None
         if not isinstance(given, Mapping):
             raise OptionError(f"class_weight is 'balanced' or a dict by class, not {given!r}.")
         for label, weight in given.items():
@@ -331,17 +314,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # As in scikit-learn, a class that these rows lack may be named, but not in place of another.
         if (strays := given.keys() - names) and names.keys() - given and not partial:
             raise OptionError(f"class_weight names {listed(strays)}, but the classes are {listed(names)}.")
-        return xy.weighted_priors(
-            priors, totals, {name: given.get(label, 1) for label, name in names.items()}
-        )
+        return {name: given.get(label, 1) for label, name in names.items()}
 
     @_input_errors()
     def _scored(self, X: Any, pick: Callable[[Scored], Floats]) -> Floats:
-        return xy.scored(
-            self.model_.fitted,
-            self._source(_checked(X), self._is_classic or not self._counted),
-            pick,
-        )
+        source = self._source(_checked(X), self._is_classic or not self._counted)
+        return xy.scored(self.model_.fitted, source, pick)
 
     def _by_class(self, values: Floats, unseen: float) -> Floats:
         """From the model's [class, row] to [row, class] by `classes_`, of which some may have had no rows."""

@@ -77,17 +77,20 @@ def priors_so_far(priors: dict[str, float], targets: Targets, earlier: Sequence[
 
 
 def weighted_priors(
-    priors: dict[str, float], totals: Mapping[str, float], weights: Mapping[str, float]
+    priors: dict[str, float], weights: Mapping[str, float] | None, targets: Targets, earlier: Fitted | None
 ) -> dict[str, float]:
-    """The priors that come of weighting each class's rows. Row weights would distort the tables too."""
-    left = (1 - sum(priors.values())) / (
-        sum(total for name, total in totals.items() if name not in priors) or 1
-    )
+    """The priors that come of weighting each class's rows or, for None, of balancing them."""
+    sums = np.bincount(targets.codes, targets.weights, len(targets.names)).astype(float)
+    if earlier:
+        sums[[targets.names.index(name) for name in earlier.classes.names]] += earlier.totals
+    totals = {name: total for name, total in zip(targets.names, sums.tolist(), strict=True) if total}
+    left = (1 - sum(priors.values())) / (sum(totals[name] for name in totals.keys() - priors) or 1)
     shares = {
-        name: priors.get(name, left * total) * weights.get(name, 1) for name, total in totals.items() if total
+        name: priors.get(name, left * total) * (1 / total if weights is None else weights[name])
+        for name, total in totals.items()
     }
     if not (whole := sum(shares.values())):
-        raise OptionError("`class_weight=` gives every class a weight of 0.")
+        raise OptionError("No class has a weight above 0. See `class_weight=`.")
     return {name: share / whole for name, share in shares.items()}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.core.batch import Cells, Coded, Floats, MatrixCells
 
 _TILE_CELLS = 16_384
-_SHORT_ROWS = 8_192  # Up to here, many columns at a time stay in the cache in either order.
+SHORT_ROWS = 8_192  # Up to here, many columns at a time stay in the cache. Longer ones go one by one.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class DenseCells(MatrixCells):
 
     @cached_property
     def _columns(self) -> Floats:
-        if len(self.matrix) <= _SHORT_ROWS:
+        if len(self.matrix) <= SHORT_ROWS:
             return np.asarray(self.matrix.T, float)
         return by_column(self.matrix, np.dtype(float))
 

@@ -9,7 +9,7 @@ from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys.base import ColumnKey, Placed
 from tallybayes.core.keys.descriptions import Variable
-from tallybayes.core.matrices import DenseCells
+from tallybayes.core.matrices import SHORT_ROWS, DenseCells
 from tallybayes.core.reading import CellType
 
 LARGEST = 1e100  # Numbers are held within this, so that their squares stay finite.
@@ -78,13 +78,14 @@ def blocks(
 
     `copies` is how many times as large the caller's work on them is.
     """
-    step, cells = max(_BLOCK_CELLS // max(batch.size * copies, 1), 1), batch.cells
+    cells = batch.cells
+    step = 1 if batch.size > SHORT_ROWS else max(_BLOCK_CELLS // max(batch.size * copies, 1), 1)
     for start in range(0, len(keys), step):
         part = slice(start, start + step)
         if isinstance(cells, DenseCells) and cells.is_plain and all(key.takes_any for key in keys[part]):
             yield part, cells.block([key.column for key in keys[part]]), None
             continue
         placed = [key.place(batch) for key in keys[part]]
-        slots = np.array([one.slots for one in placed])
         x = placed[0].x[None] if len(placed) == 1 else np.array([one.x for one in placed])  # type: ignore[index]
+        slots = np.array([one.slots for one in placed])
         yield part, x, None if slots.all() else slots
