@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from tallybayes.core.errors import counted, listed
 from tallybayes.sources.expected import Expected
@@ -17,8 +17,7 @@ _UNIT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Top:
+class Top(NamedTuple):
     """How a table begins."""
 
     start: int  # The first row of data.

@@ -143,10 +143,8 @@ def _from_zip(stored: Stored, archive: Any) -> Stored:
 
 
 def _limited(stream: IO[bytes], packed: Stored) -> Iterator[bytes]:
-    size = 0
     for chunk in _chunks(stream):
-        size += len(chunk)
-        _check_unpacked(packed, size, limits.MOST_UNPACKED_BYTES)
+        _check_unpacked(packed, stream.tell(), limits.MOST_UNPACKED_BYTES)
         yield chunk
 
 

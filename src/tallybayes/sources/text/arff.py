@@ -54,15 +54,13 @@ class ArffSource(Source):
             self.columns = (self.weight_column, *self._names)
 
     def draw(self, size: int) -> Sample:
-        total = bytes_to_sample(self._head, size)
-        if self._file.end - self._start <= 2 * total:
-            return sample_of(self._joined([piece.load() for piece in self.pieces(Request())]), size)
-        windows = list(self._file.windows(self._start, self._file.end, total))
+        drawn, whole = self._file.sample(self._start, self._file.end, bytes_to_sample(self._head, size))
+        blocks = list(drawn)
         try:
-            return Sample(self._load(Block(b"".join(block.text for block in windows), 0, 0)), False)
+            cells = self._load(Block(b"".join(block.text for block in blocks), 0, 0))
         except TallybayesError:
-            # One by one, the windows know the number of the faulty line.
-            return Sample(self._joined(list(map(self._load, windows))), False)
+            cells = pl.concat(map(self._load, blocks))  # One by one, they know the number of the faulty line.
+        return sample_of(cells, size) if whole else Sample(cells, False)
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         # Sparse rows are short, so a block is sized by the cells that it will give.
@@ -77,9 +75,6 @@ class ArffSource(Source):
         braced = re.compile(_BRACED_NUMBER.encode())
         marked = (block for block in blocks if b"{" in block.text and braced.search(block.text))
         return any(_lines(block).str.contains(_WEIGHT).any() for block in marked)
-
-    def _joined(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(frames, how="vertical_relaxed", rechunk=True)
 
     def _load(self, block: Block) -> pl.DataFrame:
         if not self.weight_column and (cells := self._read_plain(block.text)) is not None:

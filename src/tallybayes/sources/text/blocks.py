@@ -26,15 +26,12 @@ class BlockParser:
         rows = self._syntax.regular(block.text)
         marks = set(decimals.values())
         # With decimal commas Polars accepts points too, and would read 1.500 as one and a half.
-        if marks == {"."} or (marks == {","} and b"." not in rows and self._syntax.separator != ","):
+        typed = marks == {"."} or (marks == {","} and b"." not in rows and self._syntax.separator != ",")
+        for floats in [list(decimals), []] if typed else [[]]:
             with suppress(pl.exceptions.PolarsError):
-                cells = self._read(rows, list(decimals), decimal_comma=marks == {","})
+                cells = self._read(rows, floats, decimal_comma=bool(floats) and marks == {","})
                 if self._is_complete(cells, rows):
                     return cells, 0
-        with suppress(pl.exceptions.PolarsError):
-            cells = self._read(rows)
-            if self._is_complete(cells, rows):
-                return cells, 0
         rows, blank_lines = self._evened(rows, block)
         with read_errors(self._file.name, "delimited text"):
             return self._read(rows), blank_lines

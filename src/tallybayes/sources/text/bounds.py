@@ -67,7 +67,10 @@ class Bounds:
         usual = Counter(map(len, body)).most_common(1)[0][0] if body else 0
         if top.header is None:
             return None, usual
-        header = self._completed(top.header, body)
+        header = top.header
+        counts_rows = all(row[0] == str(at) and len(row) == len(header) + 1 for at, row in enumerate(body, 1))
+        if len(body) > 1 and counts_rows and any(row[-1] for row in body):
+            header = ["", *header]  # R writes no heading for its row names.
         # The header, or each row, may end in separators that the other lacks.
         named = max((at + 1 for at, heading in enumerate(header) if heading), default=len(header))
         spare = any(any(row[len(header) :]) for row in body if len(row) == usual)
@@ -82,15 +85,6 @@ class Bounds:
             if len(records) >= _HEAD_LINES or (len(records) > 2 and block.end > limits.BLOCK_BYTES):
                 break
         return records
-
-    def _completed(self, header: Row, body: Sequence[Row]) -> Row:
-        """R writes no heading for its row names, so its header is one cell short."""
-        one_short = len(body) > 1 and all(len(row) == len(header) + 1 for row in body)
-        if one_short and any(row[-1] for row in body) and all(row[0].isdigit() for row in body):
-            numbers = [int(row[0]) for row in body]
-            if numbers == list(range(1, len(body) + 1)):
-                return ["", *header]
-        return header
 
     def _drop_bottom(self, expected: Expected) -> None:
         """Moves the end to before any total rows and footers."""

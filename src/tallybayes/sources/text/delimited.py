@@ -51,10 +51,9 @@ class DelimitedSource(Source):
         return super().notes + self._grid.skipped()
 
     def draw(self, size: int) -> Sample:
-        if self._is_small(size):
-            parts = [piece.load() for piece in self.pieces(Request())]
-            return sample_of(pl.concat(parts, rechunk=True), size)
-        return Sample(self._grid.table(self._spread_rows(size), None), False)
+        if (spread := self._spread_rows(size)) is not None:
+            return Sample(self._grid.table(spread, None), False)
+        return sample_of(pl.concat([piece.load() for piece in self.pieces(Request())], rechunk=True), size)
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         position_of = dict(zip(self.columns, self._grid.positions, strict=True))
@@ -100,24 +99,18 @@ class DelimitedSource(Source):
     def _used_positions(self, header: Row | None, width: int) -> list[bool]:
         if header is not None and len(header) == width and all(header):
             return [True] * width
-        size = limits.sample_rows(width)
-        if self._is_small(size):
-            parts = [self._parser.parse(block, {})[0] for block in self._bounds.blocks(self._block_bytes)]
-        else:
-            parts = [self._spread_rows(size)]
+        if (spread := self._spread_rows(limits.sample_rows(width))) is not None:
+            return list(map(_has_cells, spread))
+        parts = [self._parser.parse(block, {})[0] for block in self._bounds.blocks(self._block_bytes)]
         return [any(_has_cells(part.to_series(at)) for part in parts) for at in range(width)]
 
-    def _is_small(self, rows: int) -> bool:
-        return self._bounds.end - self._bounds.start <= max(
-            limits.BLOCK_BYTES // 2, 1.5 * self._bytes_for(rows)
-        )
-
-    def _bytes_for(self, rows: int) -> int:
-        return int(min(rows * self._bounds.row_bytes, limits.SAMPLE_BYTES))
-
-    def _spread_rows(self, size: int) -> pl.DataFrame:
-        total = self._bytes_for(size)
-        windows = [block.text for block in self._file.windows(self._bounds.start, self._bounds.end, total)]
+    def _spread_rows(self, size: int) -> pl.DataFrame | None:
+        """None for a file so small that it is better read whole."""
+        total = int(min(size * self._bounds.row_bytes, limits.SAMPLE_BYTES))
+        sampled, whole = self._file.sample(self._bounds.start, self._bounds.end, total)
+        if whole:
+            return None
+        windows = [block.text for block in sampled]
         if self._syntax.quotes and not all(map(self._parser.is_sound, windows)):
             # A window may have begun inside a quoted cell. Rows are then told by reading from the top.
             span = self._bounds.end - self._bounds.start

@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -94,16 +94,18 @@ class TextFile:
         """The first lines from `start` on, if there are any."""
         return next(self.blocks(start, self.end, size), Block(b"", start, start))
 
-    def windows(self, start: int, end: int, total: int) -> Iterator[Block]:
-        """Short blocks from the first line to the last, of about `total` bytes in all."""
-        size = max(total // _WINDOWS, 1)
-        reached = start
+    def text(self) -> str:
+        return "".join(block.text.decode() for block in self.blocks(self.start, self.end, self.end))
+
+    def sample(self, start: int, end: int, total: int) -> tuple[Iterable[Block], bool]:
+        """About `total` bytes in short blocks from the first line to the last, and whether they are all."""
+        if end - start <= max(limits.BLOCK_BYTES // 2, 1.5 * total):
+            return self.blocks(start, end, end), True
+        size, blocks = max(total // _WINDOWS, 1), [Block(b"", start, start)]
         for offset in np.linspace(start, end - size, _WINDOWS).astype(int).tolist():
-            first = reached if offset <= reached else self.line_after(offset, end)
-            if first < end:
-                block = next(self.blocks(first, end, size))
-                reached = block.end
-                yield block
+            first = blocks[-1].end if offset <= blocks[-1].end else self.line_after(offset, end)
+            blocks += islice(self.blocks(first, end, size), 1)
+        return blocks[1:], False
 
     def line_after(self, offset: int, end: int) -> int:
         """Where the next line starts, from `offset` on."""

@@ -52,8 +52,5 @@ class TextFolder(Source):
     def _read(self, rows: Sequence[int]) -> pl.DataFrame:
         files = [self.paths[row] for row in rows]
         classes = [file.parent.name.encode(errors="replace").decode() for file in files]
-        return pl.DataFrame({"text": [self._text_of(file) for file in files], "class": classes})
-
-    def _text_of(self, path: Path) -> str:
-        file = TextFile(store(path, str(path)), self.options.encoding)
-        return "".join(block.text.decode() for block in file.blocks(file.start, file.end, limits.BLOCK_BYTES))
+        texts = (TextFile(store(file, str(file)), self.options.encoding).text() for file in files)
+        return pl.DataFrame({"text": list(texts), "class": classes})

@@ -30,42 +30,33 @@ def is_json(file: TextFile) -> bool:
 
 
 def json_source(file: TextFile, options: ReadOptions) -> Source:
+    form, whole = "JSON", True
     if file.opening.lstrip().startswith(b"{") and _starts_with_a_record(file):
-        if file.end > limits.BLOCK_BYTES // 2:
-            return JsonLinesSource(file, options)
-        form = "JSON Lines"
-        records = [
-            record for block in file.blocks(file.start, file.end, file.end) for record in _lines(file, block)
-        ]
+        form, head = "JSON Lines", file.head(file.start)
+        rows = limits.sample_rows(_table(_lines(file, head))[0].width)
+        blocks, whole = file.sample(file.start, file.end, bytes_to_sample(head.text, rows))
+        records = [record for block in blocks for record in _lines(file, block)]
     else:
-        form, records = "JSON", _document(file)
+        records = _document(file)
     table, mixed = _table(records)
     if not table.width:
         raise TallybayesError(f"{file.name} is empty: it holds no records with fields.")
-    source = FrameSource(table, file.name, form, options, file.paths)
+    source = (
+        FrameSource(table, file.name, form, options, file.paths)
+        if whole
+        else JsonLinesSource(table, file, options)
+    )
     source.mixed = mixed
     return source
 
 
-class JsonLinesSource(Source):
-    """A file too large to hold. The sample gives the columns and their types."""
+class JsonLinesSource(FrameSource):
+    """A file too large to hold. The table is a sample, which gives the columns and their types."""
 
-    form = "JSON Lines"
-
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        super().__init__(file.name, options, file.paths)
+    def __init__(self, table: pl.DataFrame, file: TextFile, options: ReadOptions) -> None:
+        super().__init__(table, file.name, "JSON Lines", options, file.paths)
         self._file = file
-        self._head = file.head(file.start)
-        size = limits.sample_rows(_table(_lines(file, self._head))[0].width)
-        total = bytes_to_sample(self._head.text, size)
-        records = [
-            record for block in file.windows(file.start, file.end, total) for record in _lines(file, block)
-        ]
-        self._table, self.mixed = _table(records)
-        self.columns = tuple(self._table.columns)
-        self._is_flat = set(self.columns) == {key for record in records for key in record} and not any(
-            isinstance(value, list | dict) for record in records[::50] for value in record.values()
-        )
+        self._is_flat = not re.search(rb'"\s*:\s*[{\[]', file.opening)
 
     def draw(self, size: int) -> Sample:
         return Sample(sample_of(self._table, size).cells, False)
@@ -131,9 +122,8 @@ def _document(file: TextFile) -> list[Record]:
             f"{file.name} is over the limit of {limits.MOST_DOCUMENT_BYTES >> 30} GB for one JSON document. "
             "Save it as JSON Lines."
         )
-    text = b"".join(block.text for block in file.blocks(file.start, file.end, file.end))
     try:
-        records = _records_in(json.loads(text))
+        records = _records_in(json.loads(file.text()))
     except (ValueError, RecursionError) as error:
         raise TallybayesError(f"{file.name} is not valid JSON. {str(error)[:120]}.") from error
     if records is None:

@@ -37,7 +37,8 @@ def write_rows(frames: Iterable[pl.DataFrame], path: Output, like: Source) -> No
             _print(iter(frames), like)
         return
     suffix, packed = _format(path)
-    write = _WRITERS.get(suffix, partial(_delimited, separator=_separator(suffix, like)))
+    dialect = replace(like.dialect, separator=_separator(suffix, like))
+    write = _WRITERS.get(suffix, partial(write_delimited, dialect=dialect))
     with replacing(path) as file, _polars_errors(Path(path).name):
         if packed:
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as stream:
@@ -98,10 +99,6 @@ def _print(frames: Frames, like: Source) -> None:
         write_delimited(frames, text := io.BytesIO(), like, dialect)
         sys.stdout.write(text.getvalue().decode())
     sys.stdout.flush()
-
-
-def _delimited(frames: Frames, file: IO[bytes], like: Source, separator: str) -> None:
-    write_delimited(frames, file, like, replace(like.dialect, separator=separator))
 
 
 def _json_lines(frames: Frames, file: IO[bytes], like: Source) -> None:
