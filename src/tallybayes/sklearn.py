@@ -378,7 +378,8 @@ def _labels(X: Any, y: Any) -> Any:
             check_classification_targets(y)
         except TypeError as error:
             raise InputError("y has blanks, or labels of several types. Drop or fill those rows.") from error
-    check_consistent_length(X, y)
+    if X.shape[0] != len(y):
+        check_consistent_length(X, y)  # It refuses, in the words that scikit-learn's users know.
     return y
 
 
