@@ -18,7 +18,6 @@ from tallybayes.present.charts.canvas import (
     NARROW,
     PALETTE,
     SMALL,
-    WIDE,
     Chart,
     Sheet,
     drawing,
@@ -39,7 +38,7 @@ def importance_chart(summary: Summary) -> Chart:
         "not what causes what." + f" Left out: {counted(hidden, 'weaker column')}." * bool(hidden)
     )
     shares = np.array([one.importance for one in shown]).reshape(-1, 1)
-    with drawing(WIDE, 22 * len(shown) + 4) as sheet:
+    with drawing(NARROW, 22 * len(shown) + 4) as sheet:
         _bars(sheet, 2, 14, [one.name for one in shown], shares, [BLUE])
         return sheet.chart(
             "importance", "Which columns matter", caption if used else "No column moves the odds."
