@@ -100,3 +100,36 @@ def test_a_tuned_model_takes_rows_of_one_class_or_a_new_one(rows, tmp_path):
     assert model.test(test).log_loss < tb.train(table).test(test).log_loss + 0.05
     if rows > 1:
         assert model.test(more).accuracy > 0.8
+
+
+def streamed(model, rows, step):
+    for start in range(0, len(rows), step):
+        model = model.update(rows[start : start + step])
+    return model
+
+
+@pytest.mark.parametrize("first", [10, 30])
+def test_a_stream_of_small_updates_learns_about_as_well_as_one_fit(first, tmp_path):
+    """Much of this table's signal lies in an interaction, which no single update shows."""
+    table, test = mixed(1000), mixed(5000, seed=1)
+    streamed(tb.train(table[:first]), table[first:], 25).save(tmp_path / "model.json")
+    result = tb.load(tmp_path / "model.json").test(test)
+    assert result.auc > tb.train(table).test(test).auc - 0.02
+    assert result.calibration_error < 0.05
+
+
+def test_small_updates_that_come_sorted_by_class_do_little_harm():
+    table, test = mixed(1300), mixed(5000, seed=1)
+    model = tb.train(table[:1000])
+    assert streamed(model, table[1000:].sort("y"), 20).test(test).log_loss < model.test(test).log_loss + 0.01
+
+
+def test_updates_follow_a_change_over_time():
+    dice = np.random.default_rng(0)
+    days = np.sort(dice.integers(0, 140, 7000))
+    table = pl.DataFrame(
+        {"day": np.datetime64("2024-01-01") + days, "y": dice.random(7000) < np.where(days < 100, 0.2, 0.6)}
+    )
+    model = streamed(tb.train(table[:5000]), table[5000:], 200)
+    assert model.predict_one({"day": "2024-07-01"}).probabilities[True] == pytest.approx(0.6, abs=0.07)
+    assert model.predict_one({"day": "2024-02-01"}).probabilities[True] == pytest.approx(0.2, abs=0.07)

@@ -14,15 +14,15 @@ class FeatureFit(Record, frozen=True, eq=False, omit_defaults=True):
     bandwidth: float
     coefficients: tuple[float, ...]  # One for each power of the term.
     slopes: Floats | None = None  # By class, for each standard deviation of the number.
+    is_steady: bool = False  # A table of time that showed no change, so its coefficient means nothing yet.
 
 
 class Tuning(Record, frozen=True, eq=False, omit_defaults=True):
     features: tuple[FeatureFit, ...]  # For each table of the model's tally, and then for each join.
     biases: Floats  # By class, on top of the log prior.
     rows: float  # The weight of the rows that the coefficients rest on.
-    unit_weights: Floats | None = (
-        None  # By class, the weight that is worth one observation, if that is not 1.
-    )
+    unit_weights: Floats | None = None  # By class, the weight of one observation, if that is not 1.
+    updated_rows: float = 0  # The part of `rows` that came in updates.
 
     @property
     def units(self) -> Floats:

@@ -22,7 +22,9 @@ def model_notes(fitted: Fitted) -> Iterator[str]:
     if fitted.plan.weight and not fitted.state and totals.sum() < fitted.tally.rows / 2:
         yield "A weight counts as that many rows. If these are shares, divide them by their mean."
     if fitted.plan.settings.too_few_rows:
-        grown = f"The model began on few rows, and stays classic until an update brings {FEWEST_TUNED_ROWS}."
+        grown = (
+            "The model began on few rows, and stays classic until an update brings several of two classes."
+        )
         yield TOO_FEW_ROWS if min(totals.sum(), fitted.tally.rows) < FEWEST_TUNED_ROWS else grown
     if lone := [name for name, total in zip(fitted.classes.names, totals, strict=True) if total == 1]:
         subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} have"

@@ -18,6 +18,7 @@ from tallybayes.families.binned import MOST_BINS, bin_count
 from tallybayes.families.gaussian import bell_curves
 
 _LARGE_BIN = 0.05  # Of a column's numbers.
+_MOST_TIMES = 1_000  # Bins, which a thousandfold growth does not fill.
 _SURPRISE = 4  # Times the share that was foreseen.
 
 
@@ -68,7 +69,10 @@ def _cut(table: Table, fresh: Key | None, sampled: Labelled) -> Table:
     homes = old.place(sampled.batch).slots
     sizes = table.sizes + np.bincount(homes, sampled.weights, old.size)
     total = sizes[1:].sum()
-    crowded = sizes > 2 * total / bin_count(total, "tuned")
+    usual = total / bin_count(total, "tuned")
+    if old.measure == "time" and old.edges and (homes[homes != BLANK] == old.size - 1).all():
+        return _extended(table, old, fresh, sampled) if sizes[-1] > 2 * usual else table
+    crowded = sizes > 2 * usual
     # An edge is worth adding only where it parts new rows that share a bin.
     pairs = np.unique(homes * fresh.size + fresh.place(sampled.batch).slots)
     home, slot = np.divmod(pairs, fresh.size)
@@ -80,6 +84,19 @@ def _cut(table: Table, fresh: Key | None, sampled: Labelled) -> Table:
     parents = old.slots_for(key)
     shares = np.bincount(key.place(sampled.batch).slots, minlength=key.size) + 1e-9
     return Table(key, table.counts[parents] * (shares / np.bincount(parents, shares)[parents])[:, None])
+
+
+def _extended(table: Table, old: Bins, fresh: Bins, sampled: Labelled) -> Table:
+    """Later dates get bins of their own, so that a change is followed. Earlier rows stay where they are."""
+    start = np.nanmin(sampled.batch.numbers(old.column), initial=np.inf)
+    most = round(len(fresh.edges) * sampled.totals.sum() / (sampled.totals.sum() + table.sizes.sum()))
+    sizes = np.bincount(fresh.place(sampled.batch).slots, minlength=fresh.size)
+    cuts = fresh.coarsened(sizes, most).edges if most > 1 else ()
+    edges = [edge for edge in sorted({float(start), *cuts}) if old.edges[-1] < edge < np.inf]
+    if len(old.edges) + len(edges) > _MOST_TIMES:
+        return table
+    key = replace(old, edges=(*old.edges, *edges), whole=old.whole and fresh.whole)
+    return Table(key, np.pad(table.counts, ((0, len(edges)), (0, 0))))
 
 
 def overfull(tally: Tally, sampled: Labelled) -> list[int]:

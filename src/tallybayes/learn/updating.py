@@ -6,25 +6,29 @@ import numpy as np
 from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats
+from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Levels, Placer
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages, quietly
-from tallybayes.core.state import Tuning
-from tallybayes.core.tally import add
+from tallybayes.core.state import FeatureFit, State, Tuning
+from tallybayes.core.tally import Table, Tally, add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.group_effects import with_group_effects
 from tallybayes.learn.imputation import with_imputation
 from tallybayes.learn.passes import Batches, Recount, count_all, planning_sample
-from tallybayes.learn.planning import too_few
+from tallybayes.learn.planning import FEWEST_TUNED_ROWS, too_few
 from tallybayes.learn.rebinning import binned, refined
 from tallybayes.learn.sampling import StratifiedSample
 from tallybayes.learn.short.simplify import simplify_again
 from tallybayes.learn.text.cross_fitting import TextFit
 from tallybayes.learn.training import Trained, keys_for, sample_size
 from tallybayes.learn.tuned.features import saved_features, with_texts
-from tallybayes.learn.tuned.fit import fit_tuned
+from tallybayes.learn.tuned.fit import fit_tuned, watched_joins
+from tallybayes.learn.tuned.hyperparameters import HYPER
+
+_FEWEST_TO_BIN = 5
 
 
 def update(fitted: Fitted, batches: Batches, stages: Stages = quietly) -> Trained:
@@ -41,12 +45,13 @@ def _update_tuned(fitted: Fitted, batches: Batches, stages: Stages) -> Trained:
     plan, state, before = fitted.plan, fitted.state, fitted.tally
     before = replace(before, tables=before.tables + state.joins) if state else before
     sampled = planning_sample(batches, plan)
-    enough = not too_few(sampled) and len(sampled.classes) > 1
-    if plan.settings.too_few_rows and enough:
+    if plan.settings.too_few_rows and _is_enough(before, sampled):
         plan = _grown_up(plan)
         before = binned(before, keys_for(plan, sampled))
-    if plan.settings.method != "classic" and enough:
+    if plan.settings.method != "classic" and sampled.batch.size:
         before = refined(before, plan, sampled)
+    if state and sampled.batch.size < HYPER.small_update:
+        before, state = _with_watched_joins(fitted, before, state)
     keys = [table.key for table in before.tables]
     counted = count_all(batches, plan, keys, sample_size(plan, sampled), stages("Counting"))
     tally = add([before, counted.tally])
@@ -63,14 +68,18 @@ def _update_tuned(fitted: Fitted, batches: Batches, stages: Stages) -> Trained:
     stages("Fitting")
     recount = Recount(batches, plan, classes, counted, stages)
     fresh = _of_new_groups(recount.drawn, fitted)
-    if earlier and (not enough or too_few(fresh.rows)):
+    # Many rows of one class were picked by their class, and say nothing of the coefficients.
+    if earlier and np.count_nonzero(fresh.rows.totals) < (1 if too_few(fresh.rows) else 2):
         texts = {column: TextFit(one) for column, one in ngrams.items()}
         features = with_texts(saved_features(counts.tables, plan, earlier), texts)
         tuning, sample = earlier, None
     else:
         learned = fit_tuned(plan, counts, fresh, recount, earlier, ngrams)
         features, tuning, sample = learned.features, learned.tuning, learned.design.sample
-        tuning = replace(tuning, rows=tuning.rows + (earlier.rows if earlier else 0))
+        if earlier:
+            tuning = replace(
+                tuning, rows=earlier.rows + tuning.rows, updated_rows=earlier.updated_rows + tuning.rows
+            )
     updated = tuned_model(plan, classes, tally, features, tuning)
     updated = simplify_again(updated, fitted, lambda: teacher_of(fitted), recount)
     updated, _ = with_group_effects(updated, batches, recount.drawn, state.expected if state else None)
@@ -86,6 +95,25 @@ def teacher_of(fitted: Fitted) -> Fitted:
     return tuned_model(fitted.plan, fitted.classes, tally, features, tuning)
 
 
+def _with_watched_joins(fitted: Fitted, tally: Tally, state: State) -> tuple[Tally, State]:
+    """The tally and the state with empty tables for more joins, which have no weight yet."""
+    plan, tuning, (fewest, most) = fitted.plan, state.tuning, HYPER.watching_rows
+    if not fewest <= tuning.rows < most:
+        return tally, state
+    pairs = zip(tally.tables, tuning.features, strict=True)
+    held = {frozenset(part.subject for part in table.key.singles): (table, fit) for table, fit in pairs}
+    room = len(fitted.tally.tables) + min(plan.settings.max_joins, HYPER.most_watched)
+    for join in watched_joins(fitted.marginals, plan, tuning.units):
+        subjects = frozenset(part.subject for part in join.parts)
+        empty = Table(join, np.zeros((join.size, len(tally.classes))))
+        if subjects not in held and len(held) < room and join.size * len(tally.classes) <= HYPER.most_cells:
+            held[subjects] = empty, FeatureFit(1, 0, (0.0,))
+        elif subjects in held and 1.5 * held[subjects][0].key.size < join.size:
+            held[subjects] = empty, held[subjects][1]  # The first few rows gave it too coarse a grid.
+    tables, fits = zip(*held.values(), strict=True)
+    return replace(tally, tables=tables), replace(state, tuning=replace(tuning, features=fits))
+
+
 def _of_new_groups(drawn: StratifiedSample, before: Fitted) -> StratifiedSample:
     """The rows that may move the coefficients. A known group's earlier rows cannot be left out any more."""
     if not (group := before.plan.group) or not before.state:
@@ -95,6 +123,12 @@ def _of_new_groups(drawn: StratifiedSample, before: Fitted) -> StratifiedSample:
         if table.key.columns == (group.name,):
             is_new = Placer(drawn.rows.batch)(table.key).slots < Levels.FIRST
     return dataclasses.replace(drawn, rows=drawn.rows.take(np.flatnonzero(is_new)))
+
+
+def _is_enough(before: Tally, sampled: Labelled) -> bool:
+    """For a classic model to become tuned. The new rows must show where the bins go."""
+    has_rows = not too_few(sampled) or before.rows + sampled.batch.size >= FEWEST_TUNED_ROWS
+    return has_rows and len(sampled.classes) > 1 and sampled.batch.size >= _FEWEST_TO_BIN
 
 
 def _grown_up(plan: Plan) -> Plan:

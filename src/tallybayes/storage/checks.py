@@ -167,7 +167,11 @@ def _check_state(state: State, fitted: Fitted, types: Mapping[str, CellType]) ->
             part.subject in own_keys and part.can_pool(own_keys[part.subject]) for part in table.key.singles
         )
         require(isinstance(table.key, Join) and all(pooled), f"bad join {table.key.title!r}")
-    sound = len(tuning.features) == len(tables) and tuning.rows > 0 and _numbers(tuning.biases, (classes,))
+    sound = (
+        len(tuning.features) == len(tables)
+        and 0 <= tuning.updated_rows <= tuning.rows > 0
+        and _numbers(tuning.biases, (classes,))
+    )
     sound = sound and _numbers(tuning.units, (classes,), 5e-324, 1e40)
     for fit, table in zip(tuning.features, tables, strict=False):
         sound = (

@@ -102,7 +102,9 @@ def later_targets(
             teacher.sum_of(one.terms, slots) + np.nan_to_num(one.base, neginf=0)[:, None]
             for one in (before, taught_before())
         )
-        scores += (short - tuned) * (HYPER.kept_correction * earlier / total)
+        # Only the first fit saw labels. Once its rows are few, all that is left to keep is rounding.
+        first = 1 - before.state.tuning.updated_rows / before.state.tuning.rows
+        scores += (short - tuned) * (HYPER.kept_correction * earlier / total * min(2 * first, 1))
     taught = softmax(scores).astype(np.float32)
     loss = float(_entropy(taught) @ weights)
     penalty = _penalty(teacher, loss, total * float(_entropy(teacher.shares)) - loss, total)

@@ -39,9 +39,7 @@ class DesignMatrix:
         for numbers, (index, values) in zip(self._numbers[1:], ordered, strict=False):
             numbers[:] = values.take(sample.placed(features[index].key).slots)
         self._centre = self._earlier_coefficients(earlier)
-        fresh = float(sample.weights.sum())
-        remembered = min(earlier.rows, max(HYPER.memory_rows, 2 * fresh)) if earlier else 0
-        self._share = fresh / (fresh + remembered)
+        self._share, self._stiffness = self._memory(earlier)
         start = self._centre.features.copy()
         start[0] = 1 if earlier else min(0.5, 2 / len(features))
         self.solution = fit_logistic(self.problem, replace(self._centre, features=start))
@@ -67,17 +65,38 @@ class DesignMatrix:
         if earlier:
             fits = earlier.features
             centre.features[:] = [1, *(fits[index].coefficients[power] for index, power in self._selected)]
+            for line, (index, _) in enumerate(self._selected, 1):
+                if fits[index].is_steady and not self.given[index].is_steady:
+                    centre.features[line] = 1  # The first change over time is taken at its word.
             centre.slopes[:, 0] = earlier.biases
             for line, index in enumerate(self._sloped, 1):
                 centre.slopes[:, line] = 0 if (slopes := fits[index].slopes) is None else slopes
         return centre
+
+    def _memory(self, earlier: Tuning | None) -> tuple[float, Floats | None]:
+        """How the earlier rows hold the coefficients: as these rows would, and in part each on its own."""
+        if not earlier:
+            return 1, None
+        fresh, shares = float(self.sample.weights.sum()), self.sample.shares
+        rows = min(earlier.rows, max(HYPER.memory_rows, 2 * fresh))
+        size = self._first_added + len(self._numbers)
+        apart = size / (size + fresh)
+        lines = self._matrix[: self._first_added]
+        spreads = (shares @ (lines - (shares @ lines)[:, None]) ** 2).mean(axis=1)
+        for line, (index, _) in enumerate(self._selected, 1):
+            spreads[line] = self.given[index].variance(shares) or spreads[line]
+        spreads = np.r_[spreads, (1 - shares @ shares) / (len(shares) - 1)]
+        return fresh / (fresh + (1 - apart) * rows), HYPER.stiffness * apart * rows * spreads
 
     @property
     def problem(self) -> Problem:
         joined = [False, *(self.given[index].key.is_interaction for index, _ in self._selected)]
         groups = np.where(joined + [True] * len(self.added), JOINED, SINGLE)
         centre = replace(self._centre, features=np.pad(self._centre.features, (0, len(self.added))))
-        return Problem(self.sample, self._matrix[: len(groups)], groups, self._numbers, centre, self._share)
+        matrix, stiffness = self._matrix[: len(groups)], self._stiffness
+        if stiffness is not None:
+            stiffness = np.insert(stiffness, -1, np.zeros(len(self.added)))
+        return Problem(self.sample, matrix, groups, self._numbers, centre, self._share, stiffness)
 
     @property
     def added_coefficients(self) -> Floats:

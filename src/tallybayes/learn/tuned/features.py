@@ -52,6 +52,10 @@ class Feature:
         return self.gain > math.log(among)
 
     @property
+    def is_steady(self) -> bool:
+        return self.key.subject[1:] == ("time",) and not self.stands_out(among=HYPER.most_features)
+
+    @property
     def rank(self) -> tuple[float, tuple[str, ...]]:
         """For sorting, the best first, in an order that owes nothing to the order of the columns."""
         return -round(self.gain, 6), self.key.subject
@@ -90,6 +94,13 @@ class Feature:
         # Rounding keeps the last digits, which change with the units, out of all that follows.
         return np.concatenate([[0], (values * 256).round() / 256])
 
+    def variance(self, shares: Floats) -> float | None:
+        """Of its scores between classes, for a typical row, where the counts tell."""
+        if isinstance(self.estimate, Term) or not self.key.is_discrete:
+            return None
+        scores, sizes = self.estimate.scores, self.table.sizes
+        return float(sizes @ (scores - (scores @ shares)[:, None]) ** 2 @ shares / sizes.sum())
+
     def fill(self, sample: TuningSample, out: Floats) -> None:
         """Fills `out[power, class, row]`. A family's few parameters need no leaving out."""
         if isinstance(self.estimate, SmoothedTable):
@@ -105,7 +116,7 @@ class Feature:
         strength, bandwidth = (
             (one.prior_strength, one.bandwidth) if isinstance(one, SmoothedTable) else (1, 0)
         )
-        return FeatureFit(strength, bandwidth, tuple(coefficients.tolist()), slopes)
+        return FeatureFit(strength, bandwidth, tuple(coefficients.tolist()), slopes, self.is_steady)
 
     def term(self, fit: FeatureFit, shares: Floats) -> tuple[Term, Floats]:
         """The term with its coefficient, and what it moves from its own scores to the base."""
@@ -140,15 +151,17 @@ class Feature:
 
 
 def select_features(
-    tables: Sequence[Table], plan: Plan, sample: TuningSample, comparisons: int
+    tables: Sequence[Table], plan: Plan, units: Floats, comparisons: int, sample: TuningSample | None = None
 ) -> list[Feature]:
-    """With the smoothing that suits each table."""
+    """With the smoothing that suits each table. The `sample` has the folds of any groups."""
 
     def selected(table: Table) -> Feature:
-        folds = None if sample.folds is None else (one for _, one in sample.fold_counts(table.key))
-        return Feature(table, select_smoothing(_in_units(table, sample.units), comparisons, folds))
+        folds = (
+            (one for _, one in sample.fold_counts(table.key)) if sample and sample.folds is not None else None
+        )
+        return Feature(table, select_smoothing(_in_units(table, units), comparisons, folds))
 
-    return [_settled(table, tables, plan, sample.units) or selected(table) for table in tables]
+    return [_settled(table, tables, plan, units) or selected(table) for table in tables]
 
 
 def with_texts(features: Sequence[Feature], texts: Mapping[str, TextFit]) -> list[Feature]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
-from tallybayes.core.batch import Ints
+from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.counting import count_slots
-from tallybayes.core.keys import Join, Key
+from tallybayes.core.keys import Join, Key, Part
 from tallybayes.core.ngrams import Ngrams
 from tallybayes.core.plan import Plan
 from tallybayes.core.state import Tuning
@@ -62,13 +63,15 @@ def fit_tuned(
     tables = [_counted(sample, one.key) if is_parted and one.means is None else one for one in counts.tables]
     whole = sample.size
     sample, texts = fit_texts(sample, keys, ngrams, tuning_rows(plan, sample.classes))
-    features = with_texts(select_features(tables, plan, sample, comparisons=len(keys)), texts)
+    features = with_texts(select_features(tables, plan, sample.units, len(keys), sample), texts)
+    if earlier:
+        sample.shares = _expected_mix(sample, counts.totals, features)
     existing = _joins(features)
     duplicates = DuplicateColumns(sample, features, look=earlier is None)
     design = DesignMatrix(sample, duplicates.distinct, earlier, room=plan.settings.max_joins - len(existing))
     _add_joins(design, InteractionSearch(sample, _joinable(duplicates.distinct), existing), plan)
     if design.added and not is_parted and not (drawn.whole and sample.size == whole):
-        recounted = select_features(recount(_joins(design.added)), plan, sample, comparisons=1)
+        recounted = select_features(recount(_joins(design.added)), plan, sample.units, 1, sample)
         design.refit(np.zeros(len(recounted), bool), recounted, design.added_coefficients)
     biases = design.solution.coefficients.slopes[:, 0]
     unit_weights = None if (sample.units == 1).all() else sample.units
@@ -84,6 +87,25 @@ def tuning_rows(plan: Plan, classes: int) -> int:
     """As many rows as the design matrix has room for."""
     features = min(len(plan.inputs()), HYPER.most_features) + min(plan.settings.max_joins, 100) + 10
     return max(HYPER.design_cells // (features * max(classes, 2)), HYPER.fewest_sample_rows)
+
+
+def _expected_mix(sample: TuningSample, totals: Floats, features: Sequence[Feature]) -> Floats:
+    """An update's rows may have been picked by class, unless they are few or time explains their mix."""
+    by_time = any(one.key.subject[1:] == ("time",) and not one.is_steady for one in features)
+    mix = HYPER.mix_rows * totals / totals.sum() + (0 if by_time else sample.shares * sample.weights.sum())
+    shares: Floats = mix / mix.sum()
+    return shares
+
+
+def watched_joins(tables: Sequence[Table], plan: Plan, units: Floats) -> list[Join]:
+    """Each pair of the strongest tables."""
+    strongest = _joinable(select_features(tables, plan, units, len(tables)))[: HYPER.watched_columns]
+    parts = [
+        one.key.coarsened(one.sizes, HYPER.watched_bins, HYPER.most_levels)
+        for one in strongest
+        if isinstance(one.key, Part)
+    ]
+    return [Join(pair) for pair in combinations(parts, 2)]
 
 
 def _counted(sample: TuningSample, key: Key) -> Table:
@@ -120,7 +142,7 @@ def _add_joins(design: DesignMatrix, search: InteractionSearch, plan: Plan) -> N
         tables = [_counted(sample, join) for join in joins]
         if not tables:
             break
-        design.refit(kept, select_features(tables, plan, sample, comparisons=1))
+        design.refit(kept, select_features(tables, plan, sample.units, 1, sample))
     kept = design.added_gains() > HYPER.least_gain
     if not kept.all():
         design.refit(kept, [])

@@ -41,6 +41,8 @@ class Problem:
     centre: Coefficients  # What the penalty shrinks toward.
     # In an update: these rows' share of all that the coefficients rest on. The rest speak for the centre.
     share: float = 1.0
+    # And the further L2 penalty by which they speak: for each feature, and then one for all the slopes.
+    stiffness: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -130,9 +132,11 @@ class _Optimiser:
 
     def set_penalties(self, by_group: Floats) -> None:
         self.by_group, problem = by_group, self.problem
-        scaled = by_group * problem.share
-        self.by_number = np.array([HYPER.bias_penalty, *[scaled[SLOPE]] * (len(problem.numbers) - 1)])
-        self.l2 = np.concatenate([scaled[problem.groups], np.tile(self.by_number, problem.sample.classes)])
+        stiffness = np.zeros(self.size + 1) if problem.stiffness is None else problem.stiffness
+        by_number = np.array([HYPER.bias_penalty, *[by_group[SLOPE]] * (len(problem.numbers) - 1)])
+        self.by_number = (by_number + stiffness[-1]) * problem.share
+        by_feature = (by_group[problem.groups] + stiffness[:-1]) * problem.share
+        self.l2 = np.concatenate([by_feature, np.tile(self.by_number, problem.sample.classes)])
 
     def penalty(self, point: Floats) -> float:
         moved = point - self.centre
@@ -144,7 +148,7 @@ class _Optimiser:
         for step in range(HYPER.most_steps):
             if step in HYPER.hessian_steps:
                 hessian = self.log_loss.hessian(self.probabilities, self.by_number)
-                if step and self.problem.share == 1:
+                if step and self.problem.stiffness is None:
                     self.learn_penalties(hessian)
                 if step < 3:
                     history.clear()
