@@ -124,11 +124,11 @@ CASES = {
     "7 for each id: new ids": new_people,
     "7 for each id: known ids": known_people,
     "A fifth of the cells blank": blanks,
-    "A blank that training never had*": new_blanks,
+    "A blank that training never had†": new_blanks,
     "Each day has its luck: later days": daily_luck,
     "A lasting change: later days": lasting_change,
     "Rare values that mean nothing": rare_values,
-    "30, then 79 updates of 25*": small_updates,
+    "30, then 79 updates of 25†": small_updates,
 }
 
 
