@@ -48,7 +48,13 @@ def _equal_bins(column: str, sample: Labelled, settings: Settings, measure: Meas
             gaps = np.union1d(gaps, _class_borders(values, numbers, sample.y))
         cuts = np.union1d(cuts, gaps)
         alone = np.diff(cuts, prepend=-1, append=len(values) - 1) == 1
-        edges = round_edges(values, cuts, np.isin(cuts, gaps) | alone[1:] | alone[:-1], measure)
+        edges = round_edges(
+            values,
+            weights > 2.5 * weights.min(initial=np.inf),
+            cuts,
+            np.isin(cuts, gaps) | alone[1:] | alone[:-1],
+            measure,
+        )
     return Bins(
         column, tuple(edges.tolist()), measure, not (values % (DAY if measure == "time" else 1)).any()
     )

@@ -17,7 +17,7 @@ _NOISE = 1e-15  # Of a float after a few operations, relative to its size.
 _TENS = np.array([float(10**power) for power in range(_MOST_POWER + _DIGITS + 1)])
 
 
-def round_edges(values: Floats, cuts: Ints, fixed: Flags, measure: Measure) -> Floats:
+def round_edges(values: Floats, recurs: Flags, cuts: Ints, fixed: Flags, measure: Measure) -> Floats:
     """An edge after each cut of the sorted values. Unless fixed, it may move halfway into either bin."""
     if not len(cuts):
         return np.zeros(0)
@@ -28,23 +28,22 @@ def round_edges(values: Floats, cuts: Ints, fixed: Flags, measure: Measure) -> F
     if unit:
         # Counting in whole units, an edge needs no more decimals than the values: after 6.0 comes 6.1.
         multiples = (values * unit[1] / unit[0]).round()
-        low, high = np.ceil(_inside(multiples, first, last))
+        low, high = np.ceil(_inside(multiples, recurs, first, last))
         if measure == "time":
             return roundest(low * DAY, high * DAY, measure)[0]
         edges: Floats = roundest(low, high)[0] * unit[0] / unit[1]
         # Arithmetic may have left a value a hair below the edge that it stands for.
         is_exact = (multiples * unit[0] / unit[1] == values).all()
         return edges if is_exact else edges - abs(edges) * _NOISE * 2
-    low, high = _inside(values, first, last)
+    low, high = _inside(values, recurs, first, last)
     low = np.maximum(low, np.nextafter(values[first], np.inf))
     return roundest(low, high.clip(low, values[last + 1]), measure)[0]
 
 
-def _inside(values: Floats, first: Ints, last: Ints) -> Floats:
-    """From the gap `first` to the gap `last`, keeping clear of the outer values: new ones will lie near."""
-    return np.array(
-        [values[first] * 0.75 + values[first + 1] * 0.25, values[last] * 0.25 + values[last + 1] * 0.75]
-    )
+def _inside(values: Floats, recurs: Flags, first: Ints, last: Ints) -> Floats:
+    """From the gap `first` to the gap `last`. New values will lie around the outer ones, unless those recur."""
+    high = np.where(recurs[last + 1], values[last + 1], values[last] * 0.25 + values[last + 1] * 0.75)
+    return np.array([values[first] * 0.75 + values[first + 1] * 0.25, high])
 
 
 def _resolution(values: Floats, measure: Measure) -> tuple[float, float] | None:

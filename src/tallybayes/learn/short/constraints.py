@@ -24,7 +24,8 @@ class Constraints:
     fixed: Collection[int] = ()  # Those whose ranges are set by hand.
     is_scorecard: bool = False
     rule_cost: float = HYPER.rule_cost
-    least_weight: float = 0  # Of a line of a scorecard.
+    least_share: float = 0  # Of the rows, in any line.
+    familiar: Collection[Indicator] | None = None  # In an update, the earlier lines.
 
     def table_lines(self, index: int) -> int:
         """The lines of a variable's table before any indicator cuts it."""
@@ -51,7 +52,13 @@ class Constraints:
             parts = [(self.variables[index], codes) for index, codes in indicator]
             comparisons = sum(one.comparisons(codes) for one, codes in parts)
             edges = sum(one.edge_cost(codes) for one, codes in parts)
-            return self.rule_cost + HYPER.condition_cost * (comparisons - 2) + edges
+            is_late = self.familiar is not None and indicator not in self.familiar
+            return (
+                self.rule_cost
+                + HYPER.condition_cost * (comparisons - 2)
+                + edges
+                + is_late * HYPER.late_rule_cost
+            )
         ((index, codes),) = indicator
         if index in self.fixed:
             return HYPER.blank_cost / 100
@@ -78,15 +85,17 @@ class Constraints:
         return self.sign(indicator) is not None
 
     def is_large_enough(self, indicator: Indicator, chosen: Iterable[Indicator]) -> bool:
-        """Whether no line of a scorecard would rest on a handful of rows."""
-        if not self.is_scorecard or (indicator[0][0] in self.fixed and indicator[0][1] != BLANKS):
+        """Whether no line of its table would rest on a handful of rows."""
+        if len(indicator) != 1 or (indicator[0][0] in self.fixed and indicator[0][1] != BLANKS):
             return True
         ((index, codes),) = indicator
         one = self.variables[index]
-        total, least = one.sizes.sum(), self.least_weight
+        total, least = one.sizes.sum(), self.least_share * one.sizes.sum()
         if codes == BLANKS:
             return bool(min(one.sizes[0], total - one.sizes[0]) >= least)
-        parts = one.partition([codes, *(other[0][1] for other in chosen if other and other[0][0] == index)])
+        parts = one.partition(
+            [codes, *(other[0][1] for other in chosen if len(other) == 1 and other[0][0] == index)]
+        )
         return bool(np.bincount(parts, one.sizes[1 : one.size]).min() >= least)
 
     def _is_shaped(self, index: int) -> bool:

@@ -11,8 +11,8 @@ from tallybayes.core.scoring import softmax
 from tallybayes.core.terms import Term
 from tallybayes.learn.sampling import HeldOutPredictions
 from tallybayes.learn.short.hyperparameters import HYPER
-from tallybayes.learn.short.indicators import CodedRows, Indicator
-from tallybayes.learn.short.logistic import scores_of
+from tallybayes.learn.short.indicators import CodedRows, Indicator, sets_by_variable
+from tallybayes.learn.short.logistic import outputs_of, scores_of
 from tallybayes.learn.short.space import search_space
 from tallybayes.learn.short.stepwise import Stepwise
 from tallybayes.learn.short.tables import terms_of
@@ -36,7 +36,9 @@ class Distillation:
             for term in (before.terms if before else ())
             for indicator in self._indicators_of(term)
         }
-        taught = -(targets.probabilities * np.log(targets.taught.clip(1e-30))).sum(axis=0) @ targets.weights
+        if before:
+            self._constraints = replace(self._constraints, familiar=self._earlier)
+        _, taught = targets.log_loss.of_scores(outputs_of(np.log(targets.taught.clip(1e-30))))
         search = Stepwise(self._coded(targets.slots), targets, self._constraints)
         limits = self._constraints
         steps = [
@@ -44,10 +46,10 @@ class Distillation:
             for at in limits.fixed
             for code in range(2, self._variables[at].size)
         ]
-        hopeless = (
-            np.inf if limits.most_lines or limits.monotone or steps else float(taught) + self._tolerance
-        )
+        hopeless = np.inf if limits.most_lines or limits.monotone or steps else taught + self._tolerance
         self._student = search.run([*steps, *self._earlier], hopeless)
+        self._targets = search.targets
+        self._tolerance *= HYPER.unfinished_tolerance if search.is_cut_short else 1
 
     def _coded(self, slots: Ints) -> CodedRows:
         codes = [one.codes.take(slots[at]) for one, at in zip(self._variables, self._tables, strict=True)]
@@ -76,21 +78,26 @@ class Distillation:
         return [tuple(sorted(conditions))]
 
     def falls_short(self, leniency: float = 1) -> bool:
-        """Whether it is too far from the teacher, and not because the labels led it to something better."""
-        targets, real = self._targets, self._targets.real
-        student, size = self._student, len(real.y)
+        """Whether it should do worse than the teacher on new rows, by more than is tolerated."""
+        targets, real, student = self._targets, self._targets.real, self._student
+        size, parameters = len(real.y), student.fit.coefficients.size
         taught = softmax(targets.scores[:, :size]).clip(1e-12)
-        gaps = np.log(
-            taught / softmax(scores_of(student.fit.coefficients @ student.design[:, :size])).clip(1e-12)
-        )
-        scale = targets.weights.sum() / real.weights.sum()
-        optimism = 1 + HYPER.optimism * student.fit.coefficients.size / max(targets.loss, 1)
-        divergence = (taught * gaps).sum(axis=0) @ real.weights * scale * min(optimism, HYPER.most_optimism)
-        # Each coefficient takes about its share of the labels off their loss by chance.
-        by_labels = (
-            gaps[real.y, np.arange(size)] @ real.weights + student.fit.coefficients.size * targets.noise
-        )
-        return bool(min(divergence, by_labels if targets.noise else np.inf) > self._tolerance * leniency)
+        learned = softmax(scores_of(student.fit.coefficients @ student.design[:, :size])).clip(1e-12)
+        optimism = min(1 + HYPER.optimism * parameters / max(targets.loss, 1), HYPER.most_optimism)
+        divergence = (taught * np.log(taught / learned)).sum(axis=0) @ real.weights
+        rise = divergence * optimism * targets.weights.sum() / real.weights.sum()
+        if targets.label_share:
+            # It may differ from the teacher because it is better, which the labels tell by Akaike's criterion.
+            loss = -np.log(learned[real.y, np.arange(size)]) @ real.weights
+            levels = sum(
+                len(self._variables[at].codes) - self._variables[at].size
+                for at in sets_by_variable(student.indicators)
+            )
+            rise = min(
+                rise,
+                loss + (HYPER.search_optimism * parameters + levels / 4) * targets.dispersion - targets.loss,
+            )
+        return bool(rise > self._tolerance * leniency)
 
     def terms(self) -> tuple[Floats, list[Term]]:
         """The bias, the tables and then the rules, which are yet to be counted."""

@@ -7,35 +7,38 @@ from dataclasses import dataclass
 class Hyperparameters:
     # The penalty of a line: what it must take off the loss.
     # As a share of the teacher's loss. Fifty lines' worth of it is a loss that no held-out figure shows.
-    penalty_share: float = 1.5e-4
+    penalty_share: float = 1.7e-4
     loss_floor: float = 0.05  # For each row. Without it, a nearly perfect teacher would be copied forever.
     # Where the columns tell little, the share is of so many times what they do tell, or the AUC would fall.
     signal_multiple: float = 3
     least_penalty: float = 0.04  # In a small table, a smaller gain is the teacher's noise.
+    classes_discount: float = 0.6  # With more than two classes, more small effects add up to a real loss.
     limited_discount: float = 0.3  # With `max_lines=`, the user has asked for the best that fits.
+    label_penalty: float = 1  # In nats for each line of a rule, on the true labels, times their dispersion.
     # In lines. A rule is harder to read than a range, and must not stand in for a column's own table.
     rule_cost: float = 2
     unexpected_rule_cost: float = 4  # Where the teacher found no interaction, most rules are chance.
+    late_rule_cost: float = 6  # Added in an update, which has too few labels to check a new rule by.
     coverage_cost: float = 6  # Times the share of the rows that it holds for: a rule should be an exception.
-    table_cost: float = 0.5  # Of the lines that a column needs before its first cut.
+    table_cost: float = 1  # Of the lines that a column needs before its first cut.
     condition_cost: float = 0.7  # For each comparison past two.
     blank_cost: float = 0.3  # A blank has its line anyway.
-    roundness_cost: float = 0.5  # For an edge whose neighbours are rounder.
+    roundness_cost: float = 1.2  # For an edge whose neighbours are rounder.
     wiggle: float = 3  # Times the cost, for a number's second turn or a spike. Both are usually noise.
     # A scorecard's number turns a second time only for this gain, which chance gives one time in 2,000,
     turn_penalty: float = 6
     turn_lines: float = 10  # and for the gain of so many lines.
-    # A scorecard's line holds at least this share of the rows, and so many rows unless the table is tiny.
-    least_share: float = 0.01
-    least_rows: float = 20
-    tiny_share: float = 0.05
-    rare_level: float = 10  # Levels with fewer rows share a line: the place of each alone would be luck.
+    least_rows: float = 10  # Of a line: the rate of fewer is luck. On a card, rarer levels share a line.
+    tiny_share: float = 0.015  # Of the rows, in place of that in a small table.
+    card_rows: float = 2  # A line of a scorecard has so many times those rows,
+    card_share: float = 0.01  # and this share of all.
 
     # The targets
     # True labels reveal sharp rules that the teacher blurs. They get the largest share at which their noise
     # must still gain this much to pay for a line,
     noise_gain: float = 3.5
     most_label_share: float = 0.7  # but the teacher always has a say.
+    proof: float = 6  # The gain on the labels that overrules the teacher. Luck gives it one time in 2,000.
     pseudo_count: float = 0.3  # Rows of each class, spread over all rows, so that no class is ruled out.
     most_cells: int = 50_000  # Rows times classes. The teacher has little noise, so more rows add little.
     # Few rows can be matched by the wrong lines, so the teacher also labels made-up ones: real rows with
@@ -65,8 +68,8 @@ class Hyperparameters:
     least_progress: float = 1.5  # In lines' penalties. A round that gains less is the last.
     limited_rounds: int = 12  # At a limit, each round can only trade a few lines.
     most_indicators: int = 250  # Unless `max_lines=` asks for more. Newton's step is cubic in these.
-    work: float = 1.5e9  # Classes × candidates² × rows, over all rounds: a bound on time.
-    hopeful_work: float = 4  # Times that, while the short model is on course to be used.
+    work: float = 0.7e9  # Classes × candidates² × rows, over all rounds: a bound on time.
+    hopeful_work: float = 9  # Times that, while the short model is on course to be used.
 
     # The fit
     least_ridge: float = 0.01  # Keeps coefficients finite where the classes can be parted perfectly.
@@ -81,11 +84,12 @@ class Hyperparameters:
     steps: int = 12  # Of the fit, in a round. The next round goes on from there.
 
     # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
-    tolerated_share: float = 0.045
-    tolerated_loss: float = 0.009
+    tolerated_share: float = 0.05
+    tolerated_loss: float = 0.01
     # The rows that a model was fitted on flatter it, the more so the more coefficients it has for each nat.
     optimism: float = 0.25
     most_optimism: float = 3
+    unfinished_tolerance: float = 0.5  # Times those, for a search that ran out of time: its fit is rougher.
     update_tolerance: float = 3  # Times those. A model that was short should stay so.
     merge_share: float = 2e-4  # Of the teacher's loss: the penalty of a line there, times the tables.
     search_optimism: float = 2  # A line that was searched for has about two degrees of freedom.

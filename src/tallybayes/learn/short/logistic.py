@@ -42,17 +42,20 @@ class LogLoss:
     weights: Floats
 
     def at(self, coefficients: Floats, design: Floats) -> Fit:
-        scores = coefficients @ design
+        return Fit(coefficients, *self.of_scores(coefficients @ design))
+
+    def of_scores(self, scores: Floats) -> tuple[Floats, float]:
+        """The probabilities and the loss. It overwrites the scores."""
         if len(scores) == 1:
             odds = np.exp(np.maximum(-abs(scores), _LOWEST_SCORE))
             losses = (np.log1p(odds) + np.maximum(scores, 0) - self.targets * scores)[0]
-            return Fit(coefficients, np.where(scores > 0, 1, odds) / (1 + odds), float(losses @ self.weights))
+            return np.where(scores > 0, 1, odds) / (1 + odds), float(losses @ self.weights)
         scores -= scores.max(axis=0)
         probabilities = np.exp(np.maximum(scores, _LOWEST_SCORE))
         sums = probabilities.sum(axis=0)
         probabilities /= sums
         scores *= self.targets
-        return Fit(coefficients, probabilities, float((np.log(sums) - scores.sum(axis=0)) @ self.weights))
+        return probabilities, float((np.log(sums) - scores.sum(axis=0)) @ self.weights)
 
     def gradients(self, fit: Fit) -> Floats:
         """By the scores, as [output, row]."""

@@ -1,6 +1,7 @@
 """Forward selection and backward elimination, on a quadratic model of the loss."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -17,27 +18,30 @@ class Sweep:
     """Takes items out of a quadratic form one at a time, by a pivoted Cholesky factorisation.
 
     On Hessians and gradients, `changes` is what adding each item would gain. On inverse Hessians and
-    coefficients, it is what dropping each would lose.
+    coefficients, it is what dropping each would lose. Several losses may share the matrices, so the vectors
+    are [loss, output, item].
     """
 
     def __init__(self, matrices: Floats, vectors: Floats, most: int) -> None:
         self._matrices, self.vectors = matrices, vectors.astype(float)
         self._diagonals = matrices.diagonal(axis1=1, axis2=2).clip(1e-12)
-        self._factors = np.empty((len(vectors), most, vectors.shape[1]))
+        self._factors = np.empty((len(matrices), most, matrices.shape[1]))
         self._taken = 0
         # Each output has its own Hessian, as if the others stood still. That overstates a change, since
         # one class's gain is another's loss.
-        self._scale = 0.5 if len(vectors) == 1 else min(1 - 1 / len(vectors), 0.7) / 2
+        self._scale = 0.5 if len(matrices) == 1 else min(1 - 1 / len(matrices), 0.7) / 2
 
     @property
     def changes(self) -> Floats:
-        changes: Floats = (self.vectors**2 / self._diagonals).sum(axis=0) * self._scale
+        """As [loss, item]."""
+        changes: Floats = (self.vectors**2 / self._diagonals).sum(axis=1) * self._scale
         return changes
 
     def remainder(self, items: Ints) -> Floats:
         """The matrices of these items, once the others are taken out: the Schur complement."""
-        factors = self._factors[:, : self._taken, items]
-        remainder: Floats = self._matrices[:, items[:, None], items] - factors.transpose(0, 2, 1) @ factors
+        factors = self._factors[:, : self._taken].take(items, axis=2)
+        kept = self._matrices.take(items, axis=1).take(items, axis=2)
+        remainder: Floats = kept - factors.transpose(0, 2, 1) @ factors
         return remainder
 
     def take(self, item: int) -> None:
@@ -46,17 +50,36 @@ class Sweep:
         factor = (self._matrices[:, item] - (earlier[:, None, :, item] @ earlier)[:, 0]) / root
         self._factors[:, self._taken] = factor
         self._taken += 1
-        self.vectors -= factor * (self.vectors[:, item, None] / root)
+        self.vectors -= factor * (self.vectors[:, :, item, None] / root)
         self._diagonals = np.maximum(self._diagonals - factor**2, 1e-12)
 
 
+@dataclass(frozen=True)
+class Penalties:
+    line: float  # What a line must take off the loss of the targets.
+    labels: float = 0  # What a line of a rule must also take off the loss of the true labels.
+
+
 class Selection:
-    """Which indicators of a pool are in the model. The first, the intercept, always is."""
+    """Which indicators of a pool are in the model. The first, the intercept, always is.
+
+    Gradients and coefficients come for the targets and then, where there are any, for the true labels.
+    """
 
     def __init__(
-        self, pool: Sequence[Indicator], chosen: int, constraints: Constraints, coverages: Floats
+        self,
+        pool: Sequence[Indicator],
+        chosen: int,
+        constraints: Constraints,
+        coverages: Floats,
+        penalties: Penalties,
     ) -> None:
-        self._pool, self._constraints = pool, constraints
+        self._pool, self._constraints, self._penalties, self._coverages = (
+            pool,
+            constraints,
+            penalties,
+            coverages,
+        )
         self.chosen: Flags = np.arange(len(pool)) < chosen
         self._own_costs = np.array([constraints.cost(one) for one in pool])
         self._lines = np.array([constraints.lines(one) for one in pool])
@@ -64,7 +87,7 @@ class Selection:
         # The last entry stands for the intercept and the rules, which have no table.
         self._tables = np.array([one[0][0] if len(one) == 1 else -1 for one in pool])
         self._table_lines = np.array([*map(constraints.table_lines, range(len(constraints.variables))), 0])
-        self._table_costs = self._table_lines * (1 if constraints.most_lines else HYPER.table_cost)
+        self._table_costs = self._table_lines * HYPER.table_cost
         self._steps = [constraints.step(one) for one in pool]
         self._is_rule = np.array([len(one) > 1 for one in pool])
         self._own_costs += HYPER.coverage_cost * coverages * self._is_rule
@@ -90,23 +113,40 @@ class Selection:
         )
         return costs
 
+    def _worth(self, sweep: Sweep, items: Ints) -> Floats:
+        """A rule is worth no more than the labels bear out. Else it would copy a grid's blur and luck."""
+        changes: Floats = sweep.changes
+        if len(changes) == 1:
+            return changes.ravel()
+        agrees = (sweep.vectors[0] * sweep.vectors[1]).sum(axis=0) > 0
+        borne_out = changes[1] * agrees * (self._penalties.line / self._penalties.labels)
+        return np.where(self._is_rule[items], np.minimum(changes[0], borne_out), changes[0])
+
     def _set(self, item: int, chosen: bool) -> None:
         self.chosen[item] = chosen
         self._uses[self._tables[item]] += 1 if chosen else -1
 
-    def add(self, hessians: Floats, gradients: Floats, penalty: float, most: int) -> Floats:
+    def add(self, hessians: Floats, gradients: Floats, most: int) -> Floats:
         """Adds what promises to pay its penalty. Gives the inverse Hessians of all that is then chosen."""
         old, items = int(self.chosen.sum()), np.flatnonzero(~self.chosen)
         # What is left of each candidate once it is regressed on the indicators that are there.
         inverses = np.linalg.inv(hessians[:, :old, :old])
         slopes = inverses @ hessians[:, :old, old:]
         left = hessians[:, old:, old:] - hessians[:, old:, :old] @ slopes
-        sweep = Sweep(left, gradients[:, old:] - (gradients[:, None, :old] @ slopes)[:, 0], most)
-        signs, is_open, least = self._signs[items], np.ones(len(items), bool), 0.0
+        sweep = Sweep(left, gradients[..., old:] - (gradients[..., None, :old] @ slopes)[:, :, 0], most)
+        signs, is_open, least = (
+            self._signs[items],
+            ~self._is_rule[items] | (self._coverages[items] >= self._constraints.least_share),
+            0.0,
+        )
         while most and is_open.any():
-            gains = sweep.changes / self._costs(items, 0) * (is_open & (signs * sweep.vectors[0] <= 0))
+            gains = (
+                self._worth(sweep, items)
+                / self._costs(items, 0)
+                * (is_open & (signs * sweep.vectors[0, 0] <= 0))
+            )
             best = int(gains.astype(np.float32).argmax())
-            if gains[best] <= max(penalty * HYPER.entry_share, least):
+            if gains[best] <= max(self._penalties.line * HYPER.entry_share, least):
                 break
             is_open[best] = False
             if self._constraints.is_large_enough(self._pool[items[best]], compress(self._pool, self.chosen)):
@@ -119,26 +159,26 @@ class Selection:
         inverses -= side @ slopes[:, :, added].transpose(0, 2, 1)
         return np.block([[inverses, side], [side.transpose(0, 2, 1), corner]])
 
-    def prune(self, inverses: Floats, coefficients: Floats, penalty: float) -> Floats:
+    def prune(self, inverses: Floats, coefficients: Floats) -> Floats:
         """Drops what breaks a constraint or does not pay its penalty. Gives the others' inverse Hessians."""
-        items, limits = np.flatnonzero(self.chosen), self._constraints
-        centred = coefficients - (coefficients.mean(axis=0) if len(coefficients) > 1 else 0)
+        items, limits, penalty = np.flatnonzero(self.chosen), self._constraints, self._penalties.line
+        centred = coefficients - (coefficients.mean(axis=1, keepdims=True) if len(inverses) > 1 else 0)
         sweep = Sweep(inverses, centred, len(items))
         while len(left := np.flatnonzero(self.chosen[items])) > 1:
-            changes, slopes = sweep.changes[left], sweep.vectors[0, left]
-            losses = changes / self._costs(items[left], 1)
-            if len(sweep.vectors) == 1:
-                turns = extra_turns([self._steps[item] for item in items[left]], slopes, changes)
-                losses[turns] /= limits.turn_cost(penalty)
-            if limits.monotone:
-                losses[self._signs[items[left]] * slopes < 0] *= -1
-            if self._is_rule @ self.chosen.astype(int) > limits.most_rules:
-                losses[~self._is_rule[items[left]]] = np.inf
-            elif (limits.most_lines is None or self.lines <= limits.most_lines) and losses[
-                1:
-            ].min() > penalty:
+            changes, slopes = self._worth(sweep, items), sweep.vectors[0, 0]
+            losses = changes / self._costs(items, 1)
+            # Shapes take long to judge, so that waits until the plainly useless lines have gone.
+            if len(inverses) == 1 and losses[left[1:]].min() > penalty / 2:
+                turns = extra_turns([self._steps[item] for item in items[left]], slopes[left], changes[left])
+                losses[left[turns]] /= limits.turn_cost(penalty)
+            losses[self._signs[items] * slopes < 0] *= -1
+            if np.count_nonzero(self._is_rule & self.chosen) > limits.most_rules:
+                losses[~self._is_rule[items]] = np.inf
+            elif losses[left[1:]].min() > penalty and (
+                limits.most_lines is None or self.lines <= limits.most_lines
+            ):
                 break
-            worst = left[1 + losses[1:].astype(np.float32).argmin()]
+            worst = left[1 + losses[left[1:]].astype(np.float32).argmin()]
             self._set(items[worst], False)
             sweep.take(worst)
         return sweep.remainder(left)

@@ -27,10 +27,11 @@ def search_space(teacher: Teacher, with_rules: bool) -> tuple[list[int], Constra
     )
     formulas = sum(isinstance(term.key, Numeric) and not term.is_silent for term in teacher.kept)
     total, unit = float(fitted.totals.sum()), float(teacher.units @ teacher.shares)
-    least = max(HYPER.least_share * total, min(HYPER.least_rows * unit, HYPER.tiny_share * total))
-    rare = HYPER.rare_level * unit if settings.points else 0
+    least, rare = min(HYPER.least_rows * unit, HYPER.tiny_share * total), 0.0
+    if settings.points:
+        least, rare = max(HYPER.card_share * total, HYPER.card_rows * least), least
     constraints = Constraints(
-        [_variable(teacher, at, scores[at], min(rare, least)) for at in tables],
+        [_variable(teacher, at, scores[at], rare) for at in tables],
         most_rules=settings.max_joins if with_rules and not settings.points else 0,
         most_lines=settings.max_lines and settings.max_lines - formulas,
         monotone={
@@ -41,7 +42,7 @@ def search_space(teacher: Teacher, with_rules: bool) -> tuple[list[int], Constra
         fixed=[index for index, name in columns.items() if name in settings.cuts],
         rule_cost=HYPER.rule_cost if teacher.joins else HYPER.unexpected_rule_cost,
         is_scorecard=bool(settings.points),
-        least_weight=least,
+        least_share=least / total * (1 - 1e-9),
     )
     needed = formulas + sum(map(constraints.table_lines, constraints.fixed))
     if settings.max_lines and needed > settings.max_lines:

@@ -1,17 +1,19 @@
 """Stepwise logistic regression: rounds of screening, forward selection, backward elimination and a fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.learn.short.candidates import Screen
 from tallybayes.learn.short.constraints import Constraints
+from tallybayes.learn.short.correction import proven_correction
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import CodedRows, Indicator
-from tallybayes.learn.short.logistic import Fit, LogLoss, Ridge, outputs_of
-from tallybayes.learn.short.selection import Selection
+from tallybayes.learn.short.logistic import Fit, LogLoss, Ridge, outputs_of, scores_of
+from tallybayes.learn.short.rewording import reworded
+from tallybayes.learn.short.selection import Penalties, Selection
 from tallybayes.learn.short.targets import Targets
 
 _INTERCEPT_RIDGE = 1e-3
@@ -30,13 +32,25 @@ class Stepwise:
     """Lowers the loss plus a penalty for each line."""
 
     def __init__(self, rows: CodedRows, targets: Targets, constraints: Constraints) -> None:
-        self._rows, self._targets, self._constraints = rows, targets, constraints
-        self._penalty = targets.penalty
-        weights = targets.weights.astype(np.float32)
-        self._loss = LogLoss(targets.probabilities[len(targets.probabilities) == 2 :], weights)
-        self._shares = weights / weights.sum()
+        self._rows, self.targets, self._constraints = rows, targets, constraints
+        real, classes = targets.real, len(targets.taught)
+        labels = (np.arange(classes)[:, None] == np.resize(real.y, rows.size)).astype(np.float32)
+        weights = np.pad(real.weights, (0, rows.size - len(real.y))).astype(np.float32)
+        self._labels = LogLoss(labels[targets.outputs], weights)
+        # Where the real rows are all there are, only they support a line.
+        support = weights if targets.dispersion else self._loss.weights
+        self._shares = support / support.sum()
+        # With more classes, each has too few rows in a rule to bear it out. Nor can labels do so that the
+        # teacher already predicts nearly without fault.
+        doubt = targets.dispersion * min(targets.dispersion, 1) ** 2 * (classes == 2)
+        self._penalties = Penalties(targets.penalty, HYPER.label_penalty * doubt)
+        self.is_cut_short = False  # Whether the bound on work ended a search of many classes.
         self._generator = np.random.default_rng(0)
         self._most = max(HYPER.most_indicators, min(constraints.most_lines or 0, 4 * HYPER.most_indicators))
+
+    @property
+    def _loss(self) -> LogLoss:
+        return self.targets.log_loss
 
     def run(self, offered: Sequence[Indicator] = (), hopeless: float = np.inf) -> Student:
         """`offered` indicators are always candidates. Work stays bounded while the loss is `hopeless`."""
@@ -47,6 +61,7 @@ class Stepwise:
         screen, work, gain = Screen(self._rows, self._generator), 0.0, np.inf
         for turn in range(HYPER.limited_rounds if limits.most_lines else HYPER.rounds):
             if work > HYPER.work * (1 if student.fit.loss - gain > hopeless else HYPER.hopeful_work):
+                self.is_cut_short = len(student.inverses) > 1
                 break
             derivatives = self._loss.gradients(student.fit), self._loss.curvatures(student.fit)
             new = screen.propose(
@@ -54,17 +69,19 @@ class Stepwise:
             )
             pool = [one for one in dict.fromkeys([*student.indicators, *offered, *new]) if limits.allows(one)]
             work += len(student.inverses) * len(pool) ** 2 * (4 * len(pool) + self._rows.size / 4)
-            before, student = student.fit.loss, self._round(student, pool)
-            gain = before - student.fit.loss
-            progress = best.fit.loss - student.fit.loss + self._penalty * (best.cost - student.cost)
+            before, student = student, self._reworded(self._round(student, pool))
+            # A correction of the teacher has changed what the earlier students are judged by.
+            gain = self._loss.at(before.fit.coefficients, before.design).loss - student.fit.loss
+            best = replace(best, fit=self._loss.at(best.fit.coefficients, best.design))
+            progress = best.fit.loss - student.fit.loss + self._penalties.line * (best.cost - student.cost)
             best = student if progress > 0 else best
-            if turn > 1 and progress < HYPER.least_progress * self._penalty:
+            if turn > 1 and progress < HYPER.least_progress * self._penalties.line:
                 break
         return self._finished(best)
 
     def _intercept(self) -> Student:
         design = self._rows.design([()])
-        shares = (self._targets.probabilities @ self._shares).clip(1e-6)
+        shares = (self.targets.taught @ self._shares).clip(1e-6)
         fit = self._loss.at(outputs_of(np.log(shares)[:, None]).astype(np.float32), design)
         curvatures = self._loss.curvatures(fit).sum(axis=1) + _INTERCEPT_RIDGE
         return Student([()], design, fit, 1 / curvatures[:, None, None])
@@ -73,7 +90,7 @@ class Stepwise:
         """Empirical Bayes: the larger the coefficients have proved, the less they are shrunk."""
         ridges = np.full(size, HYPER.least_ridge)
         if (slopes := student.fit.coefficients[:, 1:]).size:
-            ridges += HYPER.ridge * self._targets.noise / (float((slopes**2).sum()) / slopes.shape[1] + 0.1)
+            ridges += HYPER.ridge * self.targets.noise / (float((slopes**2).sum()) / slopes.shape[1] + 0.1)
         ridges[0] = _INTERCEPT_RIDGE
         return ridges
 
@@ -90,21 +107,43 @@ class Stepwise:
         self._rows.design(pool[old:], design[old:])
         ridges = self._ridges(student, size)
         hessians = self._hessians(student.fit, design, ridges)
+        if self.targets.label_share and old > 1:
+            self._correct(design, hessians)
         # Candidates are judged without the ridge's gradient, which would reward a copy of a line.
-        gradients = self._loss.gradients(student.fit) @ design.T
-        selection = Selection(pool, old, self._constraints, design @ self._shares)
+        losses = [self._loss, self._labels] if self._penalties.labels else [self._loss]
+        gradients = np.array([loss.gradients(student.fit) @ design.T for loss in losses])
+        selection = Selection(pool, old, self._constraints, design @ self._shares, self._penalties)
         most = min(HYPER.additions * self._most // HYPER.most_indicators, self._most - old)
-        inverses = selection.add(hessians, gradients, self._penalty, most)
+        inverses = selection.add(hessians, gradients, most)
         coefficients = np.zeros((len(hessians), size))
         coefficients[:, :old] = student.fit.coefficients
-        gradients = (gradients + ridges * coefficients)[:, selection.chosen, None]
-        newton = coefficients[:, selection.chosen] - (inverses @ gradients)[:, :, 0]
-        inverses = selection.prune(inverses, newton, self._penalty)
+        gradients = (gradients + ridges * coefficients)[:, :, selection.chosen, None]
+        newton = coefficients[:, selection.chosen] - (inverses @ gradients)[..., 0]
+        inverses = selection.prune(inverses, newton)
         # The fit starts from the scores nearest to the present ones that the chosen indicators can give.
         start = (inverses @ (hessians @ coefficients[:, :, None])[:, selection.chosen])[:, :, 0]
         design, ridge = design[selection.chosen], Ridge(ridges[selection.chosen])
-        fit = self._loss.minimise(start, design, ridge, inverses, self._penalty / 5)
+        fit = self._loss.minimise(start, design, ridge, inverses, self._penalties.line / 5)
         return Student(selection.indicators, design, fit, inverses, selection.cost)
+
+    def _correct(self, design: Floats, hessians: Floats) -> None:
+        targets = self.targets
+        residuals = (self._labels.targets - targets.taught[targets.outputs]) * self._labels.weights
+        if (correction := proven_correction(residuals, design, hessians, targets.dispersion)) is not None:
+            self.targets = targets.corrected(scores_of(correction))
+
+    def _reworded(self, student: Student) -> Student:
+        """The same scores, with each rule on the side of its conditions that leaves least to undo."""
+        coefficients = student.fit.coefficients.copy()
+        indicators = reworded(student.indicators, coefficients, self._rows, self._shares, self._constraints)
+        if indicators == student.indicators:
+            return student
+        design = self._rows.design(indicators)
+        # Blanks belong to neither side, so the scores may move a little.
+        coefficients[:, 0] += (
+            student.fit.coefficients @ student.design - coefficients @ design
+        ) @ self._shares
+        return replace(student, indicators=indicators, design=design, fit=self._loss.at(coefficients, design))
 
     def _finished(self, student: Student) -> Student:
         """Fitted in full, and without any coefficient that the fit carries across a constraint."""
@@ -113,12 +152,12 @@ class Stepwise:
         while True:
             ridge = self._anchored(design, self._ridges(student, len(indicators)))
             inverses = np.linalg.inv(self._hessians(student.fit, design, ridge.strengths))
-            fit = self._loss.minimise(start, design, ridge, inverses, self._penalty / 20)
+            fit = self._loss.minimise(start, design, ridge, inverses, self._penalties.line / 20)
             student = Student(indicators, design, fit, inverses)
             if not limits.monotone and not limits.is_scorecard:
                 return student
-            selection = Selection(indicators, len(indicators), limits, design @ self._shares)
-            selection.prune(inverses, fit.coefficients, self._penalty)
+            selection = Selection(indicators, len(indicators), limits, design @ self._shares, self._penalties)
+            selection.prune(inverses, fit.coefficients[None])
             if selection.chosen.all():
                 return student
             indicators, design = selection.indicators, design[selection.chosen]
@@ -126,11 +165,11 @@ class Stepwise:
 
     def _anchored(self, design: Floats, ridges: Floats) -> Ridge:
         """Those ridges, and one toward the least-squares fit to the teacher's scores."""
-        outputs = outputs_of(self._targets.scores)
+        outputs = outputs_of(self.targets.scores)
         centres = np.linalg.solve(
             (design @ design.T).astype(float) + np.eye(len(design)), design @ outputs.T
         ).T
         anchors = (
-            (np.arange(len(design)) > 0) * HYPER.anchor * min(centres.size / self._targets.weights.sum(), 5)
+            (np.arange(len(design)) > 0) * HYPER.anchor * min(centres.size / self.targets.weights.sum(), 5)
         )
         return Ridge(ridges + anchors, centres * anchors / (ridges + anchors))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.scoring import softmax
 from tallybayes.learn.short.hyperparameters import HYPER
+from tallybayes.learn.short.logistic import LogLoss
 from tallybayes.learn.short.teacher import Teacher
 
 
@@ -33,11 +35,34 @@ class Targets:
     weights: Floats
     scores: Floats  # The teacher's, as [class, row],
     taught: Floats  # and its probabilities.
-    probabilities: Floats  # Those, mixed with the labels of the real rows.
     real: Examples  # The first rows.
     loss: float  # The teacher's, on new rows of the same total weight.
     penalty: float  # What a line must take off the loss.
-    noise: float = 0.0  # The labels' share times their dispersion.
+    label_share: float = 0.0
+    dispersion: float = 0.0  # The labels' variance over what the teacher expects. 0 where they are not used.
+
+    @property
+    def noise(self) -> float:
+        return self.label_share * self.dispersion
+
+    @property
+    def outputs(self) -> slice:
+        """The classes that a logistic regression has an output for."""
+        return slice(len(self.taught) == 2, None)
+
+    @cached_property
+    def log_loss(self) -> LogLoss:
+        """On the teacher's probabilities, mixed with the labels of the real rows."""
+        size, mixed = len(self.real.y), self.taught.copy()
+        shares = self.label_share * self.real.weights / self.weights[:size]
+        mixed[:, :size] *= 1 - shares
+        mixed[self.real.y, np.arange(size)] += shares
+        return LogLoss(mixed[self.outputs], self.weights.astype(np.float32))
+
+    def corrected(self, moves: Floats) -> "Targets":
+        return replace(
+            self, scores=self.scores + moves, taught=softmax(np.log(self.taught.clip(1e-30)) + moves)
+        )
 
 
 def first_targets(teacher: Teacher, examples: Examples) -> Targets:
@@ -76,9 +101,7 @@ def first_targets(teacher: Teacher, examples: Examples) -> Targets:
     share *= min(max(1 - optimism / max(signal, 1e-9), 0), 1)
     weights *= 1 - share
     weights[:size] += share * real.weights
-    probabilities = taught.copy()
-    probabilities[:, :size] += residuals * (share * real.weights / weights[:size])
-    return Targets(slots, weights, scores, taught, probabilities, real, loss, penalty, share * dispersion)
+    return Targets(slots, weights, scores, taught, real, loss, penalty, share, dispersion)
 
 
 def later_targets(
@@ -108,12 +131,13 @@ def later_targets(
     taught = softmax(scores).astype(np.float32)
     loss = float(_entropy(taught) @ weights)
     penalty = _penalty(teacher, loss, total * float(_entropy(teacher.shares)) - loss, total)
-    return Targets(slots, weights, scores, taught, taught, real, loss, penalty)
+    return Targets(slots, weights, scores, taught, real, loss, penalty)
 
 
 def _penalty(teacher: Teacher, loss: float, signal: float, rows: float) -> float:
     scale = min(loss + HYPER.loss_floor * rows, HYPER.signal_multiple * signal)
-    return max(HYPER.penalty_share * scale * _discount(teacher), HYPER.least_penalty)
+    penalty = max(HYPER.penalty_share * scale * _discount(teacher), HYPER.least_penalty)
+    return penalty * (HYPER.classes_discount if len(teacher.shares) > 2 else 1)
 
 
 def _discount(teacher: Teacher) -> float:

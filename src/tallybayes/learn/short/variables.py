@@ -97,7 +97,7 @@ class Variable:
             steps = roundest(edges, edges + abs(edges) * 1e-14, self.key.measure)[1]
             nearby = sliding_window_view(np.pad(steps, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
             rounder = (nearby > steps[:, None] * 1.01).sum(axis=1)
-            costs[2:] = HYPER.roundness_cost * np.minimum(rounder / _NEIGHBOURS, 1)
+            costs[2:] = HYPER.roundness_cost * np.minimum(rounder / 3, 1)
         return costs
 
     @cached_property
