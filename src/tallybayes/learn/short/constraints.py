@@ -1,6 +1,6 @@
 """What the user's settings allow: how many lines and rules, set ranges, and the shapes of numbers."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -84,19 +84,16 @@ class Constraints:
     def allows(self, indicator: Indicator) -> bool:
         return self.sign(indicator) is not None
 
-    def is_large_enough(self, indicator: Indicator, chosen: Iterable[Indicator]) -> bool:
-        """Whether no line of its table would rest on a handful of rows."""
-        if len(indicator) != 1 or (indicator[0][0] in self.fixed and indicator[0][1] != BLANKS):
-            return True
-        ((index, codes),) = indicator
+    def is_large_enough(self, index: int, sets: Sequence[int]) -> bool:
+        """Whether no line would rest on a handful of rows, were a table cut by the last of these sets too."""
         one = self.variables[index]
-        total, least = one.sizes.sum(), self.least_share * one.sizes.sum()
-        if codes == BLANKS:
+        total = one.sizes.sum()
+        least = self.least_share * total
+        if sets[-1] == BLANKS:
             return bool(min(one.sizes[0], total - one.sizes[0]) >= least)
-        parts = one.partition(
-            [codes, *(other[0][1] for other in chosen if len(other) == 1 and other[0][0] == index)]
+        return index in self.fixed or bool(
+            np.bincount(one.partition(sets), one.sizes[1 : one.size]).min() >= least
         )
-        return bool(np.bincount(parts, one.sizes[1 : one.size]).min() >= least)
 
     def _is_shaped(self, index: int) -> bool:
         return is_amount(self.variables[index].key) and index not in self.fixed

@@ -3,21 +3,19 @@
 import numpy as np
 
 from tallybayes.core.batch import Floats
-from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.selection import Sweep
 
 _MOST_INDICATORS = 12
 _LONGEST_STEP = 2  # In log odds. Newton's step overshoots where the teacher is nearly certain.
 
 
-def proven_correction(
-    residuals: Floats, design: Floats, hessians: Floats, dispersion: float
-) -> Floats | None:
-    """What to add to the teacher's outputs, by forward selection on the labels' weighted `residuals`."""
+def proven_correction(residuals: Floats, design: Floats, hessians: Floats, proof: float) -> Floats | None:
+    """What to add to the teacher's outputs, by forward selection on the labels' weighted `residuals`.
+
+    Each indicator must gain more than `proof`.
+    """
     gradients = residuals @ design.T
     sweep, items = Sweep(hessians, gradients[None], _MOST_INDICATORS), [0]
-    # Each further output adds about a quarter to what luck can gain.
-    proof = HYPER.proof * dispersion * max((len(hessians) + 2) / 4, 1)
     while len(items) <= _MOST_INDICATORS:
         sweep.take(items[-1])
         gains = sweep.changes[0]

@@ -86,7 +86,7 @@ class Distillation:
         optimism = min(1 + HYPER.optimism * parameters / max(targets.loss, 1), HYPER.most_optimism)
         divergence = (taught * np.log(taught / learned)).sum(axis=0) @ real.weights
         rise = divergence * optimism * targets.weights.sum() / real.weights.sum()
-        if targets.label_share:
+        if targets.label_share and len(learned) == 2:
             # It may differ from the teacher because it is better, which the labels tell by Akaike's criterion.
             loss = -np.log(learned[real.y, np.arange(size)]) @ real.weights
             levels = sum(

@@ -19,6 +19,7 @@ class Hyperparameters:
     rule_cost: float = 2
     unexpected_rule_cost: float = 4  # Where the teacher found no interaction, most rules are chance.
     late_rule_cost: float = 6  # Added in an update, which has too few labels to check a new rule by.
+    classes_rule_cost: float = 3  # Added with more than two classes, where the labels cannot check a rule.
     coverage_cost: float = 6  # Times the share of the rows that it holds for: a rule should be an exception.
     table_cost: float = 1  # Of the lines that a column needs before its first cut.
     condition_cost: float = 0.7  # For each comparison past two.
@@ -77,15 +78,16 @@ class Hyperparameters:
     ridge: float = 2
     # A share of the mean curvature. Without it, a line that makes its rows certain looks free to drop.
     curvature_floor: float = 0.005
-    hessian_rows: float = 0.3  # With more than two classes, about this share of the rows give each Hessian.
+    exact_rows: int = 8_000  # With more rows, or more than two classes,
+    hessian_rows: float = 0.3  # about this share of the rows give each Hessian.
     # The final fit is also pulled toward the teacher's scores, by this times the coefficients for each row.
     # With many classes and few rows, probabilities alone say nothing of a class that is unlikely anyway.
     anchor: float = 0.05
     steps: int = 12  # Of the fit, in a round. The next round goes on from there.
 
     # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
-    tolerated_share: float = 0.05
-    tolerated_loss: float = 0.01
+    tolerated_share: float = 0.045
+    tolerated_loss: float = 0.0095
     # The rows that a model was fitted on flatter it, the more so the more coefficients it has for each nat.
     optimism: float = 0.25
     most_optimism: float = 3

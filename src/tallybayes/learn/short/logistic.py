@@ -69,9 +69,9 @@ class LogLoss:
         return floored
 
     def hessians(self, fit: Fit, design: Floats, generator: np.random.Generator) -> Floats:
-        """One for each output. With many, each is taken from a Poisson sample of the rows in doubt."""
+        """One for each output. In a large problem, each is taken from a Poisson sample of the rows in doubt."""
         curvatures = self.curvatures(fit)
-        if len(curvatures) == 1:
+        if len(curvatures) == 1 and curvatures.size <= HYPER.exact_rows:
             scaled = design * np.sqrt(curvatures)
             return np.array([scaled @ scaled.T], float)
         sizes = np.maximum(curvatures, abs(self.gradients(fit)))
@@ -79,13 +79,12 @@ class LogLoss:
             sizes * (HYPER.hessian_rows / curvatures.mean(axis=1, keepdims=True).clip(1e-30)), 1
         )
         uniforms = generator.random(design.shape[1], np.float32)
-        by_row = np.ascontiguousarray(design.T)
         hessians = np.empty((len(curvatures), len(design), len(design)))
         for hessian, curvature, chances in zip(hessians, curvatures, inclusion, strict=True):
             rows = np.flatnonzero(uniforms < chances)
-            scaled = by_row.take(rows, axis=0)
-            scaled *= np.sqrt(curvature[rows] / chances[rows])[:, None]
-            hessian[:] = scaled.T @ scaled
+            scaled = design.take(rows, axis=1)
+            scaled *= np.sqrt(curvature[rows] / chances[rows])
+            hessian[:] = scaled @ scaled.T
         return hessians
 
     def minimise(

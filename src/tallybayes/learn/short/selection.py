@@ -122,6 +122,12 @@ class Selection:
         borne_out = changes[1] * agrees * (self._penalties.line / self._penalties.labels)
         return np.where(self._is_rule[items], np.minimum(changes[0], borne_out), changes[0])
 
+    def _is_large_enough(self, item: int) -> bool:
+        if (table := self._tables[item]) < 0:
+            return bool(self._coverages[item] >= self._constraints.least_share)
+        others = np.flatnonzero(self.chosen & (self._tables == table)).tolist()
+        return self._constraints.is_large_enough(table, [self._pool[at][0][1] for at in (*others, item)])
+
     def _set(self, item: int, chosen: bool) -> None:
         self.chosen[item] = chosen
         self._uses[self._tables[item]] += 1 if chosen else -1
@@ -134,11 +140,7 @@ class Selection:
         slopes = inverses @ hessians[:, :old, old:]
         left = hessians[:, old:, old:] - hessians[:, old:, :old] @ slopes
         sweep = Sweep(left, gradients[..., old:] - (gradients[..., None, :old] @ slopes)[:, :, 0], most)
-        signs, is_open, least = (
-            self._signs[items],
-            ~self._is_rule[items] | (self._coverages[items] >= self._constraints.least_share),
-            0.0,
-        )
+        signs, is_open, least = self._signs[items], np.ones(len(items), bool), 0.0
         while most and is_open.any():
             gains = (
                 self._worth(sweep, items)
@@ -149,7 +151,7 @@ class Selection:
             if gains[best] <= max(self._penalties.line * HYPER.entry_share, least):
                 break
             is_open[best] = False
-            if self._constraints.is_large_enough(self._pool[items[best]], compress(self._pool, self.chosen)):
+            if self._is_large_enough(items[best]):
                 least, most = least or gains[best] * _LEAST_SHARE, most - 1
                 self._set(items[best], True)
                 sweep.take(best)

@@ -30,6 +30,7 @@ def search_space(teacher: Teacher, with_rules: bool) -> tuple[list[int], Constra
     least, rare = min(HYPER.least_rows * unit, HYPER.tiny_share * total), 0.0
     if settings.points:
         least, rare = max(HYPER.card_share * total, HYPER.card_rows * least), least
+    rule_cost = HYPER.rule_cost if teacher.joins else HYPER.unexpected_rule_cost
     constraints = Constraints(
         [_variable(teacher, at, scores[at], rare) for at in tables],
         most_rules=settings.max_joins if with_rules and not settings.points else 0,
@@ -40,7 +41,7 @@ def search_space(teacher: Teacher, with_rules: bool) -> tuple[list[int], Constra
             if name in settings.monotone
         },
         fixed=[index for index, name in columns.items() if name in settings.cuts],
-        rule_cost=HYPER.rule_cost if teacher.joins else HYPER.unexpected_rule_cost,
+        rule_cost=rule_cost + (len(teacher.shares) > 2) * HYPER.classes_rule_cost,
         is_scorecard=bool(settings.points),
         least_share=least / total * (1 - 1e-9),
     )

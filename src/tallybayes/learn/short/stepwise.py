@@ -14,7 +14,7 @@ from tallybayes.learn.short.indicators import CodedRows, Indicator
 from tallybayes.learn.short.logistic import Fit, LogLoss, Ridge, outputs_of, scores_of
 from tallybayes.learn.short.rewording import reworded
 from tallybayes.learn.short.selection import Penalties, Selection
-from tallybayes.learn.short.targets import Targets
+from tallybayes.learn.short.targets import Targets, chance_gain
 
 _INTERCEPT_RIDGE = 1e-3
 
@@ -129,7 +129,8 @@ class Stepwise:
     def _correct(self, design: Floats, hessians: Floats) -> None:
         targets = self.targets
         residuals = (self._labels.targets - targets.taught[targets.outputs]) * self._labels.weights
-        if (correction := proven_correction(residuals, design, hessians, targets.dispersion)) is not None:
+        proof = HYPER.proof * chance_gain(len(targets.taught), targets.dispersion)
+        if (correction := proven_correction(residuals, design, hessians, proof)) is not None:
             self.targets = targets.corrected(scores_of(correction))
 
     def _reworded(self, student: Student) -> Student:

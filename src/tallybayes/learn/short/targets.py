@@ -90,11 +90,9 @@ def first_targets(teacher: Teacher, examples: Examples) -> Targets:
     residuals[real.y, np.arange(size)] += 1
     variance = float((taught * (1 - taught))[:, :size].sum(axis=0) @ real.weights)
     dispersion = float((residuals**2).sum(axis=0) @ (real.weights * real.own) / max(variance, 1e-9))
+    noise_gain = HYPER.noise_gain * chance_gain(classes, dispersion) * _discount(teacher)
+    share = min((penalty / max(noise_gain, 1e-9)) ** 0.5, HYPER.most_label_share)
     # Without the terms that are kept as they are, the labels would ask the tables to stand in for those.
-    share = min(
-        (penalty / HYPER.noise_gain / _discount(teacher) / max(dispersion, 1e-9)) ** 0.5,
-        HYPER.most_label_share,
-    )
     share *= not teacher.is_partial
     # Levels are put in order by the teacher, so the labels would confirm what it has learned by heart.
     optimism = loss + float(real.weights @ np.log(taught[real.y, np.arange(size)].clip(1e-15)))
@@ -132,6 +130,11 @@ def later_targets(
     loss = float(_entropy(taught) @ weights)
     penalty = _penalty(teacher, loss, total * float(_entropy(teacher.shares)) - loss, total)
     return Targets(slots, weights, scores, taught, real, loss, penalty)
+
+
+def chance_gain(classes: int, dispersion: float) -> float:
+    """What the luckiest of many lines gains on the labels, next to what it does with two classes."""
+    return dispersion * (classes + 2) / 4
 
 
 def _penalty(teacher: Teacher, loss: float, signal: float, rows: float) -> float:

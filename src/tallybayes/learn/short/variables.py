@@ -4,7 +4,8 @@ A set is a bit mask. Code 0 is the blank, and the last code holds what training 
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,14 +30,18 @@ class Variable:
         self.sizes = np.bincount(codes, sizes, self.size + 1)
         self.values = (1 << self.size) - 2  # The set of all the codes that stand for values.
         self.has_blanks = bool(self.sizes[BLANK] >= TUNED.fewest_blanks)
-        self._masks: dict[int, Flags] = {}
+        # The search asks about the same sets again and again.
+        self.mask, self.contrast, self.is_readable = (
+            cache(self._mask),
+            cache(self._contrast),
+            cache(self._is_readable),
+        )
+        self.comparisons, self.edge_cost = cache(self._comparisons), cache(self._edge_cost)
 
-    def mask(self, codes: int) -> Flags:
+    def _mask(self, codes: int) -> Flags:
         """For each code, whether it is in the set."""
-        if codes not in self._masks:
-            packed = np.frombuffer(codes.to_bytes(self.size // 8 + 1, "little"), np.uint8)
-            self._masks[codes] = np.unpackbits(packed, count=self.size + 1, bitorder="little").view(bool)
-        return self._masks[codes]
+        packed = np.frombuffer(codes.to_bytes(self.size // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=self.size + 1, bitorder="little").view(bool)
 
     def step(self, code: int) -> int:
         """The set of this code and all above it."""
@@ -50,18 +55,18 @@ class Variable:
         """The codes of a number that lie in the set while the one below does not, or the reverse."""
         return (codes ^ codes << 1) & self.step(2) if codes != BLANKS and isinstance(self.key, Bins) else 0
 
-    def comparisons(self, codes: int) -> int:
+    def _comparisons(self, codes: int) -> int:
         """How many it takes to say the set."""
         return max(self._borders(codes).bit_count(), 1)
 
-    def edge_cost(self, codes: int) -> float:
+    def _edge_cost(self, codes: int) -> float:
         cost, borders = 0.0, self._borders(codes)
         while borders:
             cost += self.edge_costs.item(lowest(borders))
             borders &= borders - 1
         return cost
 
-    def contrast(self, codes: int) -> Floats:
+    def _contrast(self, codes: int) -> Floats:
         """What a line adds for each code. The mean is 0, and so is a blank or unseen value."""
         mask, known = self.mask(codes), self.mask(self.values)
         if codes == BLANKS:
@@ -70,11 +75,12 @@ class Variable:
 
     def partition(self, sets: Iterable[int]) -> Ints:
         """For each code of a value, the number of its part when these sets cut them."""
-        masks = [self.mask(codes)[1 : self.size] for codes in (self.values, *sets)]
         if isinstance(self.key, Bins):
-            return np.concatenate([[0], np.cumsum(np.diff(masks).any(axis=0))])
-        numbers: dict[tuple[bool, ...], int] = {}
-        signatures = map(tuple, np.transpose(masks).tolist())
+            return np.cumsum(self.mask(reduce(or_, map(self._borders, sets), 0))[1 : self.size])
+        signatures = [0] * (self.size - 1)
+        for codes in sets:
+            signatures = [2 * one + (codes >> code & 1) for code, one in enumerate(signatures, 1)]
+        numbers: dict[int, int] = {}
         return np.array([numbers.setdefault(one, len(numbers)) for one in signatures], np.intp)
 
     def pooled(self, parts: Ints) -> tuple[Part, Ints]:
@@ -104,7 +110,7 @@ class Variable:
     def _level_counts(self) -> Ints:
         return np.bincount(self.codes[Levels.FIRST :], minlength=self.size + 1)
 
-    def is_readable(self, codes: int) -> bool:
+    def _is_readable(self, codes: int) -> bool:
         """Whether a rule can say the set in a few words."""
         if isinstance(self.key, Bins):
             return self.comparisons(codes) <= (1 if codes & 2 else 2)
