@@ -41,7 +41,7 @@ def round_edges(values: Floats, recurs: Flags, cuts: Ints, fixed: Flags, measure
 
 
 def _inside(values: Floats, recurs: Flags, first: Ints, last: Ints) -> Floats:
-    """From the gap `first` to the gap `last`. New values will lie around the outer ones, unless those recur."""
+    """From the gap `first` to the gap `last`, clear of the outer values unless those recur exactly."""
     high = np.where(recurs[last + 1], values[last + 1], values[last] * 0.25 + values[last + 1] * 0.75)
     return np.array([values[first] * 0.75 + values[first + 1] * 0.25, high])
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.keys import Bins
+from tallybayes.learn.short.constraints import Constraints
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import CodedRows, Indicator
 from tallybayes.learn.short.variables import BLANKS, lowest
@@ -19,13 +20,21 @@ _RULES_A_PARENT, _RULES_A_CONDITION = 3, 4  # More would repeat one another.
 class Screen:
     """All the variables' codes lie end to end, so that one histogram serves them all."""
 
-    def __init__(self, rows: CodedRows, generator: np.random.Generator) -> None:
+    def __init__(self, rows: CodedRows, constraints: Constraints, generator: np.random.Generator) -> None:
         self._rows, self._variables, self._generator = rows, rows.variables, generator
         widths = [one.size + 1 for one in rows.variables]
         self._starts = np.cumsum([0, *widths])
         self._owners = np.repeat(np.arange(len(widths)), widths)
         self._unseen = self._starts[1:] - 1
-        self._costs = 1 + np.concatenate([np.append(one.edge_costs, 0) for one in rows.variables])
+        self._costs = 1 + constraints.roundness_cost * np.concatenate(
+            [np.append(one.edge_costs, 0) for one in rows.variables]
+        )
+        self._signs = np.array([constraints.monotone.get(index, 0) for index in range(len(widths))])[
+            self._owners
+        ]
+        # The rows below each code, in units of the fewest that a line may have.
+        sizes = [one.sizes / (one.sizes.sum() * max(constraints.least_share, 1e-9)) for one in rows.variables]
+        self._lines_below = np.append(0, np.cumsum(np.concatenate(sizes)))
         self._is_number = np.array([isinstance(one.key, Bins) for one in rows.variables])[self._owners]
 
     def propose(
@@ -69,7 +78,12 @@ class Screen:
         below = np.concatenate([np.zeros((len(sums), 1)), sums.cumsum(axis=1)], axis=1)
         before = below.take(firsts[ranges], axis=1)
         totals = below.take(firsts[ranges + 1], axis=1) - before
-        gains = _split_gains(below[:, :-1] - before, totals) / self._costs
+        lower = below[:, :-1] - before
+        gains = _split_gains(lower, totals) / self._costs
+        # Each range proposes only its best step, which must therefore be one that is allowed.
+        room = self._lines_below
+        gains *= np.minimum(room[:-1] - room[firsts[ranges]], room[firsts[ranges + 1]] - room[:-1]) >= 1
+        gains *= self._signs * (lower.real * totals.imag - totals.real * lower.imag)[0] >= 0
         best = np.lexsort((-gains, ranges))[firsts[:-1]]
         found: list[Indicator] = [
             ((index, variables[index].step(code)),)
@@ -78,6 +92,7 @@ class Screen:
         totals[:, starts[:-1]] = np.diff(below[:, starts])
         gains = _split_gains(sums, totals) / (1 + self._is_number)
         gains[self._unseen] = 0
+        gains *= np.diff(room) >= 1
         gains[starts[:-1]] *= [one.has_blanks for one in variables]
         alone = self._top(np.arange(len(gains)), gains, HYPER.candidates // 3)
         found += [((index, 1 << code),) for index, code in alone]

@@ -24,6 +24,7 @@ class Constraints:
     fixed: Collection[int] = ()  # Those whose ranges are set by hand.
     is_scorecard: bool = False
     rule_cost: float = HYPER.rule_cost
+    roundness_cost: float = HYPER.roundness_cost
     least_share: float = 0  # Of the rows, in any line.
     familiar: Collection[Indicator] | None = None  # In an update, the earlier lines.
 
@@ -48,25 +49,18 @@ class Constraints:
 
     def cost(self, indicator: Indicator) -> float:
         """In lines."""
+        parts = [(self.variables[index], codes) for index, codes in indicator]
+        comparisons = sum(one.comparisons(codes) for one, codes in parts)
+        edges = self.roundness_cost * sum(one.edge_cost(codes) for one, codes in parts)
         if len(indicator) != 1:
-            parts = [(self.variables[index], codes) for index, codes in indicator]
-            comparisons = sum(one.comparisons(codes) for one, codes in parts)
-            edges = sum(one.edge_cost(codes) for one, codes in parts)
-            is_late = self.familiar is not None and indicator not in self.familiar
-            return (
-                self.rule_cost
-                + HYPER.condition_cost * (comparisons - 2)
-                + edges
-                + is_late * HYPER.late_rule_cost
-            )
+            late = HYPER.late_rule_cost * (self.familiar is not None and indicator not in self.familiar)
+            return self.rule_cost + HYPER.condition_cost * (comparisons - 2) + edges + late
         ((index, codes),) = indicator
         if index in self.fixed:
             return HYPER.blank_cost / 100
         if codes == BLANKS:
             return HYPER.blank_cost
-        return self.lines(indicator) * (HYPER.wiggle if self.lines(indicator) > 1 else 1) + self.variables[
-            index
-        ].edge_cost(codes)
+        return edges + (comparisons * HYPER.wiggle if comparisons > 1 else 1)
 
     def sign(self, indicator: Indicator) -> int | None:
         """The sign that its coefficient must have, 0 for either, or None if it may not be used."""

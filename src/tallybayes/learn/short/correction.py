@@ -9,18 +9,18 @@ _MOST_INDICATORS = 12
 _LONGEST_STEP = 2  # In log odds. Newton's step overshoots where the teacher is nearly certain.
 
 
-def proven_correction(residuals: Floats, design: Floats, hessians: Floats, proof: float) -> Floats | None:
+def proven_correction(residuals: Floats, design: Floats, hessians: Floats, proof: Floats) -> Floats | None:
     """What to add to the teacher's outputs, by forward selection on the labels' weighted `residuals`.
 
-    Each indicator must gain more than `proof`.
+    Each indicator must gain more than its `proof`.
     """
     gradients = residuals @ design.T
     sweep, items = Sweep(hessians, gradients[None], _MOST_INDICATORS), [0]
     while len(items) <= _MOST_INDICATORS:
         sweep.take(items[-1])
-        gains = sweep.changes[0]
+        gains = sweep.changes[0] - proof
         gains[items] = 0
-        if gains.max() <= proof:
+        if gains.max() <= 0:
             break
         items.append(int(gains.astype(np.float32).argmax()))
     if len(items) == 1:

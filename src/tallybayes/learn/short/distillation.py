@@ -16,7 +16,7 @@ from tallybayes.learn.short.logistic import outputs_of, scores_of
 from tallybayes.learn.short.space import search_space
 from tallybayes.learn.short.stepwise import Stepwise
 from tallybayes.learn.short.tables import terms_of
-from tallybayes.learn.short.targets import Examples, Targets
+from tallybayes.learn.short.targets import Examples, Targets, entropy, swapped
 from tallybayes.learn.short.teacher import Teacher
 
 
@@ -49,7 +49,6 @@ class Distillation:
         hopeless = np.inf if limits.most_lines or limits.monotone or steps else taught + self._tolerance
         self._student = search.run([*steps, *self._earlier], hopeless)
         self._targets = search.targets
-        self._tolerance *= HYPER.unfinished_tolerance if search.is_cut_short else 1
 
     def _coded(self, slots: Ints) -> CodedRows:
         codes = [one.codes.take(slots[at]) for one, at in zip(self._variables, self._tables, strict=True)]
@@ -80,23 +79,29 @@ class Distillation:
     def falls_short(self, leniency: float = 1) -> bool:
         """Whether it should do worse than the teacher on new rows, by more than is tolerated."""
         targets, real, student = self._targets, self._targets.real, self._student
-        size, parameters = len(real.y), student.fit.coefficients.size
-        taught = softmax(targets.scores[:, :size]).clip(1e-12)
-        learned = softmax(scores_of(student.fit.coefficients @ student.design[:, :size])).clip(1e-12)
-        optimism = min(1 + HYPER.optimism * parameters / max(targets.loss, 1), HYPER.most_optimism)
-        divergence = (taught * np.log(taught / learned)).sum(axis=0) @ real.weights
-        rise = divergence * optimism * targets.weights.sum() / real.weights.sum()
+        size, total = len(real.y), float(targets.weights.sum())
+        learned = softmax(scores_of(student.fit.coefficients @ student.design))
+        divergences = _divergences(softmax(targets.scores), learned)
+        if self._before:
+            return bool(divergences @ targets.weights > self._tolerance * leniency)
+        # The rows that it was fitted on flatter it, so it is also tried on fresh ones that lie near them.
+        near = swapped(real, HYPER.trial_rows, HYPER.trial_swapped_share, np.random.default_rng(1))
+        taught = softmax(self._teacher.scores(near))
+        outputs = student.fit.coefficients @ self._coded(near).design(student.indicators)
+        share = _divergences(taught, softmax(scores_of(outputs))).sum() / max(float(entropy(taught).sum()), 1)
+        rise = max(
+            divergences[:size] @ real.weights * total / real.weights.sum(),
+            HYPER.trial_weight * share * targets.loss,
+        )
         if targets.label_share and len(learned) == 2:
-            # It may differ from the teacher because it is better, which the labels tell by Akaike's criterion.
-            loss = -np.log(learned[real.y, np.arange(size)]) @ real.weights
-            levels = sum(
-                len(self._variables[at].codes) - self._variables[at].size
-                for at in sets_by_variable(student.indicators)
+            # It may differ because it is better, which the labels tell by Akaike's criterion.
+            used = [self._variables[index] for index in sets_by_variable(student.indicators)]
+            freedom = (
+                HYPER.search_optimism * len(student.indicators)
+                + sum(len(one.codes) - one.size for one in used) / 4
             )
-            rise = min(
-                rise,
-                loss + (HYPER.search_optimism * parameters + levels / 4) * targets.dispersion - targets.loss,
-            )
+            loss = -np.log(learned[real.y, np.arange(size)].clip(1e-12)) @ real.weights
+            rise = min(rise, loss + freedom * targets.dispersion - targets.loss)
         return bool(rise > self._tolerance * leniency)
 
     def terms(self) -> tuple[Floats, list[Term]]:
@@ -143,3 +148,9 @@ class Distillation:
             rise = max(loss(scores - moves) - loss(scores), 1e-9)
             scores = scores - moves * np.clip((loss(left_out) - loss(taught)) / rise, 0, 1)
         return replace(held, scores=max(left_out, scores, key=loss))
+
+
+def _divergences(taught: Floats, learned: Floats) -> Floats:
+    """Kullback and Leibler's, by row."""
+    divergences: Floats = (taught * np.log(taught.clip(1e-12) / learned.clip(1e-12))).sum(axis=0)
+    return divergences

@@ -25,6 +25,7 @@ class Hyperparameters:
     condition_cost: float = 0.7  # For each comparison past two.
     blank_cost: float = 0.3  # A blank has its line anyway.
     roundness_cost: float = 1.2  # For an edge whose neighbours are rounder.
+    classes_roundness_cost: float = 0.3  # With more classes, columns often cancel, and need exact steps.
     wiggle: float = 3  # Times the cost, for a number's second turn or a spike. Both are usually noise.
     # A scorecard's number turns a second time only for this gain, which chance gives one time in 2,000,
     turn_penalty: float = 6
@@ -37,7 +38,7 @@ class Hyperparameters:
     # The targets
     # True labels reveal sharp rules that the teacher blurs. They get the largest share at which their noise
     # must still gain this much to pay for a line,
-    noise_gain: float = 3.5
+    noise_gain: float = 4
     most_label_share: float = 0.7  # but the teacher always has a say.
     proof: float = 6  # The gain on the labels that overrules the teacher. Luck gives it one time in 2,000.
     pseudo_count: float = 0.3  # Rows of each class, spread over all rows, so that no class is ruled out.
@@ -88,11 +89,12 @@ class Hyperparameters:
     # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
     tolerated_share: float = 0.045
     tolerated_loss: float = 0.0095
-    # The rows that a model was fitted on flatter it, the more so the more coefficients it has for each nat.
-    optimism: float = 0.25
-    most_optimism: float = 3
-    unfinished_tolerance: float = 0.5  # Times those, for a search that ran out of time: its fit is rougher.
-    update_tolerance: float = 3  # Times those. A model that was short should stay so.
+    # It is judged on the training rows, and on so many fresh ones with a few cells swapped. Those are
+    # stranger than real new rows, so only this share of their loss counts.
+    trial_rows: int = 1_500
+    trial_swapped_share: float = 0.1
+    trial_weight: float = 0.55
+    update_tolerance: float = 3  # Times the tolerated loss. A model that was short should stay so.
     merge_share: float = 2e-4  # Of the teacher's loss: the penalty of a line there, times the tables.
     search_optimism: float = 2  # A line that was searched for has about two degrees of freedom.
     digits: int = 3  # Of a factor, so that the printed number is the one that scores.

@@ -69,7 +69,7 @@ class LogLoss:
         return floored
 
     def hessians(self, fit: Fit, design: Floats, generator: np.random.Generator) -> Floats:
-        """One for each output. In a large problem, each is taken from a Poisson sample of the rows in doubt."""
+        """One for each output. In a large problem, each comes from a Poisson sample of the rows in doubt."""
         curvatures = self.curvatures(fit)
         if len(curvatures) == 1 and curvatures.size <= HYPER.exact_rows:
             scaled = design * np.sqrt(curvatures)

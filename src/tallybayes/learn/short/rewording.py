@@ -21,12 +21,12 @@ def reworded(
     shares: Floats,
     constraints: Constraints,
 ) -> list[Indicator]:
-    """Reverses a condition wherever that lowers the sum of the effects' sizes. Changes `coefficients` to suit."""
+    """Reverses a condition wherever that makes the effects smaller, and changes `coefficients` to suit."""
     found, variables = list(indicators), rows.variables
 
     def size(indicator: Indicator, scores: Floats) -> float:
         coverage = float(rows.met(indicator).astype(np.float32) @ shares)
-        return float(np.linalg.norm(scores)) * max(coverage * (1 - coverage), 0) ** 0.5
+        return float(np.linalg.norm(scores) * np.sqrt(max(coverage * (1 - coverage), 0)))
 
     def reversed_at(indicator: Indicator, at: int) -> Indicator:
         index, codes = indicator[at]

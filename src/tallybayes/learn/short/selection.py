@@ -120,7 +120,8 @@ class Selection:
             return changes.ravel()
         agrees = (sweep.vectors[0] * sweep.vectors[1]).sum(axis=0) > 0
         borne_out = changes[1] * agrees * (self._penalties.line / self._penalties.labels)
-        return np.where(self._is_rule[items], np.minimum(changes[0], borne_out), changes[0])
+        worth: Floats = np.where(self._is_rule[items], np.minimum(changes[0], borne_out), changes[0])
+        return worth
 
     def _is_large_enough(self, item: int) -> bool:
         if (table := self._tables[item]) < 0:

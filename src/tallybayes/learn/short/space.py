@@ -42,6 +42,7 @@ def search_space(teacher: Teacher, with_rules: bool) -> tuple[list[int], Constra
         },
         fixed=[index for index, name in columns.items() if name in settings.cuts],
         rule_cost=rule_cost + (len(teacher.shares) > 2) * HYPER.classes_rule_cost,
+        roundness_cost=HYPER.classes_roundness_cost if len(teacher.shares) > 2 else HYPER.roundness_cost,
         is_scorecard=bool(settings.points),
         least_share=least / total * (1 - 1e-9),
     )

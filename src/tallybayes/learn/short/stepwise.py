@@ -44,7 +44,6 @@ class Stepwise:
         # teacher already predicts nearly without fault.
         doubt = targets.dispersion * min(targets.dispersion, 1) ** 2 * (classes == 2)
         self._penalties = Penalties(targets.penalty, HYPER.label_penalty * doubt)
-        self.is_cut_short = False  # Whether the bound on work ended a search of many classes.
         self._generator = np.random.default_rng(0)
         self._most = max(HYPER.most_indicators, min(constraints.most_lines or 0, 4 * HYPER.most_indicators))
 
@@ -58,10 +57,9 @@ class Stepwise:
         best = student = self._intercept()
         if not self._rows.variables:
             return best
-        screen, work, gain = Screen(self._rows, self._generator), 0.0, np.inf
+        screen, work, gain = Screen(self._rows, limits, self._generator), 0.0, np.inf
         for turn in range(HYPER.limited_rounds if limits.most_lines else HYPER.rounds):
             if work > HYPER.work * (1 if student.fit.loss - gain > hopeless else HYPER.hopeful_work):
-                self.is_cut_short = len(student.inverses) > 1
                 break
             derivatives = self._loss.gradients(student.fit), self._loss.curvatures(student.fit)
             new = screen.propose(
@@ -108,7 +106,7 @@ class Stepwise:
         ridges = self._ridges(student, size)
         hessians = self._hessians(student.fit, design, ridges)
         if self.targets.label_share and old > 1:
-            self._correct(design, hessians)
+            self._correct(pool, design, hessians)
         # Candidates are judged without the ridge's gradient, which would reward a copy of a line.
         losses = [self._loss, self._labels] if self._penalties.labels else [self._loss]
         gradients = np.array([loss.gradients(student.fit) @ design.T for loss in losses])
@@ -126,10 +124,12 @@ class Stepwise:
         fit = self._loss.minimise(start, design, ridge, inverses, self._penalties.line / 5)
         return Student(selection.indicators, design, fit, inverses, selection.cost)
 
-    def _correct(self, design: Floats, hessians: Floats) -> None:
+    def _correct(self, pool: list[Indicator], design: Floats, hessians: Floats) -> None:
         targets = self.targets
         residuals = (self._labels.targets - targets.taught[targets.outputs]) * self._labels.weights
-        proof = HYPER.proof * chance_gain(len(targets.taught), targets.dispersion)
+        # Many levels were put in order by these same labels, which therefore prove nothing about them.
+        is_fair = [all(self._rows.variables[index].is_plain for index, _ in one) for one in pool]
+        proof = np.where(is_fair, HYPER.proof * chance_gain(len(targets.taught), targets.dispersion), np.inf)
         if (correction := proven_correction(residuals, design, hessians, proof)) is not None:
             self.targets = targets.corrected(scores_of(correction))
 

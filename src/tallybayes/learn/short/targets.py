@@ -21,7 +21,7 @@ class Examples:
     slots: Ints  # [the teacher's table, row]
     y: Ints
     weights: Floats  # In observations.
-    own: Floats  # The weight that stands or falls with each row's label: 1, unless it is a copy or weighted.
+    own: Floats  # The weight that stands or falls with each row's label: 1, unless copied, weighted or drawn.
     chances: Floats  # What the teacher gives each row's class when the row is left out.
 
     def take(self, rows: Ints, inclusion: Floats | float = 1) -> "Examples":
@@ -72,16 +72,16 @@ def first_targets(teacher: Teacher, examples: Examples) -> Targets:
     real = _thinned(examples, HYPER.most_cells // classes, generator)
     size = len(real.y)
     extra = max(HYPER.synthetic_rows - size // 2, 0)
-    slots = np.hstack([real.slots, _swapped(real, extra, generator)])
+    slots = np.hstack([real.slots, swapped(real, extra, HYPER.swapped_share, generator)])
     scores = teacher.scores(slots)
     taught = softmax(scores)
     synthetic = HYPER.synthetic_share * extra / (extra + size)
     weights = np.concatenate(
         [real.weights * (1 - synthetic), np.full(extra, synthetic * total / max(extra, 1))]
     )
-    signal = total * float(_entropy(teacher.shares)) - loss
+    signal = total * float(entropy(teacher.shares)) - loss
     if teacher.is_partial:
-        loss = max(loss, float(_entropy(taught) @ weights))
+        loss = max(loss, float(entropy(taught) @ weights))
     penalty = _penalty(teacher, loss, signal, total)
     pseudo_count = np.float32(HYPER.pseudo_count * min(4 * loss / total, 1) / total)
     taught = (taught + pseudo_count) / (1 + classes * pseudo_count)
@@ -127,8 +127,8 @@ def later_targets(
         first = 1 - before.state.tuning.updated_rows / before.state.tuning.rows
         scores += (short - tuned) * (HYPER.kept_correction * earlier / total * min(2 * first, 1))
     taught = softmax(scores).astype(np.float32)
-    loss = float(_entropy(taught) @ weights)
-    penalty = _penalty(teacher, loss, total * float(_entropy(teacher.shares)) - loss, total)
+    loss = float(entropy(taught) @ weights)
+    penalty = _penalty(teacher, loss, total * float(entropy(teacher.shares)) - loss, total)
     return Targets(slots, weights, scores, taught, real, loss, penalty)
 
 
@@ -147,7 +147,7 @@ def _discount(teacher: Teacher) -> float:
     return HYPER.limited_discount if teacher.fitted.plan.settings.max_lines else 1
 
 
-def _entropy(probabilities: Floats) -> Floats:
+def entropy(probabilities: Floats) -> Floats:
     entropies: Floats = -(probabilities * np.log(probabilities.clip(1e-30))).sum(axis=0)
     return entropies
 
@@ -163,14 +163,14 @@ def _thinned(examples: Examples, about: int, generator: np.random.Generator) -> 
     return examples.take(rows, inclusion[rows])
 
 
-def _swapped(real: Examples, count: int, generator: np.random.Generator) -> Ints:
-    """Copies of real rows, with some cells taken from other rows."""
+def swapped(real: Examples, count: int, share: float, generator: np.random.Generator) -> Ints:
+    """Copies of real rows, with this share of their cells taken from other rows."""
     shares = real.weights / real.weights.sum()
     sources, others = generator.choice(len(shares), (2, count), p=shares)
     slots: Ints = real.slots.take(sources, axis=1)
     for line, cells in zip(slots, real.slots, strict=True):
-        swapped = np.flatnonzero(generator.random(count, np.float32) < HYPER.swapped_share)
-        line[swapped] = cells.take(others.take(generator.integers(0, count, len(swapped))))
+        rows = np.flatnonzero(generator.random(count, np.float32) < share)
+        line[rows] = cells.take(others.take(generator.integers(0, count, len(rows))))
     return slots
 
 

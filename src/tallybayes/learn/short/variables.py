@@ -29,6 +29,7 @@ class Variable:
         self.size = int(codes.max(initial=0)) + 1 if isinstance(key, Bins) else int(codes[OTHER])
         self.sizes = np.bincount(codes, sizes, self.size + 1)
         self.values = (1 << self.size) - 2  # The set of all the codes that stand for values.
+        self.is_plain = isinstance(key, Bins) or len(key.names) <= 2 * HYPER.most_named_levels
         self.has_blanks = bool(self.sizes[BLANK] >= TUNED.fewest_blanks)
         # The search asks about the same sets again and again.
         self.mask, self.contrast, self.is_readable = (
@@ -96,14 +97,14 @@ class Variable:
 
     @cached_property
     def edge_costs(self) -> Floats:
-        """For each code, what a step there costs beyond its line: nothing if no nearby edge is rounder."""
+        """For each code, how unround a step there is: 0 if no nearby edge is rounder, and at most 1."""
         costs = np.zeros(self.size)
         if isinstance(self.key, Bins) and self.size == self.key.size > 2 * HYPER.rule_edges + 2:
             edges = np.array(self.key.edges)
             steps = roundest(edges, edges + abs(edges) * 1e-14, self.key.measure)[1]
             nearby = sliding_window_view(np.pad(steps, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
             rounder = (nearby > steps[:, None] * 1.01).sum(axis=1)
-            costs[2:] = HYPER.roundness_cost * np.minimum(rounder / 3, 1)
+            costs[2:] = np.minimum(rounder / 3, 1)
         return costs
 
     @cached_property
@@ -114,7 +115,7 @@ class Variable:
         """Whether a rule can say the set in a few words."""
         if isinstance(self.key, Bins):
             return self.comparisons(codes) <= (1 if codes & 2 else 2)
-        if len(self.key.names) <= 2 * HYPER.most_named_levels:
+        if self.is_plain:
             return True
         named = int(self._level_counts @ self.mask(codes))
         return min(named, len(self.key.names) - named) <= HYPER.most_named_levels
