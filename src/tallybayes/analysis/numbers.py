@@ -8,8 +8,6 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families.base import Family
 
-_LARGEST_LOG = 230  # That of the largest number that a key holds.
-
 
 def allowed(key: Key, values: Floats) -> Floats:
     """Without those that the key refuses, and rounded if it takes only whole numbers."""
@@ -19,12 +17,6 @@ def allowed(key: Key, values: Floats) -> Floats:
     return values if key.fractional else np.unique(values.round())
 
 
-def numbers_at(key: Numeric, x: Floats) -> Floats:
-    """The allowed numbers nearest to these values of the key's variable, in order."""
-    values = np.exp(x.clip(-_LARGEST_LOG, _LARGEST_LOG)) if key.log else x if key.negative else x.clip(0)
-    return np.unique(allowed(key, values))
-
-
 def usual_values(table: Table, points: int, deviations: float = 2.5) -> Floats:
     """Evenly spaced numbers that reach so far around each class's mean, for a table that keeps only sums."""
     key = table.key
@@ -32,7 +24,8 @@ def usual_values(table: Table, points: int, deviations: float = 2.5) -> Floats:
     weights, means, squares = table.moments()
     seen = weights > 0
     reach = deviations * np.sqrt(squares[seen] / weights[seen])
-    return numbers_at(key, np.linspace((means[seen] - reach).min(), (means[seen] + reach).max(), points))
+    x = np.linspace((means[seen] - reach).min(), (means[seen] + reach).max(), points)
+    return np.unique(key.nearest_numbers(x))
 
 
 def scores_at(term: Term, values: Floats) -> Floats:

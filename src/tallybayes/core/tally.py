@@ -26,7 +26,7 @@ _MANY_NAMES = 20_000  # From here, Polars sorts names faster than Python looks t
 
 
 class Table(Record, frozen=True, eq=False, omit_defaults=True):
-    """One key's counts. For a Presence key, also each class's mean and its squared deviations from it."""
+    """One key's counts. For a Numeric key, also each class's mean and its squared deviations from it."""
 
     key: Key
     counts: Floats  # [slot, class]

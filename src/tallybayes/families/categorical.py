@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
-from tallybayes.core.keys import BLANK, OTHER, Key, Levels, Vocabulary
+from tallybayes.core.keys import OTHER, Key, Levels, Vocabulary
 from tallybayes.core.plan import Settings
 from tallybayes.core.reading import CellType
 from tallybayes.core.tally import Table
@@ -31,7 +31,7 @@ class Categorical(Family):
 def laplace(table: Table, smoothing: float) -> tuple[Floats, Floats]:
     """Numerators and denominators by slot and class. They are 1/1 for a slot that is no level seen."""
     seen = table.sizes > 0
-    seen[: table.key.FIRST if isinstance(table.key, Vocabulary) else BLANK + 1] = False
+    seen[: table.key.singles[0].FIRST] = False
     cells = table.counts[seen].sum(axis=0)
     if isinstance(table.key, Vocabulary):
         cells += table.counts[OTHER]

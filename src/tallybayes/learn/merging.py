@@ -14,7 +14,7 @@ def merge(models: Sequence[Fitted], names: Sequence[str]) -> Fitted:
     """`names` says how to call each model in a message."""
     first = models[0]
     for model, name in zip(models, names, strict=True):
-        if model.state:
+        if not model.is_classic:
             raise TallybayesError(
                 f"Cannot merge {name}: a tuned model's bins and weights can only be learned from rows. "
                 "Add the other rows with `update`, or train the parts with `method='classic'`."

@@ -13,7 +13,7 @@ from tallybayes.sources.names import numbered
 
 def with_unused_words(fitted: Fitted, source: Source) -> Fitted:
     """In the classic model every column of a sparse matrix is a word and is smoothed, even one of zeros."""
-    if not source.sparse_widths or fitted.state or fitted.plan.settings.too_few_rows:
+    if not source.sparse_widths or not fitted.is_classic or fitted.plan.settings.too_few_rows:
         return fitted
     tally = fitted.tally
     tables = tuple(

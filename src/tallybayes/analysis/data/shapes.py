@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.analysis.numbers import log_densities, numbers_at
+from tallybayes.analysis.numbers import log_densities
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import CellError
@@ -118,4 +118,4 @@ def _fit(family: Family, key: Numeric, rows: Labelled, step: float) -> _Fit | No
 def _points(key: Numeric, mean: float, deviation: float) -> Floats:
     """Numbers that the key allows, over which its density is summed. The moments are of the key's x."""
     reach = deviation if key.fractional else max(deviation, math.sqrt(abs(mean)), 1)
-    return numbers_at(key, mean + _GRID * reach)
+    return np.unique(key.nearest_numbers(mean + _GRID * reach))

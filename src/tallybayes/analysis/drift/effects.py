@@ -42,7 +42,10 @@ def restored(batch: Batch, references: Iterable[Reference]) -> Batch:
 def _restored(reference: Reference, batch: Batch, random: np.random.Generator) -> Cells:
     """Rows leave the lines that have too many, and draw a value from the lines that have too few."""
     if reference.fine is None:
-        return _on_a_bell_curve(reference, batch.size, random)
+        assert isinstance(reference.key, Numeric)
+        assert reference.moments
+        mean, variance = reference.moments
+        return reference.key.nearest_numbers(random.normal(mean, variance**0.5, batch.size))
     fine, sizes = reference.fine
     slots, lines = reference.key.place(batch).slots, reference.key.slots_for(fine)  # type: ignore[arg-type]
     now = np.bincount(slots, minlength=reference.key.size) / batch.size
@@ -59,15 +62,6 @@ def _restored(reference: Reference, batch: Batch, random: np.random.Generator) -
     numbers = batch.numbers(fine.column).copy()
     numbers[leaving] = _typical_numbers(fine, reference.range)[drawn]
     return numbers
-
-
-def _on_a_bell_curve(reference: Reference, size: int, random: np.random.Generator) -> Floats:
-    key = reference.key
-    assert isinstance(key, Numeric)
-    assert reference.moments
-    x = random.normal(reference.moments[0], reference.moments[1] ** 0.5, size)
-    x = np.exp(x.clip(-200, 200)) if key.log else x if key.negative else x.clip(0)
-    return x if key.fractional else x.round()
 
 
 def _with_levels(cells: Coded, rows: Ints, key: Levels, slots: Ints) -> Coded:

@@ -17,7 +17,7 @@ from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import BLANK, OTHER, Groups
+from tallybayes.core.keys import BLANK, OTHER
 from tallybayes.core.plan import Label
 from tallybayes.core.progress import Progress
 from tallybayes.core.tally import Table, Tally
@@ -192,7 +192,7 @@ def _column(reference: Reference, tables: Tables, whole: GroupDrift, effect: Eff
         name in whole.shifted,
         now[BLANK],
         before[BLANK],
-        now[OTHER] if isinstance(reference.key, Groups) else None,
+        now[OTHER] if reference.key.reads == "level" else None,
         beyond_share(reference, tables),
         main_change(reference, tables) if name in whole.shifted else None,
         effect,

@@ -44,11 +44,9 @@ class Reference:
         return [self.key, self.range_key] if self.range_key else [self.key]
 
     def label(self, slot: int) -> str:
-        if isinstance(self.key, Numeric):
-            return "any number" if slot else Bins(self.column, ()).label(BLANK)
-        if isinstance(self.key, Groups) and len(self.key.members(slot)) > 1:
-            return "(rare levels)"
-        return "(unseen)" if isinstance(self.key, Groups) and slot == OTHER else self.key.label(slot)
+        if isinstance(self.key, Groups) and (slot == OTHER or len(self.key.members(slot)) > 1):
+            return "(unseen)" if slot == OTHER else "(rare levels)"
+        return self.key.label(slot)
 
 
 @lru_cache(maxsize=1)

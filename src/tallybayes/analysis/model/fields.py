@@ -11,7 +11,7 @@ from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.numbers import usual_values
 from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import LARGEST, Bins, Key, Levels, Numeric, number
+from tallybayes.core.keys import LARGEST, Bins, Levels, Numeric, number
 from tallybayes.core.measures import DAY
 from tallybayes.core.reading import CLOCK, CellType, Reading
 from tallybayes.core.tally import Table
@@ -44,7 +44,7 @@ def fields_of(
     fitted: Fitted, readings: Mapping[str, Reading], sample: Batch | None = None, whole: bool = False
 ) -> list[Field]:
     """A model keeps no extremes, so a sample of its rows gives better ranges. Of many, the strongest lead."""
-    tables = {table.key.columns[0]: table for table in fitted.marginals if _holds_values(table.key)}
+    tables = {table.key.columns[0]: table for table in fitted.marginals if table.key.holds_values}
     names = list(readings)
     if len(names) > _MOST_IN_TABLE_ORDER:
         shares = importances(fitted)
@@ -61,10 +61,6 @@ def typed_rows(sample: Batch, fields: list[Field], most: int) -> list[list[str |
     return [list(row) for row in zip(*(_typed_cells(rows, field) for field in fields), strict=True)]
 
 
-def _holds_values(key: Key) -> bool:
-    return isinstance(key, Levels | Numeric) or (isinstance(key, Bins) and key.measure in ("value", "time"))
-
-
 def _field(name: str, kind: FieldType, table: Table | None, sample: Batch | None, whole: bool) -> Field:
     if table is None:
         return Field(name, kind)
@@ -78,16 +74,15 @@ def _field(name: str, kind: FieldType, table: Table | None, sample: Batch | None
 def _rough_range(table: Table) -> Floats:
     """Round numbers between which most training rows lie."""
     key = table.key
-    if isinstance(key, Bins) and key.whole and key.edges:
+    if not isinstance(key, Bins):
+        values = usual_values(table, 2) if table.counts[Numeric.PRESENT].any() else np.empty(0)
+    elif key.whole and key.edges:
         # The nearest whole value in each of the outer bins.
         unit = DAY if key.measure == "time" else 1
-        return np.array(
-            [math.ceil(edge / unit) * unit for edge in (key.edges[0] - unit, key.edges[-1])], float
-        )
-    if isinstance(key, Bins):
-        values = np.array(key.edges).clip(-LARGEST, LARGEST)
+        ends = key.edges[0] - unit, key.edges[-1]
+        return np.array([math.ceil(edge / unit) * unit for edge in ends], float)
     else:
-        values = usual_values(table, 2) if table.counts[Numeric.PRESENT].any() else np.empty(0)
+        values = np.array(key.edges).clip(-LARGEST, LARGEST)
     width = np.ptp(values) if len(values) else 0
     return values.round(2 - math.floor(math.log10(width))) if width else values
 
@@ -116,6 +111,5 @@ def _typed(value: float, kind: FieldType) -> str:
     if kind == "date":
         return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00").replace("T", " ")
     text = repr(float(value) + 0.0).removesuffix(".0")
-    return (
-        text + "0" if text[-4:-3] == "." and "e" not in text and abs(value) >= 1 else text
-    )  # 1.234 may pass for 1234.
+    # 1.234 could be read as 1234, and 1.2340 cannot.
+    return text + "0" if text[-4:-3] == "." and "e" not in text and abs(value) >= 1 else text

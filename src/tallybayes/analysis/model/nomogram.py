@@ -13,7 +13,7 @@ from tallybayes.analysis.numbers import scores_at, usual_values
 from tallybayes.analysis.predictions.explaining import Contribution
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Numeric, Rule, Words, number
+from tallybayes.core.keys import Numeric, Rule, number
 from tallybayes.core.plan import Label
 
 _MOST_TABLES, _MOST_RULES = 40, 12
@@ -109,9 +109,8 @@ def _axis(fitted: Fitted, index: int, pair: list[int]) -> Axis:
     merits = shares * logs.clip(-10, 10) ** 2
     if isinstance(key, Rule):
         return Axis(key.title, [], logs.min(), logs.max(), merits.sum() ** 0.5, rule=key.label(key.MET))
-    words = isinstance(key, Words)
-    slots = np.flatnonzero(table.sizes)
-    slots = slots[slots >= Words.FIRST] if words else slots
+    words, slots = not key.is_discrete, key.line_slots()
+    slots = slots[table.sizes[slots] > 0]
     candidates = slots if words else _spread_over(slots, logs)
     shown = candidates[np.argsort(-merits[candidates], kind="stable")[:_MOST_TICKS]].tolist()
     ticks = [Tick(key.label(slot), float(logs[slot])) for slot in shown]

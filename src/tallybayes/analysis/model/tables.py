@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes.analysis.model.words import keywords
 from tallybayes.core.batch import Flags, Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import BLANK, BLANK_LABEL, Key, Numeric, Rule, Words
+from tallybayes.core.keys import BLANK, BLANK_LABEL, Key, Numeric, Rule
 from tallybayes.core.points import Points
 from tallybayes.families import FAMILIES
 
@@ -108,7 +108,7 @@ def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
         lines,
         len(slots) - len(shown),
         {name: values.tolist() for name, values in parameters.items()},
-        keywords(term, table) if isinstance(key, Words) else [],
+        keywords(term, table),
         information,
     )
 

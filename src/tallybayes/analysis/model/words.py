@@ -32,7 +32,8 @@ def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
 def keywords(term: Term, table: Table) -> list[list[str]]:
     """For each class, the words and phrases that most favour it over every other, and are not rare."""
     key, ngrams = term.key, term.ngrams
-    assert isinstance(key, Words)
+    if not isinstance(key, Words):
+        return []
     if table.counts.shape[1] < 2:
         return [[]]
     names, scores = list(key.names), term.typical_scores(table)[key.FIRST :].clip(-30)

@@ -8,7 +8,7 @@ from tallybayes.analysis.predictions.words import Word, words_of
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import listed
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Bins, Levels, Numeric, Row, Rule, Words, number
+from tallybayes.core.keys import OTHER, Levels, Row, Rule, Words, number
 from tallybayes.core.plan import Label, Method
 from tallybayes.core.scoring import Scorer, row_batch
 from tallybayes.core.tally import Table
@@ -127,8 +127,7 @@ class _Worker:
 
     def density(self, family: Family, scores: Floats) -> Contribution:
         key = self.term.key
-        assert isinstance(key, Numeric | Bins)
-        cell = np.array([self.row[key.column]], float)
+        cell = np.array([self.row[key.columns[0]]], float)
         parameters = family.parameters(self.table, self.fitted.plan.settings)
         return Contribution(
             key.columns,

@@ -47,6 +47,11 @@ class BaseKey(
     is_discrete: ClassVar[bool] = True  # Whether a row has one slot, which alone gives its score.
 
     @property
+    def holds_values(self) -> bool:
+        """Whether it takes each cell as it is, and not its words, its length or a part of its date."""
+        return False
+
+    @property
     def size(self) -> int:
         """The number of slots."""
         raise NotImplementedError

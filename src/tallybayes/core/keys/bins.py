@@ -37,6 +37,10 @@ class Bins(ColumnKey, frozen=True):
         return "number" if self.measure == "value" else "text" if self.measure == "length" else "date"
 
     @property
+    def holds_values(self) -> bool:
+        return self.measure in ("value", "time")
+
+    @property
     def is_ordered(self) -> bool:
         return len(self.edges) > 1
 
@@ -46,7 +50,7 @@ class Bins(ColumnKey, frozen=True):
 
     @property
     def title(self) -> str:
-        return self.column if self.measure in ("value", "time") else f"{self.column} ({self.measure})"
+        return self.column if self.holds_values else f"{self.column} ({self.measure})"
 
     @cached_property
     def centres(self) -> Floats:

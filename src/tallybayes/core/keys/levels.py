@@ -91,6 +91,10 @@ class Levels(Vocabulary, frozen=True):
     def reads(self) -> CellType:
         return "level"
 
+    @property
+    def holds_values(self) -> bool:
+        return True
+
     def _slots_of_names(self) -> Sequence[int]:
         return range(self.FIRST, self.size)
 

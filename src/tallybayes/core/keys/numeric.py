@@ -7,12 +7,13 @@ import numpy as np
 
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.errors import CellError
-from tallybayes.core.keys.base import ColumnKey, Placed
+from tallybayes.core.keys.base import BLANK_LABEL, ColumnKey, Placed
 from tallybayes.core.keys.descriptions import Variable
 from tallybayes.core.matrices import SHORT_ROWS, DenseCells
 from tallybayes.core.reading import CellType
 
 LARGEST = 1e100  # Numbers are held within this, so that their squares stay finite.
+_LARGEST_LOG = 230
 _BLOCK_CELLS = 131_072  # So many stay in the cache.
 
 
@@ -34,12 +35,26 @@ class Numeric(ColumnKey, frozen=True):
         return "number"
 
     @property
+    def holds_values(self) -> bool:
+        return True
+
+    @property
     def powers(self) -> int:
         return 3
 
     @property
     def takes_any(self) -> bool:
         return self.negative and self.fractional and not self.log
+
+    def nearest_numbers(self, x: Floats) -> Floats:
+        """For each value of the key's variable, the nearest number that may occur."""
+        if self.log:
+            x = np.exp(x.clip(-_LARGEST_LOG, _LARGEST_LOG))
+        x = x if self.negative else x.clip(0)
+        return x if self.fractional else x.round()
+
+    def label(self, slot: int) -> str:
+        return "any number" if slot == self.PRESENT else BLANK_LABEL
 
     def line_slots(self) -> Ints:
         return np.arange(0)
