@@ -15,6 +15,7 @@ from tallybayes.core.errors import TallybayesError
 from tallybayes.core.forks import polars_hangs
 from tallybayes.core.keys import OTHER, Groups, Key, Levels, Numeric, Vocabulary, Words
 from tallybayes.core.plan import Plan, Record
+from tallybayes.core.ranking import largest
 from tallybayes.core.spelling import bare_letters, group_spellings
 
 MOST_CLASSES = 5_000
@@ -198,7 +199,7 @@ def _pruned(table: Table) -> Table:
     if len(totals) <= most and totals.all():
         return table
     kept = np.zeros(len(totals), bool)
-    kept[np.argsort(-totals, kind="stable")[:most]] = True
+    kept[largest(totals, most)] = True
     kept &= totals > 0
     counts = table.counts[np.concatenate([np.ones(key.FIRST, bool), kept])]
     counts[OTHER] += table.counts[key.FIRST :][~kept].sum(axis=0)

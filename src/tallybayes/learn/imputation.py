@@ -10,7 +10,7 @@ from tallybayes.core.fitted import Fitted
 from tallybayes.core.imputation import ColumnAlone, Imputation, Imputer
 from tallybayes.core.keys import BLANK, Bins, Placer, Words
 from tallybayes.core.scoring import softmax
-from tallybayes.core.tally import Table
+from tallybayes.core.tally import Table, sums_by
 from tallybayes.core.terms import Term, table_term
 from tallybayes.families.base import log
 from tallybayes.learn.tuned.features import Feature
@@ -87,9 +87,8 @@ def _terms_alone(fitted: Fitted, features: Sequence[Feature]) -> dict[str, Term]
         key = own.get(fine.subject) or (
             fine.coarsened(sizes, HYPER.most_bins) if isinstance(fine, Bins) else fine
         )
-        expected = np.zeros((key.size, len(shares)))
         rates = softmax((feature.alone().coefficients[0] + np.log(shares)).T).T
-        np.add.at(expected, key.slots_for(fine), rates * sizes[:, None])  # type: ignore[arg-type]
+        expected = sums_by(key.slots_for(fine), rates * sizes[:, None], key.size)  # type: ignore[arg-type]
         expected += 1e-9 * shares
         terms[name] = table_term(
             key, np.log(expected / expected.sum(axis=1, keepdims=True) / shares).round(4)

@@ -9,6 +9,7 @@ from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import BLANK, Bins, Join, Levels
 from tallybayes.core.keys.bins import equal_cuts
+from tallybayes.core.ranking import largest
 
 FEWEST_ROWS = 5
 _MOST_DOWN, _MOST_ACROSS = 18, 12
@@ -74,7 +75,7 @@ def _starts(part: Levels | Bins, sizes: Floats, ranges: int) -> list[int]:
 
 
 def _fullest(sizes: Floats, most: int) -> Ints:
-    return np.sort(np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))])
+    return largest(sizes, min(most, int(np.count_nonzero(sizes))))
 
 
 def _best_told(counts: Floats) -> int:

@@ -7,12 +7,13 @@ import numpy as np
 
 from tallybayes.analysis.model.tables import view_of
 from tallybayes.analysis.numbers import allowed, log_densities, scores_at, usual_values
-from tallybayes.core.batch import Floats, Ints
+from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Bins, Numeric
+from tallybayes.core.ranking import largest
 from tallybayes.core.scoring import softmax
-from tallybayes.core.tally import Table
+from tallybayes.core.tally import Table, sums_by
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log
@@ -82,7 +83,7 @@ def distribution_of(fitted: Fitted, index: int, sample: Labelled | None = None) 
         )
     table = _in_lines(fitted, table)
     used = np.flatnonzero(table.sizes)
-    shown = used[np.sort(np.argsort(-table.sizes[used], kind="stable")[:_MOST_LINES])].tolist()
+    shown = used[largest(table.sizes[used], _MOST_LINES)].tolist()
     labels = list(map(table.key.label, shown))
     return Shares(key.title, labels, table.counts[shown] / fitted.totals, len(used) - len(shown), False)
 
@@ -99,9 +100,7 @@ def _in_lines(fitted: Fitted, table: Table) -> Table:
         return table
     assert isinstance(table.key, Bins)
     key = table.key.coarsened(table.sizes, _MOST_LINES - 2)
-    counts = np.zeros((key.size, len(fitted.totals)))
-    np.add.at(counts, key.slots_for(table.key), table.counts)
-    return Table(key, counts)
+    return Table(key, sums_by(key.slots_for(table.key), table.counts, key.size))
 
 
 def _histogram(fitted: Fitted, table: Table, sample: Labelled) -> Densities:
@@ -156,8 +155,3 @@ def _density(fitted: Fitted, table: Table, x: Floats) -> Floats:
     family = FAMILIES[fitted.kinds[term.key.columns[0]]]
     densities: Floats = np.exp(log_densities(family, term, x)) * (not term.is_silent)
     return densities
-
-
-def commonest_classes(totals: Floats, most: int) -> Ints:
-    """In their usual order."""
-    return np.sort(np.argsort(-totals, kind="stable")[:most])

@@ -13,6 +13,7 @@ from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import LARGEST, Bins, Levels, Numeric, number
 from tallybayes.core.measures import DAY
+from tallybayes.core.ranking import largest
 from tallybayes.core.reading import CLOCK, CellType, Reading
 from tallybayes.core.tally import Table
 
@@ -65,8 +66,8 @@ def _field(name: str, kind: FieldType, table: Table | None, sample: Batch | None
     if table is None:
         return Field(name, kind)
     if isinstance(key := table.key, Levels):
-        commonest = np.argsort(-table.counts[key.FIRST :].sum(axis=1), kind="stable")[:MOST_CHOICES]
-        return Field(name, kind, tuple(key.names[at] for at in np.sort(commonest)), len(key.names))
+        commonest = largest(table.counts[key.FIRST :].sum(axis=1), MOST_CHOICES)
+        return Field(name, kind, tuple(key.names[at] for at in commonest), len(key.names))
     values = _rough_range(table) if sample is None else sample.numbers(name)
     return Field(name, kind, span=_span(values[np.isfinite(values)], kind, whole))
 

@@ -10,6 +10,7 @@ from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.folded_words import FoldedWords
 from tallybayes.core.keys import Key, PlacedText, Text
 from tallybayes.core.ngrams import NgramMatrix, Ngrams, sparse_cells
+from tallybayes.core.ranking import largest
 from tallybayes.core.tally import most_names
 from tallybayes.core.terms import squared_log_odds
 from tallybayes.learn.folds import stratified_turns
@@ -89,7 +90,7 @@ def _vocabulary(
     if earlier:
         counts[: len(earlier.names)] += earlier.counts
     kept = np.zeros(len(names), bool)
-    kept[np.argsort(-counts, kind="stable")[:most]] = True
+    kept[largest(counts, most)] = True
     matrix.keep(kept)
     return list(compress(names, kept.tolist())), matrix
 

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tallybayes.analysis.model.distributions import Densities, Shares, commonest_classes
+from tallybayes.analysis.model.distributions import Densities, Shares
 from tallybayes.analysis.model.summary import Summary
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.errors import counted
 from tallybayes.core.keys import number
+from tallybayes.core.ranking import largest
 from tallybayes.present.blocks import percent
 from tallybayes.present.charts.canvas import (
     BLUE,
@@ -49,7 +50,7 @@ def distribution_chart(
     name: str, spread: Shares | Densities, summary: Summary, positive: int | None
 ) -> Chart:
     totals = np.array(summary.class_rows, float)
-    shown = commonest_classes(totals, MOST_CLASSES if isinstance(spread, Shares) else _MOST_RIDGES)
+    shown = largest(totals, MOST_CLASSES if isinstance(spread, Shares) else _MOST_RIDGES)
     names = [str(summary.classes[at]) for at in shown]
     # As in the nomogram, blue is for the positive class.
     colours = [PALETTE[(at - (positive or 0)) % min(len(shown), len(PALETTE))] for at in range(len(shown))]

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
-from tallybayes.analysis.model.distributions import commonest_classes
 from tallybayes.analysis.performance import thresholds
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.performance.thresholds import Curve, Cut
+from tallybayes.core.ranking import largest
 from tallybayes.present.blocks import percent, score, shortened
 from tallybayes.present.charts.canvas import BLUE, MUTED, NARROW, ORANGE, Chart, Sheet, drawing, legend_height
 from tallybayes.present.charts.heat import MOST_CLASSES, classes_left_out
@@ -134,7 +134,7 @@ def _lines(metrics: Metrics, curve_of: Callable[[Metrics, int | None], Curve]) -
 
 def _judged(metrics: Metrics) -> list[int]:
     totals = np.array([ranking.hits.sum() for ranking in metrics.rankings])
-    shown = commonest_classes(totals, MOST_CLASSES).tolist()
+    shown = largest(totals, MOST_CLASSES).tolist()
     return [index for index in shown if metrics.rankings[index].auc is not None]
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.colors import to_rgba
 
 from tallybayes.analysis.model.crosstabs import FEWEST_ROWS, Crosstab
-from tallybayes.analysis.model.distributions import commonest_classes
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.core.batch import Floats
 from tallybayes.core.errors import counted
 from tallybayes.core.plan import Label
+from tallybayes.core.ranking import largest
 from tallybayes.present.blocks import count, percent, shortened
 from tallybayes.present.charts.canvas import (
     BLUE,
@@ -97,7 +97,7 @@ def classes_left_out(shown: int, classes: int) -> str:
 
 def confusion_chart(metrics: Metrics) -> Chart:
     totals = np.array([one.rows for one in metrics.by_class], float)
-    shown = commonest_classes(totals, MOST_CLASSES)
+    shown = largest(totals, MOST_CLASSES)
     cells = np.array(metrics.confusion, float)[np.ix_(shown, shown)]
     signs = 2 * np.eye(len(shown)) - 1
     shades = np.where(cells > 0, signs * np.sqrt(cells / totals[shown, None].clip(1e-300)), np.nan)
