@@ -7,10 +7,11 @@ import numpy as np
 from tallybayes.core.batch import Coded, Ints, is_blank
 from tallybayes.core.chance import dependence
 from tallybayes.core.counting import Labelled, count_slots
+from tallybayes.core.hashing import row_hashes
 from tallybayes.core.keys import Placed
 from tallybayes.core.plan import Plan
 from tallybayes.learn.ids import is_measurement, named_as_only_ids_are, named_like_an_id
-from tallybayes.learn.observations import Observations, group_hashes, row_hashes
+from tallybayes.learn.observations import Observations, group_hashes
 
 _LARGEST_GROUP = 1 / 20  # The share of the rows in a typical row's group. Larger ones are categories.
 _CODE_ROWS = 30  # Likewise in rows, for a "code" or a "number", as those are often categories.

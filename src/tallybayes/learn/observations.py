@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from tallybayes.core.batch import Cells, Coded, Flags, Floats, Ints, is_blank
 from tallybayes.core.counting import Labelled
+from tallybayes.core.hashing import cell_hashes, row_hashes
 from tallybayes.core.spelling import fold
 
 _FEWEST_ROWS = 15  # Distinct ones, for a class to be judged.
@@ -109,17 +109,17 @@ class Observations:
         rows = self._first[np.unique(self.hashes[self._first], return_index=True)[1]]
         matches, misses = 0.0, 1e-9
         for index, cells in enumerate(self._cells):
-            marks = _marks(cells, index)[rows]
+            hashes = cell_hashes(cells, index)[rows]
             # A level is something that recurs, whereas a number or a text must show that it does.
-            shares = (_others_alike(marks) + isinstance(cells, Coded)) / len(rows)
-            matches += _others_alike(self.hashes[rows] - marks) @ shares
+            shares = (_others_alike(hashes) + isinstance(cells, Coded)) / len(rows)
+            matches += _others_alike(self.hashes[rows] - hashes) @ shares
             misses += len(rows) - shares.sum()
         return matches / misses
 
     def _is_lookup_table(self) -> bool:
-        keys = (_marks(cells)[self._first] for cells in self._cells if isinstance(cells, Coded))
+        keys = (cell_hashes(cells)[self._first] for cells in self._cells if isinstance(cells, Coded))
         recur = self._rows.batch.size >= _LOOKUP_ROWS * len(self._first)
-        return recur and any(len(np.unique(marks)) > 0.9 * len(marks) for marks in keys)
+        return recur and any(len(np.unique(hashes)) > 0.9 * len(hashes) for hashes in keys)
 
     def _most(self, flags: Flags) -> float:
         """The largest share that these have of any one class's distinct rows."""
@@ -131,35 +131,10 @@ def group_hashes(cells: Cells, otherwise: Ints) -> Ints:
     """A number for each row, the same within a group. A row with a blank keeps its number in `otherwise`."""
     if isinstance(cells, Coded):
         cells = Coded([label and fold(label) for label in cells.labels], cells.codes)
-    return np.where(is_blank(cells), otherwise, _marks(cells))
+    return np.where(is_blank(cells), otherwise, cell_hashes(cells))
 
 
-def row_hashes(columns: Iterable[Cells], size: int) -> Ints:
-    """A number for each row, the same for equal rows in any batch."""
-    hashes = np.zeros(size, np.uint64)
-    for index, cells in enumerate(columns):
-        hashes += _marks(cells, index)
-    return hashes
-
-
-def _marks(cells: Cells, salt: int = 0) -> Ints:
-    """A number for each cell, the same for equal cells."""
-    if isinstance(cells, Coded):
-        return pl.Series(cells.labels, dtype=pl.String).hash(salt).to_numpy().take(cells.codes)
-    if isinstance(cells, pl.Series):
-        return cells.hash(salt).to_numpy()
-    bits = np.where(np.isnan(cells), np.inf, cells).view(np.uint64)
-    return mixed(bits ^ (bits >> np.uint64(32)) ^ np.uint64((salt + 1) * 0xA24BAED4963EE407 % 2**64))
-
-
-def _others_alike(marks: Ints) -> Ints:
-    """For each item, how many others have its mark."""
-    _, places, counts = np.unique(marks, return_inverse=True, return_counts=True)
+def _others_alike(hashes: Ints) -> Ints:
+    """For each item, how many others have its hash."""
+    _, places, counts = np.unique(hashes, return_inverse=True, return_counts=True)
     return counts.take(places) - 1
-
-
-def mixed(values: Ints) -> Ints:
-    """Spreads each bit over the whole number, so that unlike rows do not meet."""
-    values = values * np.uint64(0x9E3779B97F4A7C15)
-    values ^= values >> np.uint64(31)
-    return values * np.uint64(0xD6E8FEB86659FD93)

@@ -5,14 +5,13 @@ import math
 import numpy as np
 import polars as pl
 
-from tallybayes.core.batch import Cells, Coded, Ints
+from tallybayes.core.batch import Cells, Ints
+from tallybayes.core.hashing import cell_hashes
 
 
 def hashes_of(cells: Cells) -> Ints:
-    """A 64-bit number for each cell, the same for equal cells of any batch."""
-    if isinstance(cells, Coded):
-        return pl.Series(cells.labels, dtype=pl.String).hash().to_numpy().take(cells.codes)
-    return (cells if isinstance(cells, pl.Series) else pl.Series(cells)).hash().to_numpy()
+    """Polars hashes the numbers too, since `Distinct` needs hashes that are spread evenly."""
+    return cell_hashes(pl.Series(cells) if isinstance(cells, np.ndarray) else cells)
 
 
 class Distinct:

@@ -9,10 +9,10 @@ import numpy as np
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import labelled
 from tallybayes.core.errors import OptionError, TallybayesError
+from tallybayes.core.hashing import mixed
 from tallybayes.core.plan import Plan
 from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.grouping import has_copies, together
-from tallybayes.learn.observations import mixed
 from tallybayes.learn.sampling import by_own_classes
 
 UNUSED = -1  # The part of a row with no class, no weight or no time.

@@ -10,8 +10,9 @@ import numpy as np
 from tallybayes.core.batch import Batch, Flags, Floats, Ints
 from tallybayes.core.counting import count_slots
 from tallybayes.core.folded_words import FoldedWords
+from tallybayes.core.hashing import mixed
 from tallybayes.core.keys import Join, Key, Part, Placed, PlacedText, Placer, Text
-from tallybayes.learn.observations import Observations, group_hashes, mixed
+from tallybayes.learn.observations import Observations, group_hashes
 from tallybayes.learn.sampling import StratifiedSample
 from tallybayes.learn.tuned.hyperparameters import HYPER
 
