@@ -36,5 +36,5 @@ def scores_at(term: Term, values: Floats) -> Floats:
 
 def log_densities(family: Family, term: Term, values: Floats) -> Floats:
     """The same, with the part that all classes share."""
-    densities: Floats = scores_at(term, values) + family.left_out(values)[:, None]
+    densities: Floats = scores_at(term, values) + family.log_base_measure(values)[:, None]
     return densities

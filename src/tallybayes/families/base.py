@@ -41,7 +41,7 @@ class Family(ABC):
         """Numerators and denominators by slot and class, for a family whose likelihoods are fractions."""
         return None
 
-    def left_out(self, values: Floats) -> Floats:
+    def log_base_measure(self, values: Floats) -> Floats:
         """The part of each value's log likelihood that the term omits, because all classes share it."""
         return np.zeros_like(values)
 

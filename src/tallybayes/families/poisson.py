@@ -33,5 +33,5 @@ class Poisson(Family):
         # A rate of 0 would rule a class out for one event, so a class that had none gets half of one.
         return {"rate": np.where(means > 0, means, 0.5 / table.moments()[0].clip(1))}
 
-    def left_out(self, values: Floats) -> Floats:
+    def log_base_measure(self, values: Floats) -> Floats:
         return -np.array([math.lgamma(value + 1) for value in values.clip(max=1e100)])

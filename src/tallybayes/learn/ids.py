@@ -33,7 +33,7 @@ def named_as_only_ids_are(name: str) -> bool:
 def is_measurement(name: str, values: Floats, classes: Ints) -> bool:
     """Whether numbers that all differ, in the order of their rows, tell the class by their size."""
     is_id = named_as_only_ids_are(name) or _in_order(values) or _are_long_and_alike(np.unique(values))
-    return not is_id and _foretell(values, classes)
+    return not is_id and _predict_the_class(values, classes)
 
 
 def id_reason(name: str, values: Floats, classes: Ints, only_column: bool) -> str | None:
@@ -78,7 +78,7 @@ def _are_long_and_alike(distinct: Floats) -> bool:
     return alike and len(distinct) >= _FEWEST_ROWS and not timestamps
 
 
-def _foretell(values: Floats, classes: Ints) -> bool:
+def _predict_the_class(values: Floats, classes: Ints) -> bool:
     """Whether the classes differ between the quarters of the values by more than chance."""
     quarters = values.argsort().argsort() * 4 // len(values)
     counts = np.zeros((4, classes.max() + 1))

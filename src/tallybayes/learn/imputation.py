@@ -44,7 +44,7 @@ def with_imputation(
     if sample is None or len(columns) == 1 or (earlier and sample.size < HYPER.imputation_rows / 5):
         imputation = _carried_over(imputation, earlier)
     else:
-        imputation = _Trial(fitted, imputation, sample).fitted()
+        imputation = _MaskedSample(fitted, imputation, sample).fitted()
     return replace(fitted, imputation=imputation)
 
 
@@ -75,7 +75,7 @@ def _terms_alone(fitted: Fitted, features: Sequence[Feature]) -> dict[str, Term]
     """For each column, its strongest smoothed table, in the model's own lines where it has any."""
     own = {term.key.subject: term.key for term in fitted.scorer.terms if not term.key.is_interaction}
     others = {key.columns[0] for key in own.values() if not key.is_discrete}
-    # A column that must rise or fall speaks by its own lines, since alone it might do neither.
+    # A monotone column keeps the model's own term, since its table alone might not be monotone.
     others.update(fitted.plan.settings.monotone)
     shares, terms = fitted.totals / fitted.totals.sum(), {}
     singles = [one for one in features if one.key.is_discrete and not one.key.is_interaction]
@@ -108,7 +108,7 @@ def _carried_over(imputation: Imputation, earlier: Imputation | None) -> Imputat
     return replace(imputation, columns=tuple(columns))
 
 
-class _Trial:
+class _MaskedSample:
     """The model on some training rows, from which columns are hidden in turn."""
 
     def __init__(self, fitted: Fitted, imputation: Imputation, sample: TuningSample) -> None:

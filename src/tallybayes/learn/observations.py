@@ -16,8 +16,8 @@ from tallybayes.core.hashing import cell_hashes, row_hashes
 from tallybayes.core.spelling import fold
 
 _FEWEST_ROWS = 15  # Distinct ones, for a class to be judged.
-# The share of distinct rows that may have twins beyond chance and do no harm. A sample shows fewer of them.
-_HARMLESS_TWINS, _HARMLESS_TWINS_IN_SAMPLE = 0.2, 0.02
+# The share of distinct rows that may have copies beyond chance and do no harm. A sample shows fewer of them.
+_HARMLESS_COPIES, _HARMLESS_COPIES_IN_SAMPLE = 0.2, 0.02
 _MOST_SHARED = 0.15  # Of distinct rows, beyond chance: those that another class has too.
 _FAR_COMMONER = 30  # Times the median. Copying does not single a row out like that, but nature does.
 _LOOKUP_ROWS = 10  # For each level of a column that tells the rows apart. These are things that come back.
@@ -43,7 +43,7 @@ class Observations:
         copied = times > 1
         for members in (self._y == index for index in np.unique(self._y[copied])):
             copied[members] &= times[members] <= _FAR_COMMONER * np.median(times[members])
-        harmless = _HARMLESS_TWINS if self._whole else _HARMLESS_TWINS_IN_SAMPLE
+        harmless = _HARMLESS_COPIES if self._whole else _HARMLESS_COPIES_IN_SAMPLE
         excess = self._most(copied) - harmless
         if excess <= 0 or self._recur_by_nature(excess):
             copied[:] = False
@@ -95,10 +95,10 @@ class Observations:
         shared: Flags = _others_alike(self.hashes[self._first]) > 0
         return shared
 
-    def _recur_by_nature(self, twins: float) -> bool:
-        """Rows that meet their like in other classes, which copies never do, also meet it in their own."""
+    def _recur_by_nature(self, excess: float) -> bool:
+        """Copies never differ in class. If equal rows do, those within a class need not be copies either."""
         chance = self._chance()
-        return twins <= chance or self._most(self._shared) > chance + _MOST_SHARED or self._is_lookup_table()
+        return excess <= chance or self._most(self._shared) > chance + _MOST_SHARED or self._is_lookup_table()
 
     def _chance(self) -> float:
         """How often a new, independent row would equal one of these.

@@ -32,22 +32,22 @@ def giveaways(plan: Plan, sample: Labelled) -> list[str]:
     if sample.batch.size < _FEWEST_ROWS or np.count_nonzero(sample.totals) < 2:
         return []
     by_chance = float(np.square(np.bincount(sample.y) / sample.batch.size).sum())
-    whole = _uncertainty(sample.totals[None])
+    whole = _entropy(sample.totals[None])
     tables = {
         name: _table(name, reading.type, sample)
         for name, reading in readings.items()
         if reading.type != "number" or _neighbours_agree(sample.batch.numbers(name), sample.y, by_chance)
     }
-    told = {name: 1 - _uncertainty(table.counts) / whole for name, table in tables.items()}
-    for name, share in told.items():
+    explained = {name: 1 - _entropy(table.counts) / whole for name, table in tables.items()}
+    for name, share in explained.items():
         if share > _MOST / 3:
             # This leaves each row out, so an id tells nothing.
-            told[name] = select_smoothing(tables[name]).gain / whole
-    rest = [share for name in readings if (share := told.get(name, 0)) <= _MOST]
+            explained[name] = select_smoothing(tables[name]).gain / whole
+    rest = [share for name in readings if (share := explained.get(name, 0)) <= _MOST]
     bar = min(max(3 * max(rest, default=1), _MOST), _NEARLY_ALL)
     return [
         name
-        for name, share in told.items()
+        for name, share in explained.items()
         if share > bar or _by_blanks(tables[name].counts) < (1 - _BY_BLANKS) * whole
     ]
 
@@ -67,11 +67,11 @@ def _table(name: str, holds: CellType, sample: Labelled) -> Table:
 
 
 def _by_blanks(counts: Floats) -> float:
-    """The uncertainty that is left by knowing only whether the cell is blank."""
-    return _uncertainty(np.array([counts[BLANK], np.delete(counts, BLANK, axis=0).sum(axis=0)]))
+    """The entropy that is left by knowing only whether the cell is blank."""
+    return _entropy(np.array([counts[BLANK], np.delete(counts, BLANK, axis=0).sum(axis=0)]))
 
 
-def _uncertainty(counts: Floats) -> float:
+def _entropy(counts: Floats) -> float:
     """The entropy of the class within each slot, summed over the rows."""
     slots, classes = np.nonzero(counts)
     cells = counts[slots, classes]

@@ -51,7 +51,7 @@ class Reference:
 
 @lru_cache(maxsize=1)
 def references_of(fitted: Fitted) -> list[Reference]:
-    """One for each column. Of its tables, the first that has levels or bins speaks for it."""
+    """One for each column. It comes from the first of its tables that has levels or bins."""
     tables: dict[str, Table] = {}
     for table in sorted(fitted.marginals, key=lambda table: not table.key.is_discrete):
         tables.setdefault(table.key.columns[0], table)

@@ -50,7 +50,7 @@ def crosstab_of(fitted: Fitted, index: int, positive: int | None) -> Crosstab:
     counts = counts.reshape(len(lines), len(names[-1]), -1)
     sizes = counts.sum(axis=2)
     down, across = _fullest(sizes.sum(axis=1), _MOST_DOWN), _fullest(sizes.sum(axis=0), _MOST_ACROSS)
-    favoured = _best_told(table.counts) if positive is None else positive
+    favoured = _most_varied_class(table.counts) if positive is None else positive
     shown = np.ix_(down, across)
     shares = counts[shown][:, :, favoured] / np.where(sizes[shown] >= FEWEST_ROWS, sizes[shown], np.nan)
     return Crosstab(
@@ -78,7 +78,7 @@ def _fullest(sizes: Floats, most: int) -> Ints:
     return largest(sizes, min(most, int(np.count_nonzero(sizes))))
 
 
-def _best_told(counts: Floats) -> int:
+def _most_varied_class(counts: Floats) -> int:
     """The class whose share differs most between the slots."""
     sizes = counts.sum(axis=1, keepdims=True)
     expected = sizes * counts.sum(axis=0) / sizes.sum()

@@ -50,7 +50,7 @@ class Nomogram:
     start: float  # The log odds before any factor.
     axes: list[Axis]  # The strongest first, and rules last.
     hidden: int  # Weaker tables that have no axis.
-    idle: list[str]  # Columns that no table uses.
+    unused: list[str]  # Columns that no table uses.
     # For a scorecard: its points at even odds, and those for each unit of log odds of the favoured class.
     points: tuple[float, float] | None
 
@@ -72,8 +72,8 @@ def nomogram_of(fitted: Fitted, favoured: int, rival: int | None = None) -> Nomo
         rival = max(
             (at for at in range(len(fitted.base)) if at != favoured), key=lambda at: fitted.totals[at]
         )
-    spoken = strongest_tables(fitted)
-    axes = [_axis(fitted, index, [favoured, rival]) for index in spoken[:_CANDIDATES]]
+    indexes = strongest_tables(fitted)
+    axes = [_axis(fitted, index, [favoured, rival]) for index in indexes[:_CANDIDATES]]
     axes.sort(key=lambda axis: -axis.strength)
     rules = [axis for axis in axes if axis.rule]
     shown = [axis for axis in axes if not axis.rule][:_MOST_TABLES] + rules[:_MOST_RULES]
@@ -83,7 +83,7 @@ def nomogram_of(fitted: Fitted, favoured: int, rival: int | None = None) -> Nomo
         fitted.labels[rival],
         float(_log_factors(fitted.base[None], [favoured, rival])[0]),
         shown,
-        len(spoken) - len(shown),
+        len(indexes) - len(shown),
         [name for name in fitted.plan.inputs() if name not in used],
         (card.offset, card.factor * (1 if card.positive == rival else -1)) if card else None,
     )

@@ -12,9 +12,9 @@ from tallybayes.core.terms import Term
 
 _KEYWORDS = 8
 _LEAST_MERIT = 0.15  # Beside the class's best keyword. Below that they are mostly luck.
-# Words such as "the" lean a little, and would win by being common. A keyword leans by at least so much in log
-# odds, and is in at most so many of the other classes' texts.
-_LEAST_LEAN, _MOST_ELSEWHERE = 0.2, 0.15
+# Words such as "the" favour a class a little, and would win by being common. A keyword adds at least so much
+# to the log odds, and is in at most this share of the other classes' texts.
+_LEAST_LOG_FACTOR, _MOST_ELSEWHERE = 0.2, 0.15
 
 
 def word_importances(fitted: Fitted, words: Sequence[str]) -> Floats:
@@ -39,15 +39,15 @@ def keywords(term: Term, table: Table) -> list[list[str]]:
     names, scores = list(key.names), term.typical_scores(table)[key.FIRST :].clip(-30)
     # How often each word, and each text, is met outside the class that the word favours.
     elsewhere, favoured = table.sizes[:, None] - table.counts, scores.argmax(axis=1)
-    strays = elsewhere[np.arange(key.FIRST, key.size), favoured]
-    counts = table.sizes[key.FIRST :] * (strays <= _MOST_ELSEWHERE * elsewhere[key.WRITTEN, favoured])
+    outside = elsewhere[np.arange(key.FIRST, key.size), favoured]
+    counts = table.sizes[key.FIRST :] * (outside <= _MOST_ELSEWHERE * elsewhere[key.WRITTEN, favoured])
     if ngrams:
         pairs = [at for at, name in enumerate(ngrams.names) if " " in name.strip()]
         phrases = [ngrams.names[at] for at in pairs]
         names, counts = names + phrases, np.concatenate([counts, ngrams.counts[pairs]])
         scores = np.vstack([scores, ngrams.typical_scores(phrases)])
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    merits = (first - second) * np.sqrt(counts) * (first - second > _LEAST_LEAN)
+    merits = (first - second) * np.sqrt(counts) * (first - second > _LEAST_LOG_FACTOR)
     found: list[list[str]] = [[] for _ in scores.T]
     favoured, best = scores.argmax(axis=1), np.zeros(len(found))
     np.maximum.at(best, favoured, merits)

@@ -53,7 +53,9 @@ def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
     scored = scorer.score_row(row)
     # A row that every class rules out gets the prior, so nothing may be added to it.
     pairs = zip(scorer.terms, scored.contributions, strict=True) if scored.probabilities is not None else ()
-    found = [_Worker(fitted, term, table_of[term.key], row).contribution(scores) for term, scores in pairs]
+    found = [
+        _TermExplainer(fitted, term, table_of[term.key], row).contribution(scores) for term, scores in pairs
+    ]
     contributions = [one for one in found if one]
     if scored.implied is not None:
         implied = dict(zip(fitted.labels, scored.implied.tolist(), strict=True))
@@ -75,7 +77,7 @@ def reasons_for(fitted: Fitted, scorer: Scorer, row: Row) -> Reasons:
     return Reasons("classic", base, fractions if counted else None, contributions, products, evidence)
 
 
-class _Worker:
+class _TermExplainer:
     """Finds the counts behind what one term adds to one row."""
 
     def __init__(self, fitted: Fitted, term: Term, table: Table, row: Row) -> None:
@@ -134,7 +136,9 @@ class _Worker:
             key.title,
             number(cell[0]),
             self.by_class(scores),
-            likelihoods=self.by_class(scores + family.left_out(cell)) if self.fitted.is_classic else None,
+            likelihoods=self.by_class(scores + family.log_base_measure(cell))
+            if self.fitted.is_classic
+            else None,
             parameters={name: self.by_class(values) for name, values in parameters.items()},
             formula=family.formula,
         )

@@ -58,9 +58,9 @@ def strongest_words(term: Term, placed: Placed, chosen: Ints, rivals: Ints) -> t
     """What most favours each row's class over its rival, as names and a code for each row."""
     names, rows, codes, _, scores = _entries(term, placed)
     scores, each = scores.clip(-1e3), np.arange(len(rows))
-    leans = scores[each, chosen[rows]] - scores[each, rivals[rows]]
-    order = np.argsort(leans, kind="stable")
-    order = order[leans[order] > 0]
+    log_factors = scores[each, chosen[rows]] - scores[each, rivals[rows]]
+    order = np.argsort(log_factors, kind="stable")
+    order = order[log_factors[order] > 0]
     best = np.full(len(chosen), -1)
     best[rows[order]] = codes[order]
     used, best = np.unique(best, return_inverse=True)

@@ -41,16 +41,20 @@ def fit_texts(
     held = sample.take(rows) if len(rows) < sample.size else sample
     # A category loses its words unless they tell something, and can then be exported like any other.
     optional = {key.column for key in texts if key.of_levels} - earlier.keys()
-    return held, {name: fit for name, fit in fits.items() if name not in optional or _tells(fit, held)}
+    return held, {
+        name: fit for name, fit in fits.items() if name not in optional or _is_significant(fit, held)
+    }
 
 
-def _tells(fit: TextFit, sample: TuningSample) -> bool:
+def _is_significant(fit: TextFit, sample: TuningSample) -> bool:
     """The score test of whether the held-out scores deserve a weight."""
     assert fit.held_out is not None
     scores = fit.held_out - np.average(fit.held_out, 1, sample.loss_weights, keepdims=True)
-    leans = scores.take(sample.true_cells) - sample.shares @ scores
-    squares = leans**2 * sample.sampling_weights * (1 if sample.own is None else sample.own)
-    return bool(sample.loss_weights @ leans > HYPER.text_evidence * np.sqrt(sample.loss_weights @ squares))
+    gradients = scores.take(sample.true_cells) - sample.shares @ scores
+    squares = gradients**2 * sample.sampling_weights * (1 if sample.own is None else sample.own)
+    return bool(
+        sample.loss_weights @ gradients > HYPER.text_evidence * np.sqrt(sample.loss_weights @ squares)
+    )
 
 
 def _cross_fit(sample: TuningSample, key: Text, folds: Ints, rows: Ints, earlier: Ngrams | None) -> TextFit:

@@ -157,6 +157,6 @@ def _caption(nomogram: Nomogram, layout: Layout) -> str:
         sentences.append(
             f"Left out: {counted(nomogram.hidden, 'weaker table or rule', 'weaker tables or rules')}."
         )
-    if nomogram.idle:
-        sentences.append(f"The model makes no use of {listed(nomogram.idle)}.")
+    if nomogram.unused:
+        sentences.append(f"The model makes no use of {listed(nomogram.unused)}.")
     return " ".join(sentences)
