@@ -113,7 +113,8 @@ def _axis(fitted: Fitted, index: int, pair: list[int]) -> Axis:
     slots = slots[table.sizes[slots] > 0]
     candidates = slots if words else _spread_over(slots, logs)
     shown = candidates[np.argsort(-merits[candidates], kind="stable")[:_MOST_TICKS]].tolist()
-    ticks = [Tick(key.label(slot), float(logs[slot])) for slot in shown]
+    spelled = term.ngrams.spelled if term.ngrams else str
+    ticks = [Tick(spelled(key.label(slot)), float(logs[slot])) for slot in shown]
     low, high = logs[slots].min(initial=0), logs[slots].max(initial=0)
     return Axis(key.title, ticks, low, high, merits.sum() ** 0.5, len(slots) - len(shown), words)
 
