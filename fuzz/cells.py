@@ -5,15 +5,17 @@ import math
 import polars as pl
 from harness import CELLS, refusals, run
 
-from tallybayes.core.batch import CLOCK, Cell, Cells, Coded, Reading
+from tallybayes.core.batch import Cell, Cells, Coded
+from tallybayes.core.reading import CLOCK, Reading
 from tallybayes.sources import Rows, guess_reading, open_source, read_cell
 from tallybayes.sources.cells.convert import convert
 
 READINGS = (
     Reading("number"),
+    Reading("number", decimal=".", unit="%", percent=True, most_fraction=1),
     Reading("number", decimal=","),
     Reading("date", day_first=True),
-    Reading("date", day_first=False),
+    Reading("date", day_first=False, first_year=1930, zone="Europe/Istanbul"),
     Reading("level", blanks=("?", "NA")),
     Reading("text", blanks=("?",)),
     Reading("date", unit=CLOCK),

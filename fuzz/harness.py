@@ -58,8 +58,8 @@ def check_chances(chances: Iterable[float]) -> None:
 
 def check_table(model: Any, data: object) -> None:
     table = model.predict(data)
-    for row in table.rows():
-        check_chances(row[-len(model.classes) :])
+    for row in table[:, -len(model.classes) - bool(model.fitted.points) :].rows():
+        check_chances(row[: len(model.classes)])
 
 
 def check_file(content: bytes, suffix: str) -> None:
@@ -79,7 +79,7 @@ def check_row(model: Any, row: dict[str, Any]) -> None:
 
 
 def models() -> list[Any]:
-    """Small models of both methods, with every kind of column between them."""
+    """Small models of each method, with every kind of column between them."""
     names, *lines = example("customers", 400)
     rows = [dict(zip(names, line, strict=True)) for line in lines]
     for row in rows:
@@ -89,7 +89,11 @@ def models() -> list[Any]:
         {"age": "kernel", "monthly_charge": "exponential", "support_calls": "binned", "note": "text"},
     )
     options = ({"method": "tuned"}, {"smoothing": 0, "text_model": "bernoulli"}, {"text_model": "complement"})
-    return [tb.train(rows, "left", kinds=kinds, **more) for kinds in mixes for more in options]
+    short = ({"ignore": "note", "threshold": 0.3}, {"ignore": "note", "method": "scorecard"})
+    return [
+        *(tb.train(rows, "left", kinds=kinds, **more) for kinds in mixes for more in options),
+        *(tb.train(rows, "left", **more) for more in short),
+    ]
 
 
 def run(target: Callable[[bytes], None], seeds: Iterable[bytes], **hooks: Any) -> None:

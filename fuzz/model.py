@@ -32,6 +32,8 @@ def target(content: bytes) -> None:
         lambda: check_row(model, {"age": 30}),
         lambda: check_table(model.update(ROWS), ROWS),
         lambda: model.to_sql("sqlite", "rows"),
+        lambda: repr(model.drift(ROWS)),
+        model.to_pmml,
     ):
         with refusals():
             use()

@@ -40,6 +40,7 @@ def test_the_library_names_no_flag_and_only_settings_that_exist():
     flags = {
         flag for one in commands for option in one.params for flag in option.opts + option.secondary_opts
     }
+    flags.add("--class-weight")  # Only the estimator has it, so no command ever names it.
     root = Path(tb.__file__).parent
     paths = [path for path in root.rglob("*.py") if path.relative_to(root).parts[0] not in ("cli", "web")]
     for path in (path for path in paths if path.name != "wording.py"):

@@ -113,6 +113,8 @@ class _Page:
                 f"{name} {figure(one, 3)}" for name, one in zip(self._classes, softmax(base), strict=True)
             )
             yield f"Start: {', '.join(starts)}."
+            if self._is_wide and not self._in_full:
+                yield "Each line shows three of its factors. `to_dict()` shows them all."
         elif points:
             yield f"Start from {points.of_total(base):,} points, and add those of one line for each column."
             scale = (

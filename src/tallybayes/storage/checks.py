@@ -18,6 +18,9 @@ from tallybayes.core.tally import Table
 from tallybayes.core.terms import Term
 from tallybayes.families import FAMILIES
 
+_MOST_WEIGHT = 1e25  # Ten billion rows at the largest weight.
+_MOST_SCORE = 1e6  # Of a learned line or slope. The learner works in single precision.
+
 
 def check(fitted: Fitted) -> None:
     """Raises a ValueError that names the fault."""
@@ -26,7 +29,10 @@ def check(fitted: Fitted) -> None:
     require(not fitted.absent, "it lists absent columns")
     fitted.classes.check({fitted.classes.column: "level"})
     require(_numbers(fitted.base, (classes,), -np.inf) and np.isfinite(fitted.base).any(), "bad base scores")
-    require(_numbers(tally.totals, (len(tally.classes),), 1e-300) and tally.rows > 0, "bad class totals")
+    require(
+        _numbers(tally.totals, (len(tally.classes),), 1e-300, _MOST_WEIGHT) and tally.rows > 0,
+        "bad class totals",
+    )
     found = set(fitted.classes.indexes_of(tally.classes))
     require(found == set(range(classes)), "the tally's classes are not the model's")
     types = {name: reading.type for name, reading in plan.inputs().items()}
@@ -40,6 +46,12 @@ def check(fitted: Fitted) -> None:
     require(len(own_keys) == len(tally.tables), "a column is counted twice")
     for term in fitted.terms:
         _check_term(term, types, own_keys, classes)
+        is_learned = (
+            fitted.state and term.key.is_discrete and not FAMILIES[plan.kinds[term.key.columns[0]]].formula
+        )
+        require(
+            not is_learned or np.abs(term.coefficients).max() <= _MOST_SCORE, "scores that no training gives"
+        )
     require(
         (fitted.state is None) == (plan.settings.method == "classic"), "the state does not suit the method"
     )
@@ -49,6 +61,7 @@ def check(fitted: Fitted) -> None:
         sound = (
             classes == 2 and points.positive in (0, 1) and abs(points.score) <= 1e9 and not fitted.imputation
         )
+        sound = sound and _numbers(fitted.base, (2,), -_MOST_SCORE, _MOST_SCORE)
         require(sound and 1e-9 <= points.odds <= 1e9 and 1e-9 <= points.doubling <= 1e9, "bad points")
     if fitted.reweighting:
         _check_reweighting(fitted.reweighting, fitted.terms, classes)
@@ -89,7 +102,7 @@ def _check_baseline(baseline: Baseline, types: Mapping[str, CellType]) -> None:
         require(types.get(name) in ("number", "date") and -1e101 < low <= high < 1e101, "bad ranges")
     for one in filter(None, [*baseline.histograms, baseline.scores]):
         one.key.check({SCORE: "number"} if one is baseline.scores else types)
-        require(_numbers(one.sizes, (one.key.size,), 0, 1e40) and one.sizes.any(), "bad histograms")
+        require(_numbers(one.sizes, (one.key.size,), 0, _MOST_WEIGHT) and one.sizes.any(), "bad histograms")
 
 
 def _check_decision(decision: SavedDecision, classes: tuple[str, ...]) -> None:
@@ -101,7 +114,7 @@ def _check_decision(decision: SavedDecision, classes: tuple[str, ...]) -> None:
 
 def _check_table(table: Table, types: Mapping[str, CellType], classes: int) -> None:
     table.key.check(types)
-    sound = _numbers(table.counts, (table.key.size, classes), 0, 1e40)
+    sound = _numbers(table.counts, (table.key.size, classes), 0, _MOST_WEIGHT)
     if isinstance(table.key, Numeric):
         sound = sound and _numbers(table.means, (classes,), -1e101, 1e101)
         sound = sound and _numbers(table.squares, (classes,), 0)
@@ -123,7 +136,7 @@ def _check_term(
     if term.counts is None:
         sound = key.subject in own_keys and key.can_pool(own_keys[key.subject])
     else:
-        sound = key.is_discrete and _numbers(term.counts, (key.size, classes), 0, 1e40)
+        sound = key.is_discrete and _numbers(term.counts, (key.size, classes), 0, _MOST_WEIGHT)
     require(sound, f"bad counts for {key.title!r}")
 
 
@@ -170,7 +183,7 @@ def _check_state(state: State, fitted: Fitted, types: Mapping[str, CellType]) ->
     sound = (
         len(tuning.features) == len(tables)
         and 0 <= tuning.updated_rows <= tuning.rows > 0
-        and _numbers(tuning.biases, (classes,))
+        and _numbers(tuning.biases, (classes,), -_MOST_SCORE, _MOST_SCORE)
     )
     sound = sound and _numbers(tuning.units, (classes,), 5e-324, 1e40)
     for fit, table in zip(tuning.features, tables, strict=False):
@@ -182,7 +195,7 @@ def _check_state(state: State, fitted: Fitted, types: Mapping[str, CellType]) ->
         powers = 1 + isinstance(table.key, Words)
         sound = sound and len(fit.coefficients) - table.key.has_ngrams == powers <= table.key.powers
         sound = sound and all(0 <= one <= 1e9 for one in fit.coefficients)
-        sound = sound and (fit.slopes is None or _numbers(fit.slopes, (classes,)))
+        sound = sound and (fit.slopes is None or _numbers(fit.slopes, (classes,), -_MOST_SCORE, _MOST_SCORE))
     require(sound, "bad tuning")
     if expected := state.expected:
         require(len(expected.tables) == 1 and type(expected.tables[0].key) is Levels, "bad expected counts")
