@@ -95,8 +95,7 @@ def grouping_for(fitted: Fitted, source: Source, by: object) -> Grouping:
         reading = guess_reading(source, column, "level")[0]
     if reading.type == "date":
         return Grouping(name, reading, _period(Rows(source, {name: reading}).sample().numbers(name), reading))
-    keys = [fitted.classes, *(table.key for table in fitted.marginals)]
-    known = next((key for key in keys if isinstance(key, Levels) and key.column == name), None)
+    known = fitted.classes if name == fitted.classes.column else fitted.levels.get(name)
     return Grouping(name, reading, known=known)
 
 

@@ -1,4 +1,4 @@
-"""Predicting and testing a source of any size, batch by batch."""
+"""Predicting a source of any size, batch by batch."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -15,7 +15,7 @@ from tallybayes.api.notes import log_notes
 from tallybayes.core.batch import Batch, Ints
 from tallybayes.core.errors import OptionError
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Levels
+from tallybayes.core.keys import OTHER
 from tallybayes.core.progress import Stages
 from tallybayes.sources import Expected, ReadOptions, Rows, Source, open_source
 from tallybayes.sources.cells.shapes import FEW
@@ -32,8 +32,7 @@ def open_for(fitted: Fitted, data: object, options: ReadOptions) -> Source:
 
 
 def _reads_word(fitted: Fitted, column: str, word: str) -> bool:
-    keys = (table.key for table in fitted.marginals if table.key.columns == (column,))
-    known = any(isinstance(key, Levels) and key.slot_of(word) != OTHER for key in keys)
+    known = column in fitted.levels and fitted.levels[column].slot_of(word) != OTHER
     return known or fitted.plan.inputs()[column].type == "text"
 
 

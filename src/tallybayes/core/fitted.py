@@ -95,6 +95,11 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
         return self.tally.merged_spellings(self.classes, self.plan, [term.key for term in self.terms]).tables
 
     @cached_property
+    def levels(self) -> dict[str, Levels]:
+        """For each category, the key that lists all its levels."""
+        return {one.key.column: one.key for one in self.marginals if isinstance(one.key, Levels)}
+
+    @cached_property
     def scorer(self) -> Scorer:
         return self.scorer_without(self.absent)
 

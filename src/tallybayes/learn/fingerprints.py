@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from tallybayes.core.batch import Batch
+from tallybayes.core.batch import Batch, Floats
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Vocabulary
+from tallybayes.core.keys import Key, Levels, Words
 from tallybayes.core.progress import Progress
 from tallybayes.core.tally import Tally
 from tallybayes.learn.passes import Batches, count_all
@@ -67,18 +67,21 @@ class Summarised:
         digest = hashlib.sha256(ascii((tally.rows, tally.classes, checksums)).encode())
         # Single precision hides the order in which weights were added.
         digest.update(tally.totals.astype("<f4").tobytes())
-        for table in sorted(tally.tables, key=lambda table: table.key.subject):
-            if isinstance(table.key, Vocabulary):
-                digest.update("\0".join(table.key.names).encode(errors="replace"))
-                digest.update(table.counts.astype("<f4").tobytes())
+        for key, counts in sorted(_vocabularies(tally), key=lambda pair: pair[0].subject):
+            digest.update("\0".join(key.names).encode(errors="replace"))
+            digest.update(counts.astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 
 
 def fingerprint_of(fitted: Fitted, batches: Batches) -> str:
     """The one that the model would record for these rows."""
     rows = Summarised(batches)
-    keys = [table.key for table in fitted.tally.tables if isinstance(table.key, Vocabulary)]
+    keys: list[Key] = [key for key, _ in _vocabularies(fitted.tally)]
     return rows.fingerprint(count_all(rows, fitted.plan, keys).tally)
+
+
+def _vocabularies(tally: Tally) -> list[tuple[Levels | Words, Floats]]:
+    return [(one.key, one.counts) for one in tally.tables if isinstance(one.key, Levels | Words)]
 
 
 def _step(fn: Callable[[Batch], T], batch: Batch) -> tuple[T, NumberSummary]:

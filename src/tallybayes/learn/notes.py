@@ -19,7 +19,7 @@ def target_notes(named: str | None, plan: Plan) -> Iterator[str]:
 
 def model_notes(fitted: Fitted) -> Iterator[str]:
     totals = fitted.totals
-    if fitted.plan.weight and not fitted.state and totals.sum() < fitted.tally.rows / 2:
+    if fitted.plan.weight and fitted.is_classic and totals.sum() < fitted.tally.rows / 2:
         yield "A weight counts as that many rows. If these are shares, divide them by their mean."
     if fitted.plan.settings.too_few_rows:
         grown = (

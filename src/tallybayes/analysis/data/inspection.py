@@ -63,9 +63,8 @@ def column_profiles(
     unusable: Mapping[str, UnusableCells],
     shapes: Mapping[str, list[Shape]],
 ) -> list[ColumnProfile]:
-    levels = {one.key.column: one.key for one in fitted.marginals if isinstance(one.key, Levels)}
     return [
-        _profile(one, rows, levels.get(one.name), unusable.get(one.name), shapes.get(one.name, []))
+        _profile(one, rows, fitted.levels.get(one.name), unusable.get(one.name), shapes.get(one.name, []))
         for one in _as_trained(columns, fitted.plan, rows)
     ]
 
