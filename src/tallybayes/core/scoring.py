@@ -61,8 +61,8 @@ class Scorer:
         self.base, absent = base, set(absent)
         self.terms = [term for term in terms if not term.is_silent and absent.isdisjoint(term.key.columns)]
         self.imputer = Imputer(imputation, base, terms, absent) if imputation else None
-        read = self.terms + (self.imputer.alone if self.imputer else [])
-        self.columns = tuple(dict.fromkeys(name for term in read for name in term.key.columns))
+        self.all_terms = self.terms + (self.imputer.alone if self.imputer else [])
+        self.columns = tuple(dict.fromkeys(name for term in self.all_terms for name in term.key.columns))
 
     def contributions(self, batch: Batch) -> Iterator[Floats]:
         """What each term adds, as [class, row]."""

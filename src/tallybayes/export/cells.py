@@ -1,22 +1,18 @@
 """From a table's cells to the slots and numbers that keys give them, in SQL."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tallybayes.core.answers import MEANINGS
 from tallybayes.core.keys import BLANK, LARGEST, OTHER
 from tallybayes.core.keys.descriptions import AllOf, Digits, Lookup, Ranges, Slotted, Variable
 from tallybayes.core.reading import Reading
-from tallybayes.core.spelling import fold, unaccented
+from tallybayes.export.levels import PLAIN_NUMBER, spellings
 from tallybayes.export.reading import CellReader
 from tallybayes.export.steps import Steps
 from tallybayes.export.writing import case, number
 from tallybayes.sources.cells.values import spell
 
-_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", re.ASCII)
 _FEW_LEVELS = 32
-_MOST_RESPELLED = 1_000  # Levels of a column.
 _MOST_CONSTANTS = 500
 
 
@@ -71,13 +67,11 @@ class CellExpressions:
     def _level(self, key: Lookup) -> str:
         dialect = self._dialect
         text = self._steps.add("cells", key.column, dialect.exact.format(self.reader.text(key.column)))
-        slots = slot_by_text(key) | dict.fromkeys(("", *self._readings[key.column].blanks), BLANK)
-        spelled = [
-            Entry(dialect.string(one), slots[one], one.isascii()) for one in sorted(slots) if "\0" not in one
-        ]
+        slots = spellings(key, self._readings[key.column])
+        spelled = [Entry(dialect.string(one), slots[one], one.isascii()) for one in slots if "\0" not in one]
         slot = self._looked_up(text, spelled)
         # A column of numbers may print the level 1.5 as 1.50, so it is compared by value.
-        values = sorted({float(one) for one in slots if _PLAIN_NUMBER.fullmatch(one)})
+        values = sorted({float(one) for one in slots if PLAIN_NUMBER.fullmatch(one)})
         if not values:
             return slot
         column = self.reader.column(key.column)
@@ -107,22 +101,3 @@ def _searched(cell: str, entries: Sequence[Entry]) -> str:
     half = pivots[len(pivots) // 2]
     low, high = _searched(cell, entries[:half]), _searched(cell, entries[half:])
     return case([(f"{cell} < {entries[half].value}", low)], high)
-
-
-def slot_by_text(key: Lookup) -> dict[str, int]:
-    """The spellings of training, and the usual others. Engines fold letter case each in their own way."""
-    slots = dict(key.slots)
-    others = [spell(float(one)) or "" for one in slots if _PLAIN_NUMBER.fullmatch(one)]
-    if len(key.slots) <= _MOST_RESPELLED:
-        others += [spelling for name in key.slots for spelling in _usual_spellings(name)]
-    return slots | {one: slot for one in others if (slot := key.slot_of(one)) != OTHER}
-
-
-def _usual_spellings(name: str) -> set[str]:
-    """How else people may write a level: in each letter case, Turkish or not, and without accents."""
-    answers = [word for word, meaning in MEANINGS.items() if meaning == MEANINGS.get(fold(name))]
-    words = {name, unaccented(name), *answers}
-    turkish = {name.replace("i", "İ").upper(), name.replace("İ", "i").replace("I", "ı").lower()}
-    lower = {word.replace("İ", "i").lower() for word in words}
-    cased = {case(word) for word in lower for case in (str.upper, str.capitalize, str.title)}
-    return words | turkish | lower | cased

@@ -10,7 +10,8 @@ from tallybayes.core.errors import TallybayesError, install_advice
 from tallybayes.core.keys import LARGEST, OTHER
 from tallybayes.core.keys.descriptions import AllOf, Digits, Lookup, Ranges, Slotted, Variable
 from tallybayes.core.reading import Reading
-from tallybayes.export.typed import DATE_PARTS, free_prefix, spellings
+from tallybayes.export.levels import spellings
+from tallybayes.export.typed import DATE_PARTS, free_prefix
 
 try:
     from onnx import TensorProto, helper, numpy_helper

@@ -15,7 +15,8 @@ from tallybayes.core.keys.descriptions import Lookup, Ranges
 from tallybayes.core.points import Points
 from tallybayes.core.reading import Reading
 from tallybayes.core.terms import Term
-from tallybayes.export.typed import DATE_PARTS, free_prefix, spellings, typed_inputs
+from tallybayes.export.levels import spellings
+from tallybayes.export.typed import DATE_PARTS, free_prefix, typed_inputs
 
 _REASONS = 4  # As many as a lender is usually asked to give.
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

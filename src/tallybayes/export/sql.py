@@ -1,4 +1,4 @@
-"""A model as one SELECT. This is the only scorer besides `core.scoring`, and follows it step by step."""
+"""A model as one SELECT. It follows `core.scoring` step by step."""
 
 from functools import partial
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from tallybayes.analysis.predictions.batches import added_names
 from tallybayes.analysis.predictions.decisions import Decision
-from tallybayes.core.errors import TallybayesError, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Numeric
 from tallybayes.core.keys.descriptions import Variable
@@ -15,6 +14,7 @@ from tallybayes.core.points import Points
 from tallybayes.core.terms import Term
 from tallybayes.export.cells import CellExpressions
 from tallybayes.export.dialects import Dialect, dialect_named
+from tallybayes.export.levels import refuse_texts
 from tallybayes.export.reading import checked_name
 from tallybayes.export.steps import Steps
 from tallybayes.export.unknown_values import UnknownValues
@@ -28,7 +28,8 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
     """The table's columns, then the prediction, then each class's probability."""
     engine = dialect_named(dialect)
     source = quoted_table(table, engine.mark)
-    _refuse_words(fitted)
+    texts = (term.key.title for term in fitted.scorer.terms if not term.key.description())
+    refuse_texts("SQL", dict.fromkeys(texts))
     steps = Steps(engine)
     cells = CellExpressions(steps, fitted.plan.inputs())
     probabilities = _probabilities(fitted, steps, cells)
@@ -42,14 +43,6 @@ def select(fitted: Fitted, decision: Decision, dialect: str, table: str) -> str:
     return steps.query(
         source, engine.row([cells.reader.column(name) for name in fitted.scorer.columns]), results
     )
-
-
-def _refuse_words(fitted: Fitted) -> None:
-    if texts := dict.fromkeys(term.key.title for term in fitted.scorer.terms if not term.key.description()):
-        raise TallybayesError(
-            f"SQL cannot split the text of {listed(texts)} into words as the model does. "
-            "Train with `kinds=` set to categorical for each such column, or with `ignore=`, or use predict."
-        )
 
 
 def _probabilities(fitted: Fitted, steps: Steps, cells: CellExpressions) -> list[str]:

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import BLANK
-from tallybayes.core.keys.descriptions import Lookup
 from tallybayes.core.measures import DAY, Measure
 from tallybayes.core.reading import Reading
-from tallybayes.export.cells import slot_by_text
+from tallybayes.export.levels import refuse_texts
 
 
 class Division(NamedTuple):
@@ -44,13 +42,8 @@ def typed_inputs(fitted: Fitted, form: str, outputs: Sequence[str] = ()) -> dict
     """The columns that the model uses, in the order of the table. It refuses what `form` cannot hold."""
     scorer = fitted.scorer
     inputs = {name: reading for name, reading in fitted.plan.inputs().items() if name in scorer.columns}
-    terms = scorer.terms + (scorer.imputer.alone if scorer.imputer else [])
-    split = {term.key.columns[0] for term in terms if not term.key.description()}
-    if texts := [name for name, reading in inputs.items() if reading.type == "text" or name in split]:
-        raise TallybayesError(
-            f"{form} cannot split the text of {listed(texts)} into words as the model does. "
-            "Train with `kinds=` set to categorical for each such column, or with `ignore=`, or use predict."
-        )
+    split = {term.key.columns[0] for term in scorer.all_terms if not term.key.description()}
+    refuse_texts(form, [name for name, reading in inputs.items() if reading.type == "text" or name in split])
     if not inputs:
         raise TallybayesError(
             f"The model uses no column, so {form} would have no input. Every row gets the prior."
@@ -60,11 +53,6 @@ def typed_inputs(fitted: Fitted, form: str, outputs: Sequence[str] = ()) -> dict
             f"{form} needs the name {taken[0]!r} for an output. Rename that column, and train again."
         )
     return inputs
-
-
-def spellings(key: Lookup, reading: Reading) -> dict[str, int]:
-    """Each text that has a slot other than OTHER, in a fixed order."""
-    return dict(sorted((slot_by_text(key) | dict.fromkeys(("", *reading.blanks), BLANK)).items()))
 
 
 def free_prefix(names: list[str]) -> str:

@@ -1,0 +1,45 @@
+"""Text in an export. It can look a level up by its exact spellings, and cannot split a text into words."""
+
+import re
+from collections.abc import Collection
+
+from tallybayes.core.answers import MEANINGS
+from tallybayes.core.errors import TallybayesError, listed
+from tallybayes.core.keys import BLANK, OTHER
+from tallybayes.core.keys.descriptions import Lookup
+from tallybayes.core.reading import Reading
+from tallybayes.core.spelling import fold, unaccented
+from tallybayes.sources.cells.values import spell
+
+PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e-\d\d)?", re.ASCII)
+_MOST_RESPELLED = 1_000  # Levels of a column.
+
+
+def refuse_texts(form: str, texts: Collection[str]) -> None:
+    if texts:
+        raise TallybayesError(
+            f"{form} cannot split the text of {listed(texts)} into words as the model does. "
+            "Train with `kinds=` set to categorical for each such column, or with `ignore=`, or use predict."
+        )
+
+
+def spellings(key: Lookup, reading: Reading) -> dict[str, int]:
+    """The slot of each spelling of training, of the usual others and of the blanks, in sorted order.
+
+    They are listed in full, since engines fold letter case each in their own way.
+    """
+    others = [spell(float(one)) or "" for one in key.slots if PLAIN_NUMBER.fullmatch(one)]
+    if len(key.slots) <= _MOST_RESPELLED:
+        others += [spelling for name in key.slots for spelling in _usual_spellings(name)]
+    slots = dict(key.slots) | {one: slot for one in others if (slot := key.slot_of(one)) != OTHER}
+    return dict(sorted((slots | dict.fromkeys(("", *reading.blanks), BLANK)).items()))
+
+
+def _usual_spellings(name: str) -> set[str]:
+    """How else people may write a level: in each letter case, Turkish or not, and without accents."""
+    answers = [word for word, meaning in MEANINGS.items() if meaning == MEANINGS.get(fold(name))]
+    words = {name, unaccented(name), *answers}
+    turkish = {name.replace("i", "İ").upper(), name.replace("İ", "i").replace("I", "ı").lower()}
+    lower = {word.replace("İ", "i").lower() for word in words}
+    cased = {case(word) for word in lower for case in (str.upper, str.capitalize, str.title)}
+    return words | turkish | lower | cased
