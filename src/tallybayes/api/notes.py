@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_LOGGING = ContextVar("telling", default=True)
+_LOGGING = ContextVar("logging", default=True)
 
 
 def log_notes(notes: Iterable[str]) -> list[str]:
-    """Logs each of the notes once, and returns them so."""
-    told = list(dict.fromkeys(notes))
-    for note in told if _LOGGING.get() else ():
+    """Logs each distinct note, and returns them."""
+    distinct = list(dict.fromkeys(notes))
+    for note in distinct if _LOGGING.get() else ():
         logging.getLogger("tallybayes").warning(note)
-    return told
+    return distinct
 
 
 @contextmanager
 def notes_silenced() -> Iterator[None]:
-    """For a job of several steps that would remark on the same rows, and that tells their notes itself."""
+    """For a job of several steps that would remark on the same rows, and that logs their notes itself."""
     token = _LOGGING.set(False)
     try:
         yield

@@ -20,7 +20,7 @@ from tallybayes.sources import match_column, read_cell
 
 
 @dataclass(frozen=True)
-class _Form:
+class _RowLayout:
     """All that depends only on which names a row has."""
 
     fields: list[tuple[Any, str, Reading]]  # The name given, the model's name, and how to read the value.
@@ -33,45 +33,47 @@ class _Form:
 class RowPredictor:
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
-        self._form = lru_cache(maxsize=32)(self._form_for)
+        self._layout = lru_cache(maxsize=32)(self._layout_for)
 
     def predict(self, values: Mapping[Any, Any], decision: Decision) -> Prediction:
         return self._predict(*self._read(values), decision)
 
     def explain(self, values: Mapping[Any, Any], decision: Decision) -> Explanation:
-        form, row = self._read(values)
+        layout, row = self._read(values)
         positive = None if decision.positive is None else self._fitted.labels[decision.positive]
-        reasons = reasons_for(self._fitted, form.scorer, row)
-        return Explanation(**vars(self._predict(form, row, decision)), reasons=reasons, positive=positive)
+        reasons = reasons_for(self._fitted, layout.scorer, row)
+        return Explanation(**vars(self._predict(layout, row, decision)), reasons=reasons, positive=positive)
 
-    def _read(self, values: Mapping[Any, Any]) -> tuple[_Form, Row]:
+    def _read(self, values: Mapping[Any, Any]) -> tuple[_RowLayout, Row]:
         try:
-            form = self._form(tuple(values.keys()))
+            layout = self._layout(tuple(values.keys()))
         except AttributeError:
             raise TallybayesError("One row is a dict from column to value, such as {'age': 41}.") from None
-        return form, {name: read_cell(values[given], reading, name) for given, name, reading in form.fields}
+        return layout, {
+            name: read_cell(values[given], reading, name) for given, name, reading in layout.fields
+        }
 
-    def _predict(self, form: _Form, row: Row, decision: Decision) -> Prediction:
+    def _predict(self, layout: _RowLayout, row: Row, decision: Decision) -> Prediction:
         notes = [
             f"{key.column} = {row[key.column]!r} was not seen in training, so it counts as unknown. "
             f"Training had {listed(key.names)}."
-            for key in form.scorer.levels
+            for key in layout.scorer.levels
             if key.slot(row) == OTHER
         ]
         notes += [
             f"No word of {key.column} was seen in training, so the text says little."
-            for key in form.texts
+            for key in layout.texts
             if key.knows_no_word(str(row[key.column] or ""))
         ]
         notes += [
             f"{name} = {number(value)} lies outside training's range, {number(low)} to {number(high)}."
-            for name, low, high in form.ranges
+            for name, low, high in layout.ranges
             if isinstance(value := row[name], float) and (value < low or value > high)
         ]
-        scored, points = form.scorer.score_row(row), self._fitted.points
+        scored, points = layout.scorer.score_row(row), self._fitted.points
         probabilities = scored.probabilities
         if probabilities is None:
-            probabilities = softmax(form.scorer.base)
+            probabilities = softmax(layout.scorer.base)
             notes.append(f"No class allows this row, so {IMPOSSIBLE_REMEDY}")
         labels = self._fitted.labels
         label = labels[int(decision.choose(probabilities[:, np.newaxis])[0])]
@@ -79,14 +81,14 @@ class RowPredictor:
             self._fitted.plan.target,
             label,
             dict(zip(labels, probabilities.tolist(), strict=True)),
-            form.unknown,
+            layout.unknown,
             notes,
             None
             if points is None
-            else int(points.of_total(form.scorer.base + scored.contributions.sum(axis=0))),
+            else int(points.of_total(layout.scorer.base + scored.contributions.sum(axis=0))),
         )
 
-    def _form_for(self, names: tuple[Any, ...]) -> _Form:
+    def _layout_for(self, names: tuple[Any, ...]) -> _RowLayout:
         fitted = self._fitted
         readings = fitted.needed
         known = dict.fromkeys([*fitted.kinds, fitted.plan.target])
@@ -114,4 +116,4 @@ class RowPredictor:
         texts = [one.key for one in scorer.terms if isinstance(one.key, Words)]
         ranges = fitted.baseline.ranges
         numbers = [name for _, name, reading in fields if reading.type == "number" and name in ranges]
-        return _Form(fields, unknown, scorer, texts, [(name, *ranges[name]) for name in numbers])
+        return _RowLayout(fields, unknown, scorer, texts, [(name, *ranges[name]) for name in numbers])

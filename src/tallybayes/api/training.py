@@ -57,9 +57,8 @@ def train(
 def update(fitted: Fitted, source: Source, progress: Stages) -> Model:
     plan = fitted.plan
     if plan.group and not (plan.group.by_hand or plan.group.name in (*plan.inputs(), *source.columns)):
-        fitted = replace(
-            fitted, plan=replace(plan, group=None)
-        )  # An id that was left out need not come again.
+        # An id that was left out need not come again.
+        fitted = replace(fitted, plan=replace(plan, group=None))
     rows = Summarised(Rows(source, fitted.plan.readings()))
     trained = updating.update(fitted, rows, progress)
     check_classes(fitted.classes, trained.counted.tally.classes, trained.fitted.classes, source.name)

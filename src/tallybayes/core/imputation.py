@@ -50,6 +50,12 @@ class Imputation(Record, frozen=True, eq=False):
     means: Floats  # [term, class], over the training rows.
 
 
+def biases_of(base: Floats, start: Floats) -> Floats:
+    """What the base scores add to the log priors. A class whose prior is 0 has no bias."""
+    biases: Floats = np.subtract(base, start, out=np.zeros_like(base), where=np.isfinite(start))
+    return biases
+
+
 class Imputer:
     """The formula for one model, as weights on `terms` and then `alone`. Neither reads an `absent` column."""
 
@@ -57,7 +63,7 @@ class Imputer:
         self, imputation: Imputation, base: Floats, terms: Sequence[Term], absent: Collection[str] = ()
     ) -> None:
         self.columns, self.start = imputation.columns, imputation.start
-        self.biases = np.subtract(base, self.start, out=np.zeros_like(base), where=np.isfinite(self.start))
+        self.biases = biases_of(base, self.start)
         self._means = imputation.means.reshape(len(terms), len(base))
         place_of = {column.name: place for place, column in enumerate(self.columns)}
         self._absent = np.array([column.name in absent for column in self.columns], bool)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from tallybayes.core.batch import Floats
+from tallybayes.core.imputation import biases_of
 from tallybayes.core.plan import Record
 from tallybayes.core.scoring import Scorer
 from tallybayes.core.terms import Term
@@ -37,8 +38,7 @@ class Reweighting(Record, frozen=True, eq=False):
             Term(one.key, share * one.coefficients) if one.key.is_interaction else one
             for one in known.values()
         ]
-        biases = np.subtract(base, self.start, out=np.zeros_like(base), where=np.isfinite(self.start))
-        return Scorer(self.start + share * biases, scaled)
+        return Scorer(self.start + share * biases_of(base, self.start), scaled)
 
     def _discounts(self, places: list[int]) -> Floats:
         """Weights under which evidence counts once in all: 1 for a column alone, 1/10 for ten copies."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tallybayes.core.batch import Batch, Flags, Floats, Ints, is_blank
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.imputation import ColumnAlone, Imputation, Imputer
+from tallybayes.core.imputation import ColumnAlone, Imputation, Imputer, biases_of
 from tallybayes.core.keys import BLANK, Bins, Placer, Words
 from tallybayes.core.scoring import softmax
 from tallybayes.core.tally import Table, sums_by
@@ -56,9 +56,7 @@ def _from_the_priors(fitted: Fitted) -> Fitted:
         return fitted
     start, terms = log(fitted.priors), list(fitted.terms)
     scores = terms[texts[0]].coefficients.copy()
-    scores[0, Words.WRITTEN] += np.subtract(
-        fitted.base, start, out=np.zeros_like(start), where=start > -np.inf
-    )
+    scores[0, Words.WRITTEN] += biases_of(fitted.base, start)
     terms[texts[0]] = replace(terms[texts[0]], coefficients=scores)
     return replace(fitted, base=start, terms=tuple(terms))
 

@@ -12,7 +12,7 @@ from tallybayes.core.counting import Labelled
 from tallybayes.core.folded_words import fold_words
 from tallybayes.core.keys import BLANK, Bins, Key, Numeric, Words
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Table, Tally
+from tallybayes.core.tally import Table, Tally, sums_by
 from tallybayes.families import FAMILIES
 from tallybayes.families.binned import MOST_BINS, bin_count
 from tallybayes.families.gaussian import bell_curves
@@ -26,19 +26,18 @@ def binned(tally: Tally, keys: list[Key]) -> Tally:
     """A classic model's counts under the tuned method's keys."""
     old = {table.key.subject: table for table in tally.tables}
     return replace(
-        tally, tables=tuple(_poured(old.get(key.subject), key, len(tally.classes)) for key in keys)
+        tally, tables=tuple(_converted(old.get(key.subject), key, len(tally.classes)) for key in keys)
     )
 
 
-def _poured(table: Table | None, key: Key, classes: int) -> Table:
+def _converted(table: Table | None, key: Key, classes: int) -> Table:
     if table is None:
         return Table(key, np.zeros((key.size, classes)))
     if isinstance(key, Words) and isinstance(table.key, Words):
         words = fold_words(table.key.names)
         key = key.named(sorted(set(words)))
-        counts = np.zeros((key.size, classes))
-        np.add.at(counts, np.concatenate([np.arange(key.FIRST), key.slots_of(words)]), table.counts)
-        return Table(key, counts)
+        slots = np.concatenate([np.arange(key.FIRST), key.slots_of(words)])
+        return Table(key, sums_by(slots, table.counts, key.size))
     if not isinstance(key, Bins) or not isinstance(table.key, Numeric):
         return table
     means, variances = bell_curves(table)
@@ -66,17 +65,17 @@ def _cut(table: Table, fresh: Key | None, sampled: Labelled) -> Table:
     old = table.key
     if not isinstance(old, Bins) or not isinstance(fresh, Bins):
         return table
-    homes = old.place(sampled.batch).slots
-    sizes = table.sizes + np.bincount(homes, sampled.weights, old.size)
+    old_slots = old.place(sampled.batch).slots
+    sizes = table.sizes + np.bincount(old_slots, sampled.weights, old.size)
     total = sizes[1:].sum()
     usual = total / bin_count(total, "tuned")
-    if old.measure == "time" and old.edges and (homes[homes != BLANK] == old.size - 1).all():
+    if old.measure == "time" and old.edges and (old_slots[old_slots != BLANK] == old.size - 1).all():
         return _extended(table, old, fresh, sampled) if sizes[-1] > 2 * usual else table
     crowded = sizes > 2 * usual
     # An edge is worth adding only where it parts new rows that share a bin.
-    pairs = np.unique(homes * fresh.size + fresh.place(sampled.batch).slots)
-    home, slot = np.divmod(pairs, fresh.size)
-    cuts = slot[:-1][(home[1:] == home[:-1]) & crowded[home[:-1]]]
+    pairs = np.unique(old_slots * fresh.size + fresh.place(sampled.batch).slots)
+    old_slot, slot = np.divmod(pairs, fresh.size)
+    cuts = slot[:-1][(old_slot[1:] == old_slot[:-1]) & crowded[old_slot[:-1]]]
     if not len(cuts) or len(old.edges) + len(cuts) > 3 * MOST_BINS:
         return table
     edges = sorted({*old.edges, *(fresh.edges[cut - 1] for cut in cuts)})

@@ -147,34 +147,37 @@ def _points(start: int, contributions: Sequence[Contribution]) -> Iterator[Block
 
 
 def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival: Label) -> Iterator[Block]:
-    def lean(part: Contribution | Word) -> float:
+    def log_factor(part: Contribution | Word) -> float:
         return part.scores[favoured] - part.scores[rival]
 
-    def behind(part: Contribution | Word) -> str:
+    def training_rows(part: Contribution | Word) -> str:
         return (
             f"{count(part.counts[favoured])} {favoured}, {count(part.counts[rival])} {rival}"
             if part.counts
             else ""
         )
 
-    ranked = sorted(reasons.contributions, key=lambda one: -abs(lean(one)))
+    ranked = sorted(reasons.contributions, key=lambda one: -abs(log_factor(one)))
     shown, rest = ranked[:_MOST_REASONS], ranked[_MOST_REASONS:]
     lines = []
     for one in shown:
         value = shortened(one.value, 44) if one.words else one.value
-        lines.append(("Rule" if one.is_rule else one.title, value, lean(one), behind(one)))
-        words = sorted(one.words or [], key=lambda word: (word.word != ANY_TEXT, -abs(lean(word))))
+        lines.append(("Rule" if one.is_rule else one.title, value, log_factor(one), training_rows(one)))
+        words = sorted(one.words or [], key=lambda word: (word.word != ANY_TEXT, -abs(log_factor(word))))
         listed_words, others = (
             (words, []) if len(words) <= _MOST_WORDS + 1 else (words[:_MOST_WORDS], words[_MOST_WORDS:])
         )
-        lines += [("  of which", shortened(word.word, 44), lean(word), behind(word)) for word in listed_words]
+        lines += [
+            ("  of which", shortened(word.word, 44), log_factor(word), training_rows(word))
+            for word in listed_words
+        ]
         if others:
-            lines.append(("  of which", f"({len(others)} weaker parts)", sum(map(lean, others)), ""))
+            lines.append(("  of which", f"({len(others)} weaker parts)", sum(map(log_factor, others)), ""))
     if rest:
-        lines.append((f"{len(rest)} weaker tables", "", sum(map(lean, rest)), ""))
+        lines.append((f"{len(rest)} weaker tables", "", sum(map(log_factor, rest)), ""))
     longest = max([abs(log) for _, _, log, _ in lines] + [1e-9])
     start = reasons.base[favoured] - reasons.base[rival]
-    end = start + sum(map(lean, ranked))
+    end = start + sum(map(log_factor, ranked))
     rows: list[Sequence[str | Bar]] = [["Start", "", odds(start), "", ""]]
     for title, value, log, counts in lines:
         rows.append([title, value, odds_factor(log), Bar(log / longest, signed=True), counts])
