@@ -15,7 +15,7 @@ from tallybayes.core import tally
 from tallybayes.core.folded_words import folded_words
 from tallybayes.core.ngrams import NgramMatrix
 from tallybayes.learn.text.lbfgs import minimise
-from tallybayes.learn.text.regression import Fit, Regression
+from tallybayes.learn.text.regression import NgramFit, Regression
 
 FILLERS = ["the", "ürün", "bugün", "geldi", "kargo", "paket", "kutu", "renk", "beden", "sipariş"]
 HOBBIES = ["Chess", "Music", "Travel", "Board games", "Yoga", "Cinema", "Hiking", "Cooking"]
@@ -80,7 +80,7 @@ def test_the_regressions_gradient_matches_finite_differences():
     weights, y = dice.uniform(0.5, 2, 30), dice.integers(0, 3, 30)
     matrix = NgramMatrix(folded_words(written(30)["text"]), None, weights)
     size = len(matrix.added)
-    prior = Fit(dice.normal(size=(size, 3)), dice.normal(size=3), np.full(size, 5.0), 20, np.zeros(size))
+    prior = NgramFit(dice.normal(size=(size, 3)), dice.normal(size=3), np.full(size, 5.0), 20, np.zeros(size))
     objective = Regression(matrix, dice.integers(0, 3, size), y, weights, prior).objective
     point = dice.normal(0, 0.1, 3 + 3 * size).astype(np.float32)
     gradient = objective(point)[1]

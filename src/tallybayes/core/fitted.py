@@ -12,7 +12,7 @@ from tallybayes.core.imputation import Imputation
 from tallybayes.core.keys import Levels
 from tallybayes.core.plan import Label, LabelType, Plan, Record
 from tallybayes.core.points import Points
-from tallybayes.core.priors import priors
+from tallybayes.core.priors import class_weights, priors
 from tallybayes.core.reading import Reading
 from tallybayes.core.reweighting import Reweighting
 from tallybayes.core.scoring import Scorer
@@ -79,8 +79,7 @@ class Fitted(Record, frozen=True, eq=False, dict=True, omit_defaults=True):
     @cached_property
     def class_weights(self) -> Floats:
         """What turns the classes' shares of the rows into the priors, where those were set by hand."""
-        weights: Floats = self.priors / self.totals * self.totals.sum()
-        return weights if self.plan.settings.priors else np.ones(len(weights))
+        return class_weights(self.plan, self.classes, self.totals)
 
     @cached_property
     def counts(self) -> tuple[Table, ...]:

@@ -20,9 +20,7 @@ class Scored:
     probabilities: Floats  # [class, row]
     scores: Floats  # Their logs, but for a constant in each row.
     impossible: int = 0  # Rows that every class rules out. They get the base scores alone.
-    unseen: dict[str, UnusableCells] = field(
-        default_factory=dict
-    )  # Cells with a level that training never saw.
+    unseen: dict[str, UnusableCells] = field(default_factory=dict)  # Cells with a new level, by column.
 
     @property
     def log_probabilities(self) -> Floats:

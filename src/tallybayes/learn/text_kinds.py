@@ -19,7 +19,7 @@ def text_kind(totals: Mapping[str, float], seldom_recur: bool, is_tuned: bool) -
     """The kind and the reason, from the weight of each value. None for categories."""
     filled = sum(totals.values())
     unspaced = any(map(_UNSPACED.search, islice(totals, 100)))
-    words = sum(weight * _words_in(value, unspaced) for value, weight in totals.items()) / filled
+    words = sum(weight * _word_count(value, unspaced) for value, weight in totals.items()) / filled
     variety = len(totals) / filled
     is_free = words >= 2 and seldom_recur if words < 3 else variety > 0.5 or (words >= 5 and len(totals) > 30)
     is_open = (
@@ -30,7 +30,7 @@ def text_kind(totals: Mapping[str, float], seldom_recur: bool, is_tuned: bool) -
     return ("text", "free text") if is_free else None
 
 
-def _words_in(value: str, unspaced: bool) -> float:
+def _word_count(value: str, unspaced: bool) -> float:
     """Where a script has no spaces, about two characters make a word."""
     return max(value.count(" ") + 1, len(_UNSPACED.findall(value)) / 2 if unspaced else 0)
 

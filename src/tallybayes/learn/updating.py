@@ -58,7 +58,7 @@ def _update_tuned(fitted: Fitted, batches: Batches, stages: Stages) -> Trained:
     if plan.settings.method == "classic":
         return Trained(classic_model(plan, tally), counted, lambda: None)
     classes, counts = merged(plan, tally)
-    earlier = _by_classes(state.tuning, fitted.classes, classes) if state else None
+    earlier = _with_new_classes(state.tuning, fitted.classes, classes) if state else None
     places = classes.indexes_of(fitted.classes.names)
     ngrams = {
         term.key.columns[0]: term.ngrams.for_classes(places, len(classes.names))
@@ -141,7 +141,7 @@ def _grown_up(plan: Plan) -> Plan:
     )
 
 
-def _by_classes(tuning: Tuning, before: Levels, after: Levels) -> Tuning:
+def _with_new_classes(tuning: Tuning, before: Levels, after: Levels) -> Tuning:
     """A new class starts with no bias and no slopes."""
     places = after.indexes_of(before.names)
 

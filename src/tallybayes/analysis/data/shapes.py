@@ -38,7 +38,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _GoodnessOfFit:
     merit: float  # The log likelihood, less Schwarz's penalty for its parameters.
     gap: float
 
@@ -90,7 +90,7 @@ def _shape(label: Label | None, rows: Labelled, keys: dict[str, Numeric], step: 
     return Shape(label, size, _BELL in fitting, fits[_BELL].gap, best, ranked[0])
 
 
-def _fit(family: Family, key: Numeric, rows: Labelled, step: float) -> _Fit | None:
+def _fit(family: Family, key: Numeric, rows: Labelled, step: float) -> _GoodnessOfFit | None:
     """None for numbers with no spread."""
     (table,) = count(rows, [key]).tables
     term = family.estimate(table, Settings())
@@ -112,7 +112,7 @@ def _fit(family: Family, key: Numeric, rows: Labelled, step: float) -> _Fit | No
         np.abs(np.interp(values + side * step / 2, edges, below / below[-1], left=0) - observed).max()
         for side, observed in ((1, shares), (-1, shares - weights / total))
     ]
-    return _Fit(float(likelihood - penalty), float(max(gaps)))
+    return _GoodnessOfFit(float(likelihood - penalty), float(max(gaps)))
 
 
 def _points(key: Numeric, mean: float, deviation: float) -> Floats:

@@ -21,7 +21,7 @@ _GROUP = "\ngroup"
 
 
 @dataclass(frozen=True)
-class Counter:
+class DriftCounter:
     """It holds no source, so it can go to other machines."""
 
     keys: Sequence[Key]  # Of columns, of SCORE or FLAGGED.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tallybayes.analysis.drift.counts import ALL, FLAGGED, Counter
+from tallybayes.analysis.drift.counts import ALL, FLAGGED, DriftCounter
 from tallybayes.analysis.drift.effects import Effect, can_restore, effect_of, restored
 from tallybayes.analysis.drift.reference import Reference, of_bins, references_of
 from tallybayes.analysis.drift.samples import bounded_sample, shifts_in
@@ -32,7 +32,7 @@ _ESTIMATED = (
 
 
 @dataclass(frozen=True)
-class Line:
+class DriftLine:
     label: str
     training: float  # The share of the rows.
     now: float
@@ -51,7 +51,7 @@ class ColumnDrift:
     beyond: float | None  # Of a number or date whose range in training is known.
     change: str | None  # Of a column that has shifted: what changed most,
     effect: Effect | None  # and what that does to the predictions.
-    lines: list[Line]
+    lines: list[DriftLine]
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class DriftCheck:
         fitted, references, positive = self._fitted, self._references, self._decision.positive
         keys = [key for one in references for key in one.keys]
         keys += [FLAGGED, *([self._scores.key] if self._scores else [])]
-        counter = Counter(keys, fitted.scorer, self._decision, self._weight, grouping)
+        counter = DriftCounter(keys, fitted.scorer, self._decision, self._weight, grouping)
         tally, issues = self._rows.reduce(counter.step, counter.combine, progress)
         if not tally.rows:
             raise TallybayesError(f"{self._rows.source.name} has no rows to compare with training's.")
@@ -197,7 +197,7 @@ def _column(reference: Reference, tables: Tables, whole: GroupDrift, effect: Eff
         main_change(reference, tables) if name in whole.shifted else None,
         effect,
         [
-            Line(reference.label(slot), *shares)
+            DriftLine(reference.label(slot), *shares)
             for slot, shares in enumerate(zip(before, now, strict=True))
             if any(shares)
         ],

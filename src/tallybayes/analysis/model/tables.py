@@ -76,7 +76,9 @@ def view_of(fitted: Fitted, index: int, most_lines: int | None) -> TableView:
         else _chosen(key, slots, table.sizes, scores, most_lines)
     )
     reverse = _reversed(table.counts, scores) if key.is_discrete and not fitted.is_classic else None
-    evidence, information = _evidence(table.counts, fitted.points) if fitted.points else (None, None)
+    evidence, information = (
+        _weights_of_evidence(table.counts, fitted.points) if fitted.points else (None, None)
+    )
     lines = []
     for slot in shown.tolist():
         labels = key.labels(slot, in_full=most_lines is None)
@@ -166,7 +168,7 @@ def _reversed(counts: Floats, scores: Floats) -> Flags:
     return reverse
 
 
-def _evidence(counts: Floats, points: Points) -> tuple[Floats, float]:
+def _weights_of_evidence(counts: Floats, points: Points) -> tuple[Floats, float]:
     """Each slot's weight of evidence, and the information value. A class with no rows gets half of one."""
     shares = np.where(counts > 0, counts, 0.5) / counts.sum(axis=0).clip(1e-300)
     good, bad = shares[:, 1 - points.positive], shares[:, points.positive]

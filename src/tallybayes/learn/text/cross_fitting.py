@@ -14,7 +14,7 @@ from tallybayes.core.ranking import largest
 from tallybayes.core.tally import most_names
 from tallybayes.core.terms import squared_log_odds
 from tallybayes.learn.folds import stratified_turns
-from tallybayes.learn.text.regression import PAIR, PIECE, WORD, Fit, Regression
+from tallybayes.learn.text.regression import PAIR, PIECE, WORD, NgramFit, Regression
 from tallybayes.learn.tuned.hyperparameters import HYPER
 from tallybayes.learn.tuned.sample import TuningSample
 
@@ -99,18 +99,18 @@ def _vocabulary(
     return list(compress(names, kept.tolist())), matrix
 
 
-def _prior(names: list[str], earlier: Ngrams | None, classes: int) -> Fit:
+def _prior(names: list[str], earlier: Ngrams | None, classes: int) -> NgramFit:
     """The earlier fit by these names, or else zeros."""
     table, counts = np.zeros((len(names), classes), np.float32), np.zeros(len(names))
     if not earlier:
-        return Fit(table, np.zeros(classes), counts, 0, counts)
+        return NgramFit(table, np.zeros(classes), counts, 0, counts)
     numbers = np.array([earlier.numbers.get(name, -1) for name in names], np.intp)
     known = numbers >= 0
     table[known], counts[known] = earlier.table[numbers[known]], earlier.counts[numbers[known]]
-    return Fit(table, earlier.biases, counts, earlier.texts, counts)
+    return NgramFit(table, earlier.biases, counts, earlier.texts, counts)
 
 
-def _rounded(fit: Fit, names: list[str], spellings: dict[str, str], spread: float) -> Ngrams:
+def _rounded(fit: NgramFit, names: list[str], spellings: dict[str, str], spread: float) -> Ngrams:
     """Two places change no probability that anyone reads, since a text's norm divides them by 20 or so."""
     table, biases = fit.table.astype(float).round(2), fit.biases.astype(float).round(4)
     counts, texts = fit.counts.round(2), max(fit.texts, 1)

@@ -19,7 +19,7 @@ _BIAS_SCALE = 0.3  # Every text has the bias, so at full size it would dwarf the
 
 
 @dataclass(frozen=True)
-class Fit:
+class NgramFit:
     table: Floats  # [n-gram, class]
     biases: Floats
     counts: Floats  # Of each n-gram,
@@ -34,7 +34,7 @@ class Fit:
 class Regression:
     """The penalised loss of some weighted texts. The penalty pulls toward the `prior`, an earlier fit."""
 
-    def __init__(self, matrix: NgramMatrix, kinds: Ints, y: Ints, weights: Floats, prior: Fit) -> None:
+    def __init__(self, matrix: NgramMatrix, kinds: Ints, y: Ints, weights: Floats, prior: NgramFit) -> None:
         classes = len(prior.biases)
         self._matrix, self._prior, self._weights = matrix, prior, weights.astype(np.float32)
         self._true = np.arange(len(y)) * classes + y
@@ -56,10 +56,10 @@ class Regression:
         self._centre = self._values_of(prior)
         self._table = np.zeros(by_class.shape, np.float32)
 
-    def fit(self, steps: int, start: Fit) -> Fit:
+    def fit(self, steps: int, start: NgramFit) -> NgramFit:
         point = minimise(self.objective, (self._values_of(start) - self._centre) / self._scales, steps)
         biases = self._fill_table(point)
-        return Fit(self._table, biases, self._counts, self._texts, self._squares)
+        return NgramFit(self._table, biases, self._counts, self._texts, self._squares)
 
     def objective(self, point: Floats) -> tuple[float, Floats]:
         biases = self._fill_table(point)
@@ -79,7 +79,7 @@ class Regression:
         loss = (self._weights * np.log(sums)).sum(dtype=float) + self._penalty * float(point @ point) / 2
         return float(loss), gradient * self._scales + self._penalty * point
 
-    def _values_of(self, fit: Fit) -> Floats:
+    def _values_of(self, fit: NgramFit) -> Floats:
         return np.concatenate([fit.biases, fit.table.take(self._cells)], dtype=np.float32)
 
     def _fill_table(self, point: Floats) -> Floats:
