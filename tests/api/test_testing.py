@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from scipy.stats import ttest_rel
+from scipy.stats import mannwhitneyu, ttest_rel
 
 import tallybayes as tb
 from tallybayes.cli.program import program
@@ -94,7 +94,7 @@ def test_the_command(tmp_path):
     NEW.write_csv(data)
     command = ["test", model, data, "--by", "day", "--against", model]
     printed = CliRunner().invoke(program, command).stdout
-    assert all(text in printed for text in ("By day", "2024-03", "False alarms", "within noise"))
+    assert all(text in printed for text in ("By day", "2024-03", "False alarms", "in a tie with"))
     found = json.loads(CliRunner().invoke(program, [*command, "--json"]).stdout)
     assert sum(one["rows"] for one in found["groups"]) == found["against"]["rows"] == 900
     assert found["groups"][0].keys() == {"group", *found}
@@ -108,3 +108,27 @@ def test_a_scorecard_is_tested_evaluated_and_reported_in_points(tmp_path):
     assert "Points" in str(tb.evaluate(TRAIN, "y", method="scorecard", folds=2))
     tb.report(TRAIN, "y", method="scorecard", folds=2, output=tmp_path / "report.html")
     assert "Score bands" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_rows_of_equal_points_tie():
+    random = np.random.default_rng(0)
+    x = random.integers(0, 3, (2000, 8))
+    y = x.sum(axis=1) + 2 * random.logistic(size=2000) > 9
+    rows = pl.DataFrame(x).with_columns(y=y)
+    card = tb.train(rows, "y", method="scorecard")
+    points = card.predict(rows)["points"].to_numpy()
+    auc = mannwhitneyu(points[~y], points[y]).statistic / y.sum() / (~y).sum()
+    assert [one.auc for one in card.test(rows).by_class] == pytest.approx([auc, auc], abs=1e-12)
+
+
+@pytest.mark.parametrize("columns", [["region"], ["code"], ["code", "x"]])
+def test_the_outlook_of_a_model_of_few_lines_has_the_auc_of_new_rows(columns):
+    model = tb.train(table(3000, 5).select(*columns, "y"), "y", max_lines=3)
+    assert model.summary.outlook.auc == pytest.approx(model.test(table(5000, 6)).auc, abs=0.03)
+
+
+def test_the_outlook_says_that_it_is_not_for_the_threshold():
+    said = "correct if it chose the likeliest class"
+    model = tb.train(TRAIN, "y")
+    assert said not in str(model)
+    assert said in str(model.with_decision(threshold=0.1))

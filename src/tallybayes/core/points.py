@@ -38,6 +38,13 @@ class Points(Record, frozen=True):
         positive = positive.clip(1e-300, 1 - 1e-16)
         return self.of_total(np.log([1 - positive, positive] if self.positive else [positive, 1 - positive]))
 
+    def rounded(self, probabilities: Floats) -> Floats:
+        """From [class, row], the probabilities of each row's whole points."""
+        against = (self.of_probability(probabilities[self.positive]) - self.offset) / self.factor
+        signs = np.where(np.arange(2) == self.positive, 1, -1)
+        exact: Floats = np.exp(-np.logaddexp(0, np.outer(signs, against)))
+        return exact
+
     @staticmethod
     def _whole(points: Floats) -> Ints:
         whole: Ints = np.rint(points).astype(np.int64)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import OTHER, Levels, Vocabulary
+from tallybayes.core.keys import OTHER, Bins, Levels, Vocabulary
 from tallybayes.core.plan import Plan
 from tallybayes.learn.planning import FEWEST_TUNED_ROWS
 

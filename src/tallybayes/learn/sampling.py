@@ -33,6 +33,7 @@ class HeldOutPredictions:
     scores: Floats  # [class, row]
     y: Ints
     weights: Floats
+    in_sample: Floats | None = None  # The model's own scores for these rows, which show the rows that tie.
 
 
 @dataclass(frozen=True)

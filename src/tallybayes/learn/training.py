@@ -1,7 +1,7 @@
 """The way from typed rows to a model: choose keys on a sample, count every row, then estimate or tune."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -76,7 +76,13 @@ def train(
     short = simplify(fitted, learned.design, recount)
     fitted, known = with_group_effects(short.fitted, batches, recount.drawn)
     fitted = with_imputation(fitted, learned.features, learned.design.sample)
-    return Trained(fitted, counted, lambda: short.held_out(*learned.held_out()), known)
+
+    def held_out() -> HeldOutPredictions:
+        held, rows = learned.held_out()
+        own = fitted.scorer.score(learned.design.sample.cells_of(rows)).probabilities
+        return replace(short.held_out(held, rows), in_sample=log(own))
+
+    return Trained(fitted, counted, held_out, known)
 
 
 def keys_for(plan: Plan, sampled: Labelled) -> list[Key]:

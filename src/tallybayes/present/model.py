@@ -58,6 +58,9 @@ def summary_blocks(summary: Summary, everything: bool = False) -> Iterator[Block
     elif outlook := summary.outlook:
         new = f"rows with a new {summary.group}" if summary.group else "new rows"
         guess = f" (always guessing the commonest class: {summary.commonest_share:.0%})"
+        # The decision can be changed without training, so the outlook cannot be for it.
+        if summary.decision and (summary.decision.costs or summary.decision.threshold is not None):
+            guess = f" if it chose the likeliest class{guess}"
         yield f"On {new}, {_expectation(outlook, guess)}"
         if outlook.known_groups:
             yield f"On further rows of a known {summary.group}, {_expectation(outlook.known_groups)}"

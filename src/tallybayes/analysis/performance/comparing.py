@@ -9,7 +9,6 @@ import numpy as np
 from tallybayes.analysis.performance.metrics import Metrics
 from tallybayes.analysis.performance.pairs import DECISIONS, PROBABILITIES, Pairs
 from tallybayes.analysis.predictions.decisions import Decision
-from tallybayes.core.batch import Flags, Ints
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,10 @@ def comparison_of(
     return Comparison(
         [methods[index] for index in order],
         names[order[0]],
-        _verdict(names, order, near, "costs least" if priced else "makes the fewest mistakes"),
-        _verdict(names, *pairs.standings(PROBABILITIES, inflation), "gives the best probabilities"),
+        _verdict(
+            names, pairs, DECISIONS, inflation, "costs least" if priced else "makes the fewest mistakes"
+        ),
+        _verdict(names, pairs, PROBABILITIES, inflation, "gives the best probabilities"),
     )
 
 
@@ -61,8 +62,11 @@ def share_costs(decisions: Sequence[Decision]) -> bool:
     return first is not None and all(np.array_equal(first, one.costs) for one in decisions)  # type: ignore[arg-type]
 
 
-def _verdict(names: Sequence[str], order: Ints, near: Flags, merit: str) -> str:
+def _verdict(names: Sequence[str], pairs: Pairs, loss: int, inflation: float, merit: str) -> str:
+    order, near = pairs.standings(loss, inflation)
     best = f"{names[order[0]].capitalize()} {merit}"
+    if pairs.is_tied(loss):
+        return f"{best}, in a tie with {names[order[1]]}."
     close = [names[index] for index in order[1:] if near[index]]
     if not close:
         return f"{best}, and its lead over {names[order[1]]} is more than noise."

@@ -69,6 +69,9 @@ class Outcomes:
         if len(probabilities) > 2:
             top, is_right = probabilities.max(axis=0), probabilities.argmax(axis=0) == y
             self.calibration += calibration_sums(top, weights, weights * is_right)
+        if self.points:
+            # Sums of equal points differ by rounding error, and must tie.
+            probabilities = self.points.rounded(probabilities)
         self.rankings.add(probabilities, y, weights)
 
     def add_answers(self, predicted: Ints, actual: tuple[str, ...], y: Ints, weights: Floats) -> None:

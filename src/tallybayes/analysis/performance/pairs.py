@@ -30,6 +30,11 @@ class Pairs:
         self._products += other._products
         self._weights += other._weights
 
+    def is_tied(self, loss: int) -> bool:
+        """Whether the best two did equally well."""
+        first, second = np.sort(self._sums[loss] / self._weights[0])[:2]
+        return bool(second - first <= 1e-12)
+
     def standings(self, loss: int, inflation: float = 1) -> tuple[Ints, Flags]:
         """The models from best to worst, and whether each is within noise of the best."""
         total, squares = self._weights

@@ -130,10 +130,10 @@ class Validation:
     def _record(self, answers: _Answers, rows_before: int) -> None:
         self._seconds += answers.seconds
         probabilities = [predictions.probabilities for predictions in answers.by_method]
-        self._scoreboard.add(probabilities, self._classes.names, answers.y, answers.weights)
         for outcomes, predictions in zip(self.outcomes, answers.by_method, strict=True):
             outcomes.issues += predictions.issues
             outcomes.points = outcomes.points or predictions.points
+        self._scoreboard.add(probabilities, self._classes.names, answers.y, answers.weights)
         if self._clusters and answers.hashes is not None:
             losses = self.outcomes[0].row_losses(
                 probabilities[0], self._classes.names, answers.y, priced=False

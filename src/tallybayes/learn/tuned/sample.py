@@ -139,6 +139,9 @@ class TuningSample:
         part.folds = None if self.folds is None else self.folds[rows]
         return part
 
+    def cells_of(self, rows: Ints) -> Batch:
+        return self._sample.take(self._first[rows])
+
     def placed(self, key: Key) -> Placed:
         if isinstance(key, Join):
             return Placed(key.combine([self.part(part) for part in key.parts]))
