@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from tallybayes.core.errors import counted, listed
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import OTHER, Bins, Levels, Vocabulary
 from tallybayes.core.plan import Plan
+from tallybayes.core.tally import Table
 from tallybayes.learn.planning import FEWEST_TUNED_ROWS
 
 _HEAVY_WEIGHT = 20
@@ -38,6 +41,7 @@ def model_notes(fitted: Fitted) -> Iterator[str]:
     for table in fitted.marginals:
         if isinstance(table.key, Levels):
             yield from _merged(table.key)
+        yield from _cuts_outside(table, fitted.plan)
         if isinstance(table.key, Vocabulary) and (dropped := table.counts[OTHER].sum()):
             yield (
                 f"Column {table.key.column!r} has too many different values to keep. "
@@ -48,6 +52,17 @@ def model_notes(fitted: Fitted) -> Iterator[str]:
 def new_class_notes(before: Fitted, after: Fitted) -> Iterator[str]:
     if new := [name for name in after.classes.names if before.classes.slot_of(name) == OTHER]:
         yield f"The update brings {counted(len(new), 'new class', 'new classes')}: {listed(new)}."
+
+
+def _cuts_outside(table: Table, plan: Plan) -> Iterator[str]:
+    key = table.key
+    if isinstance(key, Bins) and key.holds_values and (cuts := plan.settings.cuts.get(key.column)):
+        below = np.cumsum(table.sizes[1:])
+        if np.isin(below[np.searchsorted(key.edges, cuts)], [0, below[-1]]).any():
+            yield (
+                f"In `cuts=` for {key.column!r}, a cut has all the rows on one side, so it parts nothing. "
+                "Write a percentage with its sign, and thousands without a separator."
+            )
 
 
 def _merged(key: Levels) -> Iterator[str]:

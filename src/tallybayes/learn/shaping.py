@@ -1,5 +1,6 @@
 """Fitting a plan to the settings that shape a short model: `monotone=`, `cuts=` and the scorecard."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -65,7 +66,7 @@ def _ordered(name: str, column: Column | None, option: str) -> Column:
         raise OptionError(f"`{option}=` names {name!r}, which is not a column to predict from.")
     kind = {"number": "binned", "date": "date"}.get(column.reading.type)
     if kind is None or column.kind not in ("", kind):
-        found = column.kind or "words"
+        found = column.kind or "categories or text"
         raise OptionError(
             f"`{option}=` needs ranges of numbers or dates, and {name!r} is read as {found}. See `kinds=`."
         )
@@ -77,7 +78,11 @@ def _edges(column: Column, values: Sequence[Any]) -> tuple[float, ...]:
     try:
         if is_date and any(isinstance(value, Real) for value in values):
             raise ValueError
-        edges = np.array(values, "datetime64[s]").astype(np.int64) if is_date else np.array(values, float)
+        if is_date:
+            edges = np.array(values, "datetime64[s]").astype(np.int64)
+        else:
+            # As the lines print it, and as a cell is read: 12% is 0.12.
+            edges = np.array([re.sub(r"\s*%$", "e-2", str(value)) for value in values], float)
         if edges.ndim != 1 or not (abs(edges.astype(float)) < (1e12 if is_date else LARGEST)).all():
             raise ValueError
     except (TypeError, ValueError):
