@@ -204,3 +204,17 @@ def test_on_public_tables(shared, name, number, other):
     assert model.drift(blanked(rows, number)).shifted == [number]
     assert model.drift(rows.with_columns(pl.col(number).cast(float) * 12)).shifted == [number]
     assert set(model.drift(swapped(rows, number, other)).shifted) == {number, other}
+
+
+def test_a_shift_in_one_small_group_is_announced_and_fails_a_strict_check(tuned, tmp_path):
+    late = pl.int_range(pl.len()) < 60
+    rows = NEW.with_columns(
+        x=pl.col("x") + 2 * late, batch=pl.when(late).then(pl.lit("B")).otherwise(pl.lit("A"))
+    )
+    rows.write_parquet(tmp_path / "new.parquet")
+    tuned.save(tmp_path / "model.json")
+    command = ["drift", str(tmp_path / "model.json"), str(tmp_path / "new.parquet"), "--strict"]
+    assert CliRunner().invoke(program, command).exit_code == 0
+    result = CliRunner().invoke(program, [*command, "--by", "batch"])
+    assert result.exit_code == 3
+    assert "Shifted where batch is 'B': 'x'." in result.stdout

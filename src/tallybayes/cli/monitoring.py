@@ -15,7 +15,11 @@ _SHIFTED = 3
 @click.argument("model")
 @click.argument("data")
 @click.option("--by", metavar="COL", help="Also compare each group of a category, or each period of a date.")
-@click.option("--strict", is_flag=True, help=f"Exit with status {_SHIFTED} where a column has shifted.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help=f"Exit with status {_SHIFTED} where a column has shifted, even in one group.",
+)
 @click.option("--all", "everything", is_flag=True, help="List every column.")
 @options.reading
 @options.as_json
@@ -27,5 +31,5 @@ def drift(model: str, data: str, strict: bool, everything: bool, as_json: bool, 
     with working() as progress:
         found = tb.load(model).drift(data, progress=progress, **given)
     show(found, as_json, everything)
-    if strict and found.shifted:
+    if strict and (found.shifted or any(group.shifted for group in found.groups)):
         click.get_current_context().exit(_SHIFTED)

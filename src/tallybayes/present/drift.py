@@ -39,6 +39,11 @@ def drift_blocks(drift: DriftFindings, everything: bool = False) -> Iterator[Blo
 
 def drift_sentences(drift: DriftFindings) -> Iterator[str]:
     found = f"Shifted: {listed(drift.shifted)}." if drift.shifted else "No column has shifted."
+    groups = [one for one in drift.groups if {*one.shifted} - {*drift.shifted}]
+    if groups:
+        columns = dict.fromkeys(name for one in groups for name in one.shifted if name not in drift.shifted)
+        partly = f"Shifted where {drift.by} is {listed(one.group for one in groups)}: {listed(columns)}."
+        found = f"{found} {partly}" if drift.shifted else partly
     compared = f"Compared {counted(drift.rows, 'row')} with training's {drift.training_rows:,}."
     few = " Among so few rows, only a gross shift would show." * (drift.rows < FEWEST_TO_JUDGE)
     yield f"{compared} {found}{few}"
