@@ -141,3 +141,13 @@ def test_a_long_group_is_wrapped_and_whole_on_request():
     assert "49 more" in " ".join(lines_of(shown))
     assert max(map(len, str(shown).splitlines())) < 120
     assert "level 58" in shown.to_dict()["tables"][0]["lines"][0]["labels"][0]
+
+
+def test_a_column_that_the_limit_kept_out_is_not_said_to_add_nothing():
+    model = tb.train(tb.example("customers"), "left", max_lines=3)
+    assert "Left out, because they add too little for a model of 3 lines: " in str(model)
+
+
+def test_counts_stand_apart_from_classes_that_are_numbers():
+    model = tb.train({"x": ["a"] * 30 + ["b"] * 30, "y": [0] * 28 + [1] * 32})
+    assert "2 of class 1, 28 of class 0" in str(model.with_decision(positive=1).explain({"x": "a"}))

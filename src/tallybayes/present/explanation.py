@@ -150,12 +150,12 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
     def log_factor(part: Contribution | Word) -> float:
         return part.scores[favoured] - part.scores[rival]
 
+    def beside(figure: str, label: Label) -> str:
+        """Two numbers side by side would read as one."""
+        return f"{figure} of class {label}" if str(label).lstrip("-")[:1].isdigit() else f"{figure} {label}"
+
     def training_rows(part: Contribution | Word) -> str:
-        return (
-            f"{count(part.counts[favoured])} {favoured}, {count(part.counts[rival])} {rival}"
-            if part.counts
-            else ""
-        )
+        return ", ".join(beside(count(part.counts[one]), one) for one in (favoured, rival) if part.counts)
 
     ranked = sorted(reasons.contributions, key=lambda one: -abs(log_factor(one)))
     shown, rest = ranked[:_MOST_REASONS], ranked[_MOST_REASONS:]
@@ -187,7 +187,7 @@ def _odds(reasons: Reasons, probabilities: Probabilities, favoured: Label, rival
             "",
             odds(end),
             "",
-            f"{percent(probabilities[favoured])} {favoured}, {percent(probabilities[rival])} {rival}",
+            ", ".join(beside(percent(probabilities[one]), one) for one in (favoured, rival)),
         ]
     )
     yield Heading(f"How each column moved the odds of {favoured} against {rival}")

@@ -77,7 +77,9 @@ def page_blocks(
     if hidden := len(indexes) - len(views):
         yield f"Not shown: {counted(hidden, 'weaker table')}. `to_dict()` shows everything."
     if summary.left_out:
-        yield f"Left out, because they add nothing: {listed(summary.left_out, 10**9 if in_full else 40)}."
+        most = fitted.plan.settings.max_lines
+        why = f"too little for a model of {counted(most, 'line')}" if most else "nothing"
+        yield f"Left out, because they add {why}: {listed(summary.left_out, 10**9 if in_full else 40)}."
 
 
 def page_title(fitted: Fitted) -> str:
