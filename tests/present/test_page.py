@@ -151,3 +151,9 @@ def test_a_column_that_the_limit_kept_out_is_not_said_to_add_nothing():
 def test_counts_stand_apart_from_classes_that_are_numbers():
     model = tb.train({"x": ["a"] * 30 + ["b"] * 30, "y": [0] * 28 + [1] * 32})
     assert "2 of class 1, 28 of class 0" in str(model.with_decision(positive=1).explain({"x": "a"}))
+
+
+def test_a_model_without_lines_says_so():
+    model = tb.train({"x": ["a", "b"] * 100, "y": ["no", "no", "yes", "yes"] * 50})
+    assert "uses no column" in str(model)
+    assert model.summary.outlook.auc == pytest.approx(0.5)

@@ -109,6 +109,8 @@ class _Page:
             return
         if not self._apart:
             yield Heading(page_title(self._fitted))
+        if not self._fitted.terms:
+            yield "The model uses no column, so every row gets the same probabilities."
         if positive is None:
             yield "Multiply each class's start by its factor in each line that fits. Divide by their sum."
             starts = (
