@@ -101,3 +101,8 @@ def test_a_lookup_table_with_few_rows_for_each_key_is_learned_by_heart():
     model = tb.train(pl.concat([products] * 3), "y")
     assert model.test(products).accuracy == 1
     assert model.summary.outlook.accuracy < 0.45 < 0.99 < model.summary.outlook.known_groups.accuracy
+
+
+def test_one_group_is_refused():
+    with pytest.raises(tb.TallybayesError, match="needs more groups"):
+        tb.train(TABLE.with_columns(site=1), "y", by_group="site")

@@ -63,6 +63,8 @@ def plan_for(source: Source, options: TrainOptions) -> tuple[Plan, Rows]:
     is_free = options.method is None and not options.shaping
     if is_free and plan.settings.method == "tuned" and rows.whole and too_few(sample):
         plan = replace(plan, settings=replace(plan.settings, method="classic", too_few_rows=True))
+    if group and rows.whole and len(sample.batch.levels(group.name).totals()) == 1:
+        raise TallybayesError(f"Column {group.name!r} has one value, and needs more groups. See `by_group=`.")
     distinct = sample
     if not source.is_bare and sample.batch.size:
         # An id is still an id, and a text a text, where rows were copied.

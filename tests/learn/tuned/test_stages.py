@@ -19,6 +19,7 @@ from tallybayes.learn.tuned.hyperparameters import HYPER
 from tallybayes.learn.tuned.interactions import InteractionSearch, benjamini_hochberg, residual_z_scores
 from tallybayes.learn.tuned.leave_one_out import loo_features
 from tallybayes.learn.tuned.logistic import Coefficients, LogLoss, Problem, fit_logistic
+from tallybayes.learn.tuned.periods import period_starts
 from tallybayes.learn.tuned.sample import TuningSample
 from tallybayes.learn.tuned.smoothing import select_smoothing, smoothed
 
@@ -74,6 +75,29 @@ def test_leave_one_out_equals_a_recount(classes, index, bandwidth):
     # A recount also moves the kernel, whose widths are shares of the rows, by one row in 300.
     assert softmax(found[0]) == pytest.approx(softmax(recounted), abs=2e-3)
     assert softmax(kept_in) != pytest.approx(softmax(recounted), abs=4e-3)
+
+
+def test_leaving_out_groups_equals_a_recount_without_their_fold():
+    dice = np.random.default_rng(0)
+    who, y = dice.integers(40, size=300), dice.integers(2, size=300)
+    rows = Labelled(Batch(300, {"who": who.astype(float), "x": dice.normal(y)}), ("p", "q"), y)
+    sample = TuningSample(StratifiedSample(rows, np.ones(2), True), [BINS], "who", np.ones(2))
+    found = np.empty((1, 2, sample.size), np.float32)
+    loo_features(sample, smoothed(count(rows, [BINS]).tables[0], 4, 0.08), found)
+    for fold in range(HYPER.folds):
+        held = sample.folds == fold
+        others = np.flatnonzero(~np.isin(who, sample.batch.numbers("who")[held]))
+        expected = smoothed(count(rows.take(others), [BINS]).tables[0], 4, 0.08).scores
+        assert pytest.approx(expected[sample.placed(BINS).slots[held]], abs=1e-5) == found[0][:, held].T
+
+
+@pytest.mark.parametrize(("change", "starts"), [(0, None), (0.3, [0, 40])])
+def test_periods_start_where_the_rate_changes(change, starts):
+    yes = np.random.default_rng(0).binomial(400, 0.3 + change * (np.arange(60) >= 40))
+    key = Bins("day", tuple(map(float, range(59))), "time")
+    table = Table(key, np.array([[0, *yes], [0, *(400 - yes)]], float).T)
+    found = period_starts(table, [table])
+    assert (found if found is None else found.tolist()) == starts
 
 
 def problem_of(rows, classes, features=4):
