@@ -11,7 +11,7 @@ from tallybayes.sources import Rows, guess_reading, open_source, read_cell
 from tallybayes.sources.cells.convert import convert
 
 READINGS = (
-    Reading("number"),
+    Reading("number", most_grouped=1e5),
     Reading("number", decimal=".", unit="%", percent=True, most_fraction=1),
     Reading("number", decimal=","),
     Reading("date", day_first=True),
