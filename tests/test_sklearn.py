@@ -256,3 +256,11 @@ def test_measurements_that_a_pipeline_made_sparse_stay_measurements(shift):
     assert NaiveBayes().fit(csr_array(x), y).predict_proba(csr_array(x)) == pytest.approx(
         NaiveBayes().fit(x, y).predict_proba(x)
     )
+
+
+@pytest.mark.parametrize("kind", ["categorical", "text"])
+def test_a_tuned_model_may_start_on_one_row(kind):
+    y = np.arange(300) % 2
+    X = pl.DataFrame({"note": np.where(y, "cheap pills now", "team lunch today")})
+    fitted = NaiveBayes(method="tuned", kinds=kind).partial_fit(X[:1], y[:1], classes=[0, 1])
+    assert fitted.partial_fit(X[1:], y[1:]).score(X, y) == 1

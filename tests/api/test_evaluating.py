@@ -246,8 +246,8 @@ def test_priors_give_the_figures_of_the_true_mix(method):
         assert getattr(result, name) == pytest.approx(getattr(truth, name), abs=0.015)
     outlook = tb.train(drawn(2_000, 2_000, 0), "y", **options).summary.outlook
     assert (outlook.accuracy, outlook.log_loss) == pytest.approx((truth.accuracy, truth.log_loss), abs=0.02)
-    # One line more or less above the threshold moves this by some points. Unweighted, it is twice as high.
-    assert result.at_threshold(0.2).precision == pytest.approx(truth.at_threshold(0.2).precision, abs=0.08)
+    # A short model has few probabilities, so a share of the rows is a steadier cut than a threshold.
+    assert result.gains[4].precision == pytest.approx(truth.gains[4].precision, abs=0.03)
 
 
 def test_a_source_that_gives_its_rows_in_another_order_each_time_leaks_nothing(size, monkeypatch):

@@ -95,6 +95,6 @@ def _evidence(by_class: Floats, cells: Ints) -> Floats:
     own, totals = by_class.take(cells), by_class.sum(axis=0, dtype=float) + 1
     shares, others = (totals / totals.sum())[classes], (row_sums(by_class)[ngrams] - own).clip(0)
     ratios = np.zeros(len(by_class))
-    np.maximum.at(ratios, ngrams, np.abs(np.log((own / shares + 2) / (others / (1 - shares) + 2))))
+    np.maximum.at(ratios, ngrams, np.abs(np.log((own / shares + 2) / (others / (1 - shares).clip(1e-9) + 2))))
     factors: Floats = 1 + HYPER.ngram_evidence * ratios[ngrams]
     return factors / float(np.sqrt(np.average(factors**2, weights=own + 1e-9)) if len(cells) else 1)

@@ -116,7 +116,7 @@ def _likelihoods(
     slots, classes = np.divmod(np.flatnonzero(tested), counts.shape[1])
     weights, shares = tested[slots, classes], (prior.loo_shares if own else prior.shares)[slots, classes]
     own_pseudocounts = strengths[:, None] * shares
-    all_pseudocounts = strengths[:, None] * (1 - prior.shares[slots, classes] + shares)
+    all_pseudocounts = strengths[:, None] * ((1 - prior.shares[slots, classes]).clip(0) + shares)
     likelihoods = np.empty((len(bandwidths) + 1, len(strengths)))
     for line, bandwidth in zip(likelihoods, bandwidths, strict=False):
         version = _kernel_counts(key, counts, bandwidth)
