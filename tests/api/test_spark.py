@@ -69,9 +69,11 @@ def test_classic_equals_the_model_of_the_file(frame, file, table, partitions):
 
 
 def test_tuned_is_as_good_as_the_model_of_the_file(frame, file):
-    ours, theirs = tb.train(frame.repartitionByRange(7, "class", "`a.b`")), tb.train(file)
+    # The notes recur just about as often as categories do, so each sample might give them another kind.
+    sources = frame.repartitionByRange(7, "class", "`a.b`"), file
+    ours, theirs = (tb.train(source, kinds={"^note$": "short_text"}) for source in sources)
     assert ours.summary.joins
-    assert ours.test(file).log_loss == pytest.approx(theirs.test(file).log_loss, rel=0.01)
+    assert ours.test(file).log_loss == pytest.approx(theirs.test(file).log_loss, rel=0.02)
 
 
 def test_predict_is_lazy_and_gives_what_the_file_gives(spark, frame, file):

@@ -50,7 +50,7 @@ def _equal_bins(column: str, sample: Labelled, settings: Settings, measure: Meas
         alone = np.diff(cuts, prepend=-1, append=len(values) - 1) == 1
         edges = round_edges(
             values,
-            weights > 2.5 * weights.min(initial=np.inf),
+            weights,
             cuts,
             np.isin(cuts, gaps) | alone[1:] | alone[:-1],
             measure,

@@ -17,18 +17,21 @@ _NOISE = 1e-15  # Of a float after a few operations, relative to its size.
 _TENS = np.array([float(10**power) for power in range(_MOST_POWER + _DIGITS + 1)])
 
 
-def round_edges(values: Floats, recurs: Flags, cuts: Ints, fixed: Flags, measure: Measure) -> Floats:
+def round_edges(values: Floats, weights: Floats, cuts: Ints, fixed: Flags, measure: Measure) -> Floats:
     """An edge after each cut of the sorted values. Unless fixed, it may move halfway into either bin."""
     if not len(cuts):
         return np.zeros(0)
     middles = (np.append(-1, cuts) + np.append(cuts, len(values) - 1)) // 2
     first = np.where(fixed, cuts, np.minimum(middles[:-1] + 1, cuts))
     last = np.where(fixed, cuts, middles[1:])
-    unit = _resolution(values, measure)
+    recurs, unit = weights > 2.5 * weights.min(), _resolution(values, measure)
     if unit:
         # Counting in whole units, an edge needs no more decimals than the values: after 6.0 comes 6.1.
         multiples = (values * unit[1] / unit[0]).round()
         low, high = np.ceil(_inside(multiples, recurs, first, last))
+        # Beside a value that most rows have, such as 0, any other is different in kind.
+        usual = weights[cuts] > weights.sum() / 2
+        low[usual] = high[usual] = multiples[cuts[usual]] + 1
         if measure == "time":
             return roundest(low * DAY, high * DAY, measure)[0]
         edges: Floats = roundest(low, high)[0] * unit[0] / unit[1]

@@ -74,7 +74,7 @@ def test_round_edges_rise_and_a_fixed_one_parts_the_same_values(random, scale):
         values = np.unique((random.normal(size=500) * 300).round(decimals)) * scale
         cuts = np.sort(random.choice(len(values) - 1, 60, replace=False))
         fixed = random.random(60) < 0.3
-        edges = round_edges(values, random.random(len(values)) < 0.5, cuts, fixed, "value")
+        edges = round_edges(values, random.choice([1, 5], len(values)), cuts, fixed, "value")
         below = np.searchsorted(values, edges)
         assert (np.diff(below) > 0).all()
         assert (below[fixed] == cuts[fixed] + 1).all()

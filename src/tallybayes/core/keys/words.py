@@ -21,7 +21,7 @@ class Words(Vocabulary, frozen=True):
     NOUN: ClassVar[str] = "word"
     is_discrete: ClassVar[bool] = False
     turkish: bool = False
-    marks: bool = False  # Punctuation counts and digits are 0, as in the tuned models of 0.1.0.
+    marks: bool = False  # Punctuation counts and digits are 0. Only migrated models have it.
     once: bool = False  # A word counts once in a cell, and x is 1/√(the cell's distinct words).
 
     @property
