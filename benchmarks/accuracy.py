@@ -1,9 +1,11 @@
-"""Three-fold accuracy on a folder of Parquet tables, whose last column is the class.
+"""Accuracy and length on a folder of Parquet tables, whose last column is the class.
 
     python benchmarks/accuracy.py FOLDER [--lightgbm] [--no-joins] [--only NAME ...] [--check]
+    uv run --with optbinning python benchmarks/accuracy.py FOLDER --scorecard [--optbinning] [--check]
 
 Rows are sorted by class, then by (row index × 2654435761) mod 2³², and dealt in turn into three folds, whose
-predictions are pooled. Everything runs on one thread.
+predictions are pooled. A table with a column `is_test`, as TabArena's have, is split by that. TabArena's score is
+1 − AUC with two classes, else the log loss. Everything runs on one thread.
 """
 
 import os
@@ -23,9 +25,15 @@ import numpy as np
 import polars as pl
 
 import tallybayes as tb
+from tallybayes.analysis.model.tables import line_count
 
-# 3% above the published figures, and more for calibration, which is noisier. Harmless changes move them less.
-LIMITS = {"error": 0.0923, "log_loss": 0.220, "calibration_error": 0.017}
+# A little above the published figures, so that harmless changes pass. Lines are medians, and the rest means.
+LIMITS = {
+    "folds": {"error": 0.0923, "log_loss": 0.220, "calibration_error": 0.017},
+    "split": {"score": 0.222},
+    "scorecard": {"log_loss": 0.27},
+}
+MOST_LINES = {"two classes": 60, "more classes": 250}
 MOST_HARM_FROM_JOINS = 0.025
 
 
@@ -37,10 +45,30 @@ def folds_of(y, count=3):
 
 
 def tallybayes_predictions(train, test, classes, **options):
-    predicted = tb.train(train, target=train.columns[-1], **options).predict(test)
-    return np.column_stack(
-        [predicted.get_column(f"p_{name}", default=np.zeros(len(test))) for name in classes]
+    """Like each method, it gives the probabilities and its number of lines."""
+    model = tb.train(train, target=train.columns[-1], **options)
+    predicted = model.predict(test)
+    chances = [predicted.get_column(f"p_{name}", default=np.zeros(len(test))) for name in classes]
+    return np.column_stack(chances), line_count(model.fitted)
+
+
+def optbinning_predictions(train, test, classes):
+    """Columns with an information value of 0.02 or more, as weights of evidence, in a logistic regression."""
+    import pandas as pd
+    from optbinning import BinningProcess
+    from sklearn.linear_model import LogisticRegression
+
+    filled = [column.name for column in train[:, :-1] if column.count()]
+    train, test = train.select(*filled, train.columns[-1]), test.select(filled)
+    categories = [column.name for column in test if column.dtype == pl.String]
+    binning = BinningProcess(
+        test.columns, categorical_variables=categories, selection_criteria={"iv": {"min": 0.02}}
     )
+    x, new = (pd.DataFrame(table.to_dict(as_series=False)) for table in (train[:, :-1], test))
+    y = np.searchsorted(classes, train[:, -1].to_numpy())
+    encode = partial(binning.fit(x, y).transform, metric_missing="empirical")
+    model = LogisticRegression(max_iter=1000).fit(encode(x), y)
+    return model.predict_proba(encode(new)), binning.summary().query("selected")["n_bins"].sum()
 
 
 def lightgbm_predictions(train, test, classes):
@@ -63,46 +91,68 @@ def lightgbm_predictions(train, test, classes):
             settings, rows(), 1000, nfold=5, callbacks=[lightgbm.early_stopping(20, verbose=False)]
         )
     chances = lightgbm.train(settings, rows(), len(next(iter(trials.values())))).predict(x[len(y) :])
-    return np.column_stack([1 - chances, chances]) if len(classes) == 2 else chances
+    return np.column_stack([1 - chances, chances]) if len(classes) == 2 else chances, np.nan
 
 
 def figures(chances, y):
     top, hits = chances.max(axis=1), chances.argmax(axis=1) == y
     gaps = np.bincount(np.minimum((top * 10).astype(int), 9), top - hits)
+    log_loss = -np.log(chances[np.arange(len(y)), y].clip(1e-15)).mean()
+    ranks, ones = pl.Series(chances[:, 1]).rank().to_numpy(), (y == 1).sum()
+    auc = (ranks[y == 1].mean() - (ones + 1) / 2) / (len(y) - ones)
     return {
         "error": 1 - hits.mean(),
-        "log_loss": -np.log(chances[np.arange(len(y)), y].clip(1e-15)).mean(),
+        "log_loss": log_loss,
         "calibration_error": np.abs(gaps).sum() / len(y),
+        "score": 1 - auc if chances.shape[1] == 2 else log_loss,
     }
 
 
 def cross_validated(table, predictions, count=3):
-    """The pooled probabilities, the true classes' numbers, and the seconds of fitting and predicting."""
+    """The pooled probabilities and the true classes' numbers; the mean lines; the seconds of it all."""
     classes, y = np.unique(table[:, -1].to_numpy(), return_inverse=True)
-    folds, chances, seconds = folds_of(y, count), np.zeros((len(y), len(classes))), 0.0
-    for fold in range(count):
-        train, test = table.filter(folds != fold), table.filter(folds == fold)[:, :-1]
+    if "is_test" in table.columns:
+        tests, table = [table["is_test"].to_numpy()], table.drop("is_test")
+    else:
+        tests = folds_of(y, count) == np.arange(count)[:, None]
+    chances, lines, seconds = np.zeros((len(y), len(classes))), [], 0.0
+    for is_test in tests:
+        train, test = table.filter(~is_test), table.filter(is_test)[:, :-1]
         start = time.process_time()
-        chances[folds == fold] = predictions(train, test, classes)
+        chances[is_test], length = predictions(train, test, classes)
         seconds += time.process_time() - start
-    return chances, y, seconds
+        lines.append(length)
+    tested = np.any(tests, axis=0)
+    return chances[tested], y[tested], {"lines": np.mean(lines), "seconds": seconds}
 
 
-def measure(paths, methods):
+def measure(tables, methods):
     results = []
-    for path in paths:
+    for name, table in tables.items():
         for method, predictions in methods.items():
-            chances, y, seconds = cross_validated(pl.read_parquet(path), predictions)
-            results.append({"table": path.stem, "method": method, **figures(chances, y), "seconds": seconds})
+            chances, y, costs = cross_validated(table, predictions)
+            about = {"table": name, "classes": chances.shape[1], "method": method}
+            results.append(about | figures(chances, y) | costs)
     return pl.DataFrame(results)
 
 
-def shortfalls(results):
+def summarised(results):
+    lines, two = pl.col("lines"), pl.col("classes") == 2
+    return results.group_by("method", maintain_order=True).agg(
+        pl.col("error", "log_loss", "calibration_error", "score").mean(),
+        lines.filter(two).median().alias("two classes"),
+        lines.filter(~two).median().alias("more classes"),
+        pl.col("seconds").sum(),
+    )
+
+
+def shortfalls(results, limits):
     ours = results.filter(method="tallybayes")
+    means = summarised(ours).row(0, named=True)
     found = [
-        f"{name} is {ours[name].mean():.4f}, over {limit}"
-        for name, limit in LIMITS.items()
-        if ours[name].mean() > limit
+        f"{name}: {means[name]:.4f} is over {limit}"
+        for name, limit in limits.items()
+        if (means[name] or 0) > limit
     ]
     for table, plain in results.filter(method="no joins").select("table", "log_loss").iter_rows():
         if (harm := ours.filter(table=table)["log_loss"].item() - plain) > MOST_HARM_FROM_JOINS:
@@ -110,44 +160,60 @@ def shortfalls(results):
     return found
 
 
-def main():
+def parsed_arguments():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--scorecard", action="store_true", help="make scorecards, of the two-class tables")
+    parser.add_argument("--optbinning", action="store_true", help="also run OptBinning, beside --scorecard")
     parser.add_argument("--lightgbm", action="store_true", help="also run LightGBM with early stopping")
     parser.add_argument("--no-joins", action="store_true", help="also run with --max-joins 0")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="only these tables")
     parser.add_argument(
-        "--check", action="store_true", help="fail if a target for the 34 public tables is missed"
+        "--check", action="store_true", help="fail if a limit for the public tables is passed"
     )
-    arguments = parser.parse_args()
-    paths = [
-        path
-        for path in sorted(arguments.folder.glob("*.parquet"))
-        if path.stem in (arguments.only or [path.stem])
-    ]
-    if not paths:
-        parser.error(f"{arguments.folder} has no such Parquet files")
+    return parser.parse_args()
+
+
+def main():
+    arguments = parsed_arguments()
+    paths = sorted(arguments.folder.glob("*.parquet"))
+    tables = {
+        path.stem: pl.read_parquet(path) for path in paths if path.stem in (arguments.only or [path.stem])
+    }
+    if arguments.scorecard:
+        tables = {name: table for name, table in tables.items() if table[:, -1].n_unique() == 2}
+    if not tables:
+        sys.exit(f"{arguments.folder} has no such Parquet files")
     logging.getLogger("tallybayes").setLevel(logging.ERROR)
-    methods = {"tallybayes": tallybayes_predictions}
+    methods = {
+        "tallybayes": partial(tallybayes_predictions, method="scorecard" if arguments.scorecard else None)
+    }
     if arguments.no_joins:
         methods["no joins"] = partial(tallybayes_predictions, max_joins=0)
     if arguments.lightgbm:
         methods["LightGBM"] = lightgbm_predictions
-    results = measure(paths, methods)
-    means = results.group_by("method", maintain_order=True).agg(
-        pl.col(*LIMITS).mean(), pl.col("seconds").sum()
-    )
+    if arguments.optbinning:
+        methods["OptBinning"] = optbinning_predictions
+    results = measure(tables, methods)
     with pl.Config(
         tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=200,
         float_precision=4,
         tbl_formatting="NOTHING",
         tbl_hide_column_data_types=True,
         tbl_hide_dataframe_shape=True,
     ):
-        print(results, means, sep="\n\n")
-    if arguments.check and (missed := shortfalls(results)):
+        print(results, summarised(results), sep="\n\n")
+    is_split = all("is_test" in table.columns for table in tables.values())
+    limits = LIMITS["scorecard" if arguments.scorecard else "split" if is_split else "folds"]
+    # Only four of TabArena's tables have more classes, which is too few for a median.
+    limits = limits | {
+        name: most for name, most in MOST_LINES.items() if name == "two classes" or not is_split
+    }
+    if arguments.check and (missed := shortfalls(results, limits)):
         sys.exit("\n".join(missed))
 
 

@@ -233,4 +233,5 @@ def test_grids_stay_where_no_few_rules_will_do():
 def test_many_classes_get_short_tables_too():
     model = tb.train(independent(3000, classes=4), "y")
     assert model.summary.lines < 150
+    assert np.exp(model.fitted.base) == pytest.approx(model.fitted.priors)
     assert not keys(model, Join)

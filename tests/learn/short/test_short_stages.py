@@ -16,7 +16,7 @@ from tallybayes.learn.short.constraints import Constraints, extra_turns
 from tallybayes.learn.short.correction import proven_correction
 from tallybayes.learn.short.grids import merged_neighbours
 from tallybayes.learn.short.indicators import CodedRows
-from tallybayes.learn.short.logistic import LogLoss, Ridge
+from tallybayes.learn.short.logistic import LogLoss
 from tallybayes.learn.short.rewording import reworded
 from tallybayes.learn.short.selection import Penalties, Selection, Sweep
 from tallybayes.learn.short.tables import terms_of
@@ -86,10 +86,10 @@ def test_the_fit_is_scikit_learns(random, classes):
     y = (random.normal(size=(classes, 6)) @ design + random.gumbel(size=(classes, 800))).argmax(axis=0)
     weights = random.uniform(0.5, 2, 800).astype(np.float32)
     loss = LogLoss(np.eye(classes, dtype=np.float32)[y].T[classes == 2 :], weights)
-    ridge = Ridge(np.array([1e-6, 2, 2, 2, 2, 2]))
+    ridge = np.array([1e-6, 2, 2, 2, 2, 2])
     fit = loss.at(np.zeros((len(loss.targets), 6), np.float32), design)
     for _ in range(2):
-        inverses = np.linalg.inv(loss.hessians(fit, design, random) + np.diag(ridge.strengths))
+        inverses = np.linalg.inv(loss.hessians(fit, design, random) + np.diag(ridge))
         fit = loss.minimise(fit.coefficients, design, ridge, inverses, 1e-8)
     expected = LogisticRegression(C=1 / 2, tol=1e-8).fit(design[1:].T, y, weights).predict_proba(design[1:].T)
     assert fit.probabilities == pytest.approx(expected.T[classes == 2 :], abs=2e-3)

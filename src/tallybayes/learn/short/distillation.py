@@ -28,9 +28,7 @@ class Distillation:
         self._teacher, self._targets, self._before = teacher, targets, before
         self._tables, self._constraints = search_space(teacher, with_rules)
         self._variables = self._constraints.variables
-        self._tolerance = max(
-            HYPER.tolerated_share * targets.loss, HYPER.tolerated_loss * targets.weights.sum()
-        )
+        self._tolerance = _tolerance(teacher, targets)
         self._earlier = {
             indicator: term
             for term in (before.terms if before else ())
@@ -93,7 +91,7 @@ class Distillation:
             divergences[:size] @ real.weights * total / real.weights.sum(),
             HYPER.trial_weight * share * targets.loss,
         )
-        if targets.label_share and len(learned) == 2:
+        if targets.label_share and len(learned) == 2 and not self._teacher.fitted.plan.group:
             # It may differ because it is better, which the labels tell by Akaike's criterion.
             used = [self._variables[index] for index in sets_by_variable(student.indicators)]
             freedom = (
@@ -148,6 +146,15 @@ class Distillation:
             rise = max(loss(scores - moves) - loss(scores), 1e-9)
             scores = scores - moves * np.clip((loss(left_out) - loss(taught)) / rise, 0, 1)
         return replace(held, scores=max(left_out, scores, key=loss))
+
+
+def _tolerance(teacher: Teacher, targets: Targets) -> float:
+    """How much more than the teacher a short model may lose."""
+    rows = float(targets.weights.sum())
+    usual = max(HYPER.tolerated_share * targets.loss, HYPER.tolerated_loss * rows)
+    # Where the columns tell little, a small loss is much of what they tell.
+    signal = rows * float(entropy(teacher.shares)) - targets.loss
+    return min(usual, max(HYPER.tolerated_signal * signal, HYPER.tolerated_loss * rows / 2))
 
 
 def _divergences(taught: Floats, learned: Floats) -> Floats:

@@ -6,7 +6,7 @@ from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.keys import Bins
 from tallybayes.core.terms import Term, table_term
 from tallybayes.learn.short.hyperparameters import HYPER
-from tallybayes.learn.short.tables import as_factors
+from tallybayes.learn.short.tables import as_factors, from_the_shares
 from tallybayes.learn.short.teacher import Teacher, mean_scores
 from tallybayes.learn.short.variables import level_variable, number_variable, pooled_sums
 
@@ -42,8 +42,9 @@ def grid_terms(teacher: Teacher, loss: float, rows: float) -> tuple[Floats, list
         moved = mean_scores(means[own], variable.sizes)
         base += moved
         if len(set(own[variable.sizes > 0])) > 1:
-            terms.append(as_factors(table_term(key, means[own[members]] - moved), teacher.shares))
-    return base, terms + [
+            terms.append(table_term(key, means[own[members]] - moved))
+    base, terms = from_the_shares(base, terms, teacher)
+    return base, [as_factors(term, teacher.shares) for term in terms] + [
         Term(term.key, grid.round(4)[None] + 0.0, counts=table.counts)
         for (term, table), grid in zip(joins, grids, strict=True)
     ]

@@ -21,7 +21,6 @@ class Hyperparameters:
     late_rule_cost: float = 6  # Added in an update, which has too few labels to check a new rule by.
     classes_rule_cost: float = 3  # Added with more than two classes, where the labels cannot check a rule.
     coverage_cost: float = 6  # Times the share of the rows that it holds for: a rule should be an exception.
-    table_cost: float = 1  # Of the lines that a column needs before its first cut.
     condition_cost: float = 0.7  # For each comparison past two.
     blank_cost: float = 0.3  # A blank has its line anyway.
     roundness_cost: float = 1.2  # For an edge whose neighbours are rounder.
@@ -70,8 +69,8 @@ class Hyperparameters:
     least_progress: float = 1.5  # In lines' penalties. A round that gains less is the last.
     limited_rounds: int = 12  # At a limit, each round can only trade a few lines.
     most_indicators: int = 250  # Unless `max_lines=` asks for more. Newton's step is cubic in these.
-    work: float = 0.7e9  # Classes × candidates² × rows, over all rounds: a bound on time.
-    hopeful_work: float = 9  # Times that, while the short model is on course to be used.
+    work: float = 0.6e9  # Classes × candidates² × rows, over all rounds: a bound on time.
+    hopeful_work: float = 4  # Times that, while the short model is on course to be used.
 
     # The fit
     least_ridge: float = 0.01  # Keeps coefficients finite where the classes can be parted perfectly.
@@ -81,14 +80,12 @@ class Hyperparameters:
     curvature_floor: float = 0.005
     exact_rows: int = 8_000  # With more rows, or more than two classes,
     hessian_rows: float = 0.3  # about this share of the rows give each Hessian.
-    # The final fit is also pulled toward the teacher's scores, by this times the coefficients for each row.
-    # With many classes and few rows, probabilities alone say nothing of a class that is unlikely anyway.
-    anchor: float = 0.05
     steps: int = 12  # Of the fit, in a round. The next round goes on from there.
 
     # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
     tolerated_share: float = 0.045
     tolerated_loss: float = 0.0095
+    tolerated_signal: float = 0.15  # Or this share of what the teacher knows.
     # It is judged on the training rows, and on so many fresh ones with a few cells swapped. Those are
     # stranger than real new rows, so only this share of their loss counts.
     trial_rows: int = 1_500

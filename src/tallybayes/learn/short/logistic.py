@@ -21,15 +21,6 @@ def scores_of(outputs: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Ridge:
-    strengths: Floats  # By indicator.
-    centres: Floats | float = 0.0
-
-    def penalty(self, coefficients: Floats) -> float:
-        return float((self.strengths * (coefficients - self.centres) ** 2).sum()) / 2
-
-
-@dataclass(frozen=True)
 class Fit:
     coefficients: Floats  # [output, indicator]
     probabilities: Floats  # [output, row]
@@ -88,17 +79,17 @@ class LogLoss:
         return hessians
 
     def minimise(
-        self, start: Floats, design: Floats, ridge: Ridge, inverses: Floats, tolerance: float
+        self, start: Floats, design: Floats, ridges: Floats, inverses: Floats, tolerance: float
     ) -> Fit:
         """Conjugate gradients (Polak and Ribière), with the inverse Hessians as preconditioner."""
 
         def penalised(fit: Fit) -> float:
-            return fit.loss + ridge.penalty(fit.coefficients)
+            return fit.loss + float((ridges * fit.coefficients**2).sum()) / 2
 
         fit = self.at(start.astype(np.float32), design)
         direction, last_step, last_slope = np.zeros_like(start), np.zeros_like(start), np.inf
         for _ in range(HYPER.steps):
-            gradient = self.gradients(fit) @ design.T + ridge.strengths * (fit.coefficients - ridge.centres)
+            gradient = self.gradients(fit) @ design.T + ridges * fit.coefficients
             step = (inverses @ gradient[:, :, None])[:, :, 0]
             if (slope := float(np.vdot(step, gradient))) <= tolerance:
                 break
@@ -106,7 +97,7 @@ class LogLoss:
             if np.vdot(direction, gradient) <= 0:
                 direction = step
             last_step, last_slope = step, slope
-            length = np.vdot(direction, gradient) / self._bend(fit, direction, design, ridge.strengths)
+            length = np.vdot(direction, gradient) / self._bend(fit, direction, design, ridges)
             for share in 0.3 ** np.arange(5):
                 moved = self.at((fit.coefficients - share * length * direction).astype(np.float32), design)
                 if penalised(moved) < penalised(fit):

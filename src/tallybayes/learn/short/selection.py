@@ -87,7 +87,6 @@ class Selection:
         # The last entry stands for the intercept and the rules, which have no table.
         self._tables = np.array([one[0][0] if len(one) == 1 else -1 for one in pool])
         self._table_lines = np.array([*map(constraints.table_lines, range(len(constraints.variables))), 0])
-        self._table_costs = self._table_lines * HYPER.table_cost
         self._steps = [constraints.step(one) for one in pool]
         self._is_rule = np.array([len(one) > 1 for one in pool])
         self._own_costs += HYPER.coverage_cost * coverages * self._is_rule
@@ -104,12 +103,12 @@ class Selection:
 
     @property
     def cost(self) -> float:
-        return float(self._own_costs @ self.chosen + self._table_costs @ (self._uses > 0))
+        return float(self._own_costs @ self.chosen + self._table_lines @ (self._uses > 0))
 
     def _costs(self, items: Ints, uses: int) -> Floats:
         """An indicator that opens or closes a table pays for that table's first lines."""
         costs: Floats = (
-            self._own_costs[items] + (self._table_costs * (self._uses == uses))[self._tables[items]]
+            self._own_costs[items] + (self._table_lines * (self._uses == uses))[self._tables[items]]
         )
         return costs
 

@@ -16,7 +16,7 @@ from tallybayes.learn.short.distillation import Distillation
 from tallybayes.learn.short.grids import grid_terms
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.scorecard import in_whole_points
-from tallybayes.learn.short.tables import as_factors
+from tallybayes.learn.short.tables import as_factors, from_the_shares
 from tallybayes.learn.short.targets import Examples, Targets, first_targets, later_targets
 from tallybayes.learn.short.teacher import Teacher, without_copies
 from tallybayes.learn.tuned.design import DesignMatrix
@@ -87,6 +87,7 @@ def _short_model(
     bias, terms = distilled.terms()
     if teacher.fitted.plan.settings.points:
         return in_whole_points(_model(teacher, bias, terms))
+    bias, terms = from_the_shares(bias, terms, teacher)
     terms = [as_factors(term, teacher.shares) for term in terms]
     rules = [at for at, term in enumerate(terms) if isinstance(term.key, Rule)]
     tables = recount([terms[at].key for at in rules]) if rules else ()

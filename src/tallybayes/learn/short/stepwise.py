@@ -11,7 +11,7 @@ from tallybayes.learn.short.constraints import Constraints
 from tallybayes.learn.short.correction import proven_correction
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import CodedRows, Indicator
-from tallybayes.learn.short.logistic import Fit, LogLoss, Ridge, outputs_of, scores_of
+from tallybayes.learn.short.logistic import Fit, LogLoss, outputs_of, scores_of
 from tallybayes.learn.short.rewording import reworded
 from tallybayes.learn.short.selection import Penalties, Selection
 from tallybayes.learn.short.targets import Targets, chance_gain
@@ -66,7 +66,7 @@ class Stepwise:
                 student.indicators, *derivatives, with_rules=bool(turn and limits.most_rules)
             )
             pool = [one for one in dict.fromkeys([*student.indicators, *offered, *new]) if limits.allows(one)]
-            work += len(student.inverses) * len(pool) ** 2 * (4 * len(pool) + self._rows.size / 4)
+            work += len(student.inverses) * len(pool) ** 2 * (4 * len(pool) + self._rows.size / 12)
             before, student = student, self._reworded(self._round(student, pool))
             # A correction of the teacher has changed what the earlier students are judged by.
             gain = self._loss.at(before.fit.coefficients, before.design).loss - student.fit.loss
@@ -120,7 +120,7 @@ class Stepwise:
         inverses = selection.prune(inverses, newton)
         # The fit starts from the scores nearest to the present ones that the chosen indicators can give.
         start = (inverses @ (hessians @ coefficients[:, :, None])[:, selection.chosen])[:, :, 0]
-        design, ridge = design[selection.chosen], Ridge(ridges[selection.chosen])
+        design, ridge = design[selection.chosen], ridges[selection.chosen]
         fit = self._loss.minimise(start, design, ridge, inverses, self._penalties.line / 5)
         return Student(selection.indicators, design, fit, inverses, selection.cost)
 
@@ -151,8 +151,8 @@ class Stepwise:
         limits, indicators, design = self._constraints, student.indicators, student.design
         start = student.fit.coefficients
         while True:
-            ridge = self._anchored(design, self._ridges(student, len(indicators)))
-            inverses = np.linalg.inv(self._hessians(student.fit, design, ridge.strengths))
+            ridge = self._ridges(student, len(indicators))
+            inverses = np.linalg.inv(self._hessians(student.fit, design, ridge))
             fit = self._loss.minimise(start, design, ridge, inverses, self._penalties.line / 20)
             student = Student(indicators, design, fit, inverses)
             if not limits.monotone and not limits.is_scorecard:
@@ -163,14 +163,3 @@ class Stepwise:
                 return student
             indicators, design = selection.indicators, design[selection.chosen]
             start = fit.coefficients[:, selection.chosen]
-
-    def _anchored(self, design: Floats, ridges: Floats) -> Ridge:
-        """Those ridges, and one toward the least-squares fit to the teacher's scores."""
-        outputs = outputs_of(self.targets.scores)
-        centres = np.linalg.solve(
-            (design @ design.T).astype(float) + np.eye(len(design)), design @ outputs.T
-        ).T
-        anchors = (
-            (np.arange(len(design)) > 0) * HYPER.anchor * min(centres.size / self.targets.weights.sum(), 5)
-        )
-        return Ridge(ridges + anchors, centres * anchors / (ridges + anchors))

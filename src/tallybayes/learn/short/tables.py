@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallybayes.core.batch import Floats
-from tallybayes.core.keys import Condition, Rule
+from tallybayes.core.keys import BLANK, Condition, Part, Rule
 from tallybayes.core.terms import Term, table_term
 from tallybayes.learn.short.constraints import Constraints
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import Indicator, sets_by_variable
 from tallybayes.learn.short.variables import Variable
+from tallybayes.learn.short.teacher import Teacher, mean_scores
+from tallybayes.learn.tuned.hyperparameters import HYPER as TUNED
 
 
 def terms_of(
@@ -45,6 +47,31 @@ def rule_keys(rules: Sequence[Indicator], variables: Sequence[Variable]) -> list
         return Condition(key, tuple(np.flatnonzero(variables[index].mask(codes)[members]).tolist()))
 
     return [Rule(tuple(condition(*pair) for pair in rule)) for rule in rules]
+
+
+def from_the_shares(bias: Floats, terms: Sequence[Term], teacher: Teacher) -> tuple[Floats, list[Term]]:
+    """With many classes, the average row all but rules most of them out, which makes a poor start.
+
+    So the model starts from the classes' shares, and the tables that tell of a class take up the difference.
+    """
+    tables = {at: teacher.sizes(term.key) for at, term in enumerate(terms) if isinstance(term.key, Part)}
+    if len(bias) == 2 or teacher.is_partial or not tables:
+        return bias, list(terms)
+    centred = {
+        at: terms[at].coefficients[0] - terms[at].coefficients[0].mean(axis=1, keepdims=True) for at in tables
+    }
+    spreads = {at: mean_scores(centred[at] ** 2, sizes) + 1e-9 for at, sizes in tables.items()}
+    start = np.log(teacher.shares)
+    difference, moved = (bias - start - (bias - start).mean()) / sum(spreads.values()), list(terms)
+    for at, sizes in tables.items():
+        # What training hardly saw is unknown, and keeps no score.
+        is_known = sizes > 0
+        is_known[BLANK] = sizes[BLANK] >= TUNED.fewest_blanks
+        is_known[terms[at].key.singles[0].FIRST :] = True
+        moved[at] = table_term(
+            terms[at].key, (terms[at].coefficients[0] + difference * spreads[at]) * is_known[:, None]
+        )
+    return start, moved
 
 
 def as_factors(term: Term, shares: Floats) -> Term:

@@ -53,6 +53,11 @@ class Teacher:
             self._pooling[key] = key.slots_for(self.keys[index])  # type: ignore[arg-type]
         return index, self._pooling[key]
 
+    def sizes(self, key: Part) -> Floats:
+        """The weight of the training rows in each slot of a coarser key."""
+        index, pooled = self.pooling(key)
+        return np.bincount(pooled, self.tables[index].sizes, key.size)
+
     def term_slots(self, term: Term, slots: Ints) -> Ints:
         offsets, divisor = term.key.offsets()
         total = np.zeros(slots.shape[1], np.intp)
