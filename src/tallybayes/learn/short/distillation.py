@@ -28,7 +28,9 @@ class Distillation:
         self._teacher, self._targets, self._before = teacher, targets, before
         self._tables, self._constraints = search_space(teacher, with_rules)
         self._variables = self._constraints.variables
-        self._tolerance = _tolerance(teacher, targets)
+        self._tolerance = max(
+            HYPER.tolerated_share * targets.loss, HYPER.tolerated_loss * targets.weights.sum()
+        )
         self._earlier = {
             indicator: term
             for term in (before.terms if before else ())
@@ -82,25 +84,31 @@ class Distillation:
         divergences = _divergences(softmax(targets.scores), learned)
         if self._before:
             return bool(divergences @ targets.weights > self._tolerance * leniency)
-        # The rows that it was fitted on flatter it, so it is also tried on fresh ones that lie near them.
-        near = swapped(real, HYPER.trial_rows, HYPER.trial_swapped_share, np.random.default_rng(1))
-        taught = softmax(self._teacher.scores(near))
-        outputs = student.fit.coefficients @ self._coded(near).design(student.indicators)
-        share = _divergences(taught, softmax(scores_of(outputs))).sum() / max(float(entropy(taught).sum()), 1)
-        rise = max(
-            divergences[:size] @ real.weights * total / real.weights.sum(),
-            HYPER.trial_weight * share * targets.loss,
-        )
-        if targets.label_share and len(learned) == 2 and not self._teacher.fitted.plan.group:
+        rise = divergences[:size] @ real.weights * total / real.weights.sum()
+        if len(learned) > 2:
+            # Rows that so many coefficients were fitted on flatter them, so fresh ones nearby are tried too.
+            same, near = (
+                swapped(real, HYPER.trial_rows, share, np.random.default_rng(1))
+                for share in (0, HYPER.trial_swapped_share)
+            )
+            flattery = self._relative_divergence(near) - self._relative_divergence(same)
+            rise = max(rise, HYPER.trial_weight * (rise + flattery * targets.loss))
+        elif targets.label_share and not self._teacher.fitted.plan.group:
             # It may differ because it is better, which the labels tell by Akaike's criterion.
             used = [self._variables[index] for index in sets_by_variable(student.indicators)]
-            freedom = (
-                HYPER.search_optimism * len(student.indicators)
-                + sum(len(one.codes) - one.size for one in used) / 4
-            )
+            levels = sum(len(one.codes) - one.size for one in used)
+            freedom = HYPER.search_optimism * len(student.indicators) + levels / 4
             loss = -np.log(learned[real.y, np.arange(size)].clip(1e-12)) @ real.weights
             rise = min(rise, loss + freedom * targets.dispersion - targets.loss)
         return bool(rise > self._tolerance * leniency)
+
+    def _relative_divergence(self, slots: Ints) -> float:
+        """From the teacher on these rows, as a share of its entropy there."""
+        taught = softmax(self._teacher.scores(slots))
+        outputs = self._student.fit.coefficients @ self._coded(slots).design(self._student.indicators)
+        return float(_divergences(taught, softmax(scores_of(outputs))).sum()) / max(
+            float(entropy(taught).sum()), 1
+        )
 
     def terms(self) -> tuple[Floats, list[Term]]:
         """The bias, the tables and then the rules, which are yet to be counted."""
@@ -146,15 +154,6 @@ class Distillation:
             rise = max(loss(scores - moves) - loss(scores), 1e-9)
             scores = scores - moves * np.clip((loss(left_out) - loss(taught)) / rise, 0, 1)
         return replace(held, scores=max(left_out, scores, key=loss))
-
-
-def _tolerance(teacher: Teacher, targets: Targets) -> float:
-    """How much more than the teacher a short model may lose."""
-    rows = float(targets.weights.sum())
-    usual = max(HYPER.tolerated_share * targets.loss, HYPER.tolerated_loss * rows)
-    # Where the columns tell little, a small loss is much of what they tell.
-    signal = rows * float(entropy(teacher.shares)) - targets.loss
-    return min(usual, max(HYPER.tolerated_signal * signal, HYPER.tolerated_loss * rows / 2))
 
 
 def _divergences(taught: Floats, learned: Floats) -> Floats:

@@ -85,12 +85,13 @@ class Hyperparameters:
     # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
     tolerated_share: float = 0.045
     tolerated_loss: float = 0.0095
-    tolerated_signal: float = 0.15  # Or this share of what the teacher knows.
-    # It is judged on the training rows, and on so many fresh ones with a few cells swapped. Those are
+    # With many classes it is also judged on so many fresh rows with a few cells swapped. Those are
     # stranger than real new rows, so only this share of their loss counts.
     trial_rows: int = 1_500
     trial_swapped_share: float = 0.1
     trial_weight: float = 0.55
+    signal_classes: int = 6  # With so many classes,
+    signal_grids: int = 20  # and so many grids of numbers, rules have always fallen short, and are not tried.
     update_tolerance: float = 3  # Times the tolerated loss. A model that was short should stay so.
     merge_share: float = 2e-4  # Of the teacher's loss: the penalty of a line there, times the tables.
     search_optimism: float = 2  # A line that was searched for has about two degrees of freedom.

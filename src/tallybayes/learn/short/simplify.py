@@ -42,6 +42,8 @@ def simplify(tuned: Fitted, design: DesignMatrix, recount: Recount) -> Simplifie
         design.solution.probabilities.take(sample.true_cells),
     )
     targets = first_targets(teacher, examples)
+    if _is_signal(teacher) and (grids := _grid_model(teacher, targets)):
+        return Simplified(grids)
     # Rules must be counted, and so many rows are not read again for what the search for joins did not find.
     distilled = Distillation(teacher, targets, with_rules=recount.drawn.whole or bool(teacher.joins))
     if distilled.falls_short() and (grids := _grid_model(teacher, targets)):
@@ -69,6 +71,12 @@ def simplify_again(
     falls_short = distilled.falls_short(1 if had_grids else HYPER.update_tolerance)
     grids = _grid_model(teacher, targets) if falls_short else None
     return grids or _short_model(teacher, distilled, recount, distilled.earlier_counts)
+
+
+def _is_signal(teacher: Teacher) -> bool:
+    """Many classes told apart by many grids of numbers, as in pixels, where a search for rules is wasted."""
+    numeric = sum(all(part.is_ordered for part in term.key.singles) for term, _ in teacher.joins)
+    return len(teacher.shares) >= HYPER.signal_classes and numeric >= HYPER.signal_grids
 
 
 def _grid_model(teacher: Teacher, targets: Targets) -> Fitted | None:
