@@ -4,8 +4,8 @@
     uv run --with optbinning python benchmarks/accuracy.py FOLDER --scorecard [--optbinning] [--check]
 
 Rows are sorted by class, then by (row index × 2654435761) mod 2³², and dealt in turn into three folds, whose
-predictions are pooled. A table with a column `is_test`, as TabArena's have, is split by that. TabArena's score is
-1 − AUC with two classes, else the log loss. Everything runs on one thread.
+predictions are pooled. A table with a column `is_test`, as TabArena's have, is split by that. TabArena's
+score is 1 − AUC with two classes, else the log loss. Everything runs on one thread.
 """
 
 import os

@@ -83,7 +83,7 @@ class Hyperparameters:
     steps: int = 12  # Of the fit, in a round. The next round goes on from there.
 
     # Grids stay where rules lose more than this share of the teacher's loss, and this much for each row.
-    tolerated_share: float = 0.045
+    tolerated_share: float = 0.04
     tolerated_loss: float = 0.0095
     # With many classes it is also judged on so many fresh rows with a few cells swapped. Those are
     # stranger than real new rows, so only this share of their loss counts.

@@ -10,8 +10,8 @@ from tallybayes.core.terms import Term, table_term
 from tallybayes.learn.short.constraints import Constraints
 from tallybayes.learn.short.hyperparameters import HYPER
 from tallybayes.learn.short.indicators import Indicator, sets_by_variable
-from tallybayes.learn.short.variables import Variable
 from tallybayes.learn.short.teacher import Teacher, mean_scores
+from tallybayes.learn.short.variables import Variable
 from tallybayes.learn.tuned.hyperparameters import HYPER as TUNED
 
 
