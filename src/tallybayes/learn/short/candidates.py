@@ -43,7 +43,7 @@ class Screen:
         """The derivatives are [output, row]. A Poisson sample of them is enough to rank by."""
         sizes = abs(gradients)
         sizes += curvatures * np.float32(sizes.sum() / max(curvatures.sum(), 1e-30) / 2)
-        about = HYPER.screened_cells * (1 if len(sizes) == 1 else 1.5) * max(self._rows.size / 5000, 1) ** 0.7
+        about = HYPER.screened_cells * (2 if len(sizes) == 1 else 1) * max(self._rows.size / 5000, 1) ** 0.7
         inclusion = np.minimum(sizes * np.float32(about / max(sizes.sum(), 1e-30)), 1)
         drawn = self._generator.random(sizes.shape, np.float32) < inclusion
         outputs, rows = np.nonzero(drawn)

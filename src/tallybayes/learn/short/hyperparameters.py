@@ -59,7 +59,8 @@ class Hyperparameters:
     rule_levels: int = 16  # The commonest, each tried alone.
     most_named_levels: int = 8  # A condition that must name more cannot be read.
     most_conditions: int = 4  # Of one rule, likewise.
-    screened_cells: int = 1_200  # Residuals that rank the candidates. The best are then judged on all rows.
+    # Residuals that rank the candidates, and twice as many with two classes. The best are then judged on all.
+    screened_cells: int = 1_800
     screened_conditions: int = 200
     screened_parents: int = 100
     candidates: int = 60  # Of each kind, in a round.
