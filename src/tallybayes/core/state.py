@@ -33,3 +33,4 @@ class State(Record, frozen=True, eq=False, omit_defaults=True):
     tuning: Tuning
     joins: tuple[Table, ...]  # Counted by the classes of the model's tally.
     expected: Tally | None = None  # For each group of rows, the counts that the other columns predicted.
+    shortened: float = 0  # The weight of the rows when the short model was last fitted.

@@ -29,7 +29,7 @@ class Hyperparameters:
     # A scorecard's number turns a second time only for this gain, which chance gives one time in 2,000,
     turn_penalty: float = 6
     turn_lines: float = 10  # and for the gain of so many lines.
-    least_rows: float = 10  # Of a line: the rate of fewer is luck. On a card, rarer levels share a line.
+    least_rows: float = 10  # Of a line: the rate of fewer is luck. At a limit, rarer levels share one.
     tiny_share: float = 0.015  # Of the rows, in place of that in a small table.
     card_rows: float = 2  # A line of a scorecard has so many times those rows,
     card_share: float = 0.01  # and this share of all.
@@ -39,7 +39,7 @@ class Hyperparameters:
     # must still gain this much to pay for a line,
     noise_gain: float = 4
     most_label_share: float = 0.7  # but the teacher always has a say.
-    proof: float = 6  # The gain on the labels that overrules the teacher. Luck gives it one time in 2,000.
+    proof: float = 8  # The gain on the labels that overrules the teacher. Luck gives it one time in 16,000.
     pseudo_count: float = 0.3  # Rows of each class, spread over all rows, so that no class is ruled out.
     most_cells: int = 50_000  # Rows times classes. The teacher has little noise, so more rows add little.
     # Few rows can be matched by the wrong lines, so the teacher also labels made-up ones: real rows with
@@ -51,6 +51,7 @@ class Hyperparameters:
     # What the short model knew better than its teacher is kept by an update, but fades, or the small
     # changes of many updates would never add up to a line.
     kept_correction: float = 0.9
+    least_growth: float = 0.02  # Of the rows. Until then the lines stay: a new search would only stir them.
 
     # The search
     most_variables: int = 150  # The teacher's strongest. A bound on time.

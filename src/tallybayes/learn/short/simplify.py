@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.fitted import Fitted
-from tallybayes.core.keys import Join, Placer, Rule
+from tallybayes.core.keys import Join, Levels, Placer, Rule
 from tallybayes.core.terms import Term
 from tallybayes.learn.passes import Recount
 from tallybayes.learn.sampling import HeldOutPredictions
@@ -56,6 +56,20 @@ def simplify_again(
     tuned: Fitted, before: Fitted, taught_before: Callable[[], Fitted], recount: Recount
 ) -> Fitted:
     """After an update, of the model `before`, whose own teacher is `taught_before`."""
+    if _stands(before, tuned):
+        tables = iter(
+            recount(keys) if (keys := [one.key for one in before.terms if one.counts is not None]) else ()
+        )
+        terms = (
+            one if one.counts is None else replace(one, counts=one.counts + next(tables).counts)
+            for one in before.terms
+        )
+        return replace(
+            _shortened(tuned, before.state.shortened if before.state else 0),
+            base=before.base,
+            terms=tuple(terms),
+            points=before.points,
+        )
     drawn = recount.drawn
     rows, placer = drawn.rows, Placer(drawn.rows.batch)
     teacher = Teacher(without_copies(tuned, placer.part, before.scorer.columns))
@@ -71,6 +85,21 @@ def simplify_again(
     falls_short = distilled.falls_short(1 if had_grids else HYPER.update_tolerance)
     grids = _grid_model(teacher, targets) if falls_short else None
     return grids or _short_model(teacher, distilled, recount, distilled.earlier_counts)
+
+
+def _stands(before: Fitted, tuned: Fitted) -> bool:
+    """Whether an update has brought too little to fit again: few rows, and no new class or level."""
+    shapes = [
+        (one.classes.names, one.plan, [table.key for table in one.marginals if isinstance(table.key, Levels)])
+        for one in (before, tuned)
+    ]
+    has_grown = not before.state or tuned.totals.sum() > before.state.shortened * (1 + HYPER.least_growth)
+    return not has_grown and shapes[0] == shapes[1] and all(term.key.is_discrete for term in tuned.terms)
+
+
+def _shortened(tuned: Fitted, rows: float) -> Fitted:
+    assert tuned.state
+    return replace(tuned, state=replace(tuned.state, shortened=rows))
 
 
 def _is_signal(teacher: Teacher) -> bool:
@@ -106,7 +135,7 @@ def _short_model(
 
 def _model(teacher: Teacher, bias: Floats, terms: Sequence[Term]) -> Fitted:
     """Tables come in the order of the columns, and interactions after them."""
-    tuned = teacher.fitted
+    tuned = _shortened(teacher.fitted, float(teacher.fitted.totals.sum()))
     base = tuned.base - teacher.bias + bias
     places = {table.key.subject: place for place, table in enumerate(tuned.tally.tables)}
     ordered = sorted(

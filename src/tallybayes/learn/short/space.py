@@ -27,9 +27,11 @@ def search_space(teacher: Teacher, with_rules: bool) -> tuple[list[int], Constra
     )
     formulas = sum(isinstance(term.key, Numeric) and not term.is_silent for term in teacher.kept)
     total, unit = float(fitted.totals.sum()), float(teacher.units @ teacher.shares)
-    least, rare = min(HYPER.least_rows * unit, HYPER.tiny_share * total), 0.0
+    least = min(HYPER.least_rows * unit, HYPER.tiny_share * total)
+    # The teacher knows a rare level's own rows by heart, which looks like much to have for one of few lines.
+    rare = least if settings.max_lines else 0
     if settings.points:
-        least, rare = max(HYPER.card_share * total, HYPER.card_rows * least), least
+        least = max(HYPER.card_share * total, HYPER.card_rows * least)
     rule_cost = HYPER.rule_cost if teacher.joins else HYPER.unexpected_rule_cost
     constraints = Constraints(
         [_variable(teacher, at, scores[at], rare) for at in tables],
