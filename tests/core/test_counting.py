@@ -4,7 +4,7 @@ import pytest
 from tables import chances, mixed
 
 import tallybayes as tb
-from tallybayes.core import tally
+from tallybayes.core import adding
 from tallybayes.sources import limits
 
 
@@ -48,7 +48,7 @@ def test_a_fault_in_a_late_batch_names_its_row(small_batches):
 
 
 def test_past_the_limit_the_rarest_levels_are_dropped_with_a_note(monkeypatch):
-    monkeypatch.setattr(tally, "MOST_LEVELS", 2)
+    monkeypatch.setattr(adding, "MOST_LEVELS", 2)
     model = tb.train({"c": list("pppqqrs"), "y": list("aaabbab")}, method="classic")
     assert model.fitted.terms[0].key.names == ("p", "q")
     assert "2 times" in " ".join(model.notes)

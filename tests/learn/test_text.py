@@ -11,7 +11,7 @@ import pytest
 from scipy import optimize
 
 import tallybayes as tb
-from tallybayes.core import tally
+from tallybayes.core import adding
 from tallybayes.core.folded_words import folded_words
 from tallybayes.core.ngrams import NgramMatrix
 from tallybayes.learn.text.lbfgs import minimise
@@ -246,7 +246,7 @@ def test_updates_learn_new_words_and_classes_and_keep_the_old(first, tmp_path):
 
 
 def test_only_the_commonest_ngrams_are_kept(monkeypatch):
-    monkeypatch.setattr(tally, "MOST_WORDS", 520)
+    monkeypatch.setattr(adding, "MOST_WORDS", 520)
     model = tb.train(written(300)).update(written(100, seed=1))
     assert [len(term.ngrams.names) for term in model.fitted.terms if term.ngrams] == [300]
     assert accuracy(model, written(100, seed=2)) == 1

@@ -10,11 +10,12 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
+from tallybayes.core.adding import TallySum, add
 from tallybayes.core.counting import Labelled, labelled
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Groups, Levels, Placer
 from tallybayes.core.scoring import Scorer
-from tallybayes.core.tally import Table, Tally, TallySum, add, row_sums
+from tallybayes.core.tally import Table, Tally, row_sums
 from tallybayes.core.terms import Term, table_term
 from tallybayes.families.base import log
 from tallybayes.learn.passes import Batches

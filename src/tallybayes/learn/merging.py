@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from tallybayes.core.adding import add
 from tallybayes.core.errors import TallybayesError
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Key, Words
-from tallybayes.core.tally import add
 from tallybayes.learn.assembly import classic_model
 from tallybayes.learn.classes import check_classes
 

@@ -7,13 +7,14 @@ from typing import Protocol, TypeVar
 
 from msgspec import structs
 
+from tallybayes.core.adding import TallySum
 from tallybayes.core.batch import Batch, UnusableCells, add_unusable
 from tallybayes.core.counting import Labelled, count, labelled
 from tallybayes.core.errors import CellError
 from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages
-from tallybayes.core.tally import Table, Tally, TallySum
+from tallybayes.core.tally import Table, Tally
 from tallybayes.learn.sampling import StratifiedReservoir, StratifiedSample
 from tallybayes.sources import Progress
 

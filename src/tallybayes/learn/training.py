@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from tallybayes.core.adding import add
 from tallybayes.core.batch import Batch
 from tallybayes.core.counting import Labelled, count
 from tallybayes.core.errors import TallybayesError
@@ -14,7 +15,6 @@ from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.core.scoring import Scorer
-from tallybayes.core.tally import add
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.families import FAMILIES
 from tallybayes.families.base import log

@@ -3,9 +3,10 @@
 import numpy as np
 from msgspec.structs import replace
 
+from tallybayes.core.adding import add
 from tallybayes.core.fitted import Fitted
 from tallybayes.core.keys import Words
-from tallybayes.core.tally import TRACE, Table, add
+from tallybayes.core.tally import TRACE, Table
 from tallybayes.learn.assembly import classic_model
 from tallybayes.sources import Source
 from tallybayes.sources.names import numbered

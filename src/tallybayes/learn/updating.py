@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 from msgspec.structs import replace
 
+from tallybayes.core.adding import add
 from tallybayes.core.batch import Floats
 from tallybayes.core.counting import Labelled
 from tallybayes.core.fitted import Fitted
@@ -12,7 +13,7 @@ from tallybayes.core.keys import Levels, Placer
 from tallybayes.core.plan import Plan
 from tallybayes.core.progress import Stages, quietly
 from tallybayes.core.state import FeatureFit, State, Tuning
-from tallybayes.core.tally import Table, Tally, add
+from tallybayes.core.tally import Table, Tally
 from tallybayes.core.threads import one_blas_thread
 from tallybayes.learn.assembly import classic_model, merged, tuned_model
 from tallybayes.learn.group_effects import with_group_effects

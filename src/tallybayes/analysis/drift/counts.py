@@ -8,12 +8,13 @@ import numpy as np
 from tallybayes.analysis.grouping import Grouping
 from tallybayes.analysis.predictions.batches import DataIssues, scored_parts
 from tallybayes.analysis.predictions.decisions import Decision
+from tallybayes.core.adding import TallySum
 from tallybayes.core.baseline import SCORE, row_scores
 from tallybayes.core.batch import Batch, Coded
 from tallybayes.core.counting import Labelled, count, labelled
 from tallybayes.core.keys import Bins, Key
 from tallybayes.core.scoring import Scorer
-from tallybayes.core.tally import Tally, TallySum
+from tallybayes.core.tally import Tally
 
 ALL = "all"
 FLAGGED = Bins("\nflagged", (0.5,))

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from tallybayes.analysis.predictions.batches import DataIssues, taking
 from tallybayes.analysis.validation.folds import Fold, FoldAssignment
 from tallybayes.analysis.validation.splits import UNUSED
+from tallybayes.core.adding import TallySum, add
 from tallybayes.core.batch import Batch, Floats, Ints
 from tallybayes.core.counting import count, labelled
 from tallybayes.core.keys import Key, Levels
 from tallybayes.core.plan import Plan
-from tallybayes.core.tally import Tally, TallySum, add
+from tallybayes.core.tally import Tally
 from tallybayes.learn.assembly import merged
 from tallybayes.sources import Progress
 

@@ -6,12 +6,12 @@ from itertools import compress
 
 import numpy as np
 
+from tallybayes.core.adding import most_names
 from tallybayes.core.batch import Floats, Ints
 from tallybayes.core.folded_words import FoldedWords
 from tallybayes.core.keys import Key, PlacedText, Text
 from tallybayes.core.ngrams import NgramMatrix, Ngrams, sparse_cells
 from tallybayes.core.ranking import largest
-from tallybayes.core.tally import most_names
 from tallybayes.core.terms import squared_log_odds
 from tallybayes.learn.folds import stratified_turns
 from tallybayes.learn.text.regression import PAIR, PIECE, WORD, NgramFit, Regression
