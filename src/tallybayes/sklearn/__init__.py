@@ -1,59 +1,39 @@
 """tallybayes as a scikit-learn classifier."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
 
 from tallybayes.analysis.model.summary import importances
 from tallybayes.analysis.model.words import word_importances
 from tallybayes.api import xy
 from tallybayes.api.model import Model
 from tallybayes.core.batch import Floats, Ints
-from tallybayes.core.errors import OptionError, TallybayesError, check_number, install_advice, listed
+from tallybayes.core.errors import OptionError, check_number, install_advice, listed
 from tallybayes.core.forks import check_polars_works
 from tallybayes.core.plan import Direction, Method, TextModel
 from tallybayes.core.scoring import Scored
 from tallybayes.sources import ReadOptions
 from tallybayes.sources.memory.arrays import COUNTS, holds_numbers, is_sparse
-from tallybayes.sources.memory.frames import FrameSource
 from tallybayes.sources.memory.matrices import matrix_rows
-from tallybayes.sources.memory.objects import by_position, is_pandas, object_source
+from tallybayes.sources.memory.objects import by_position
 from tallybayes.sources.memory.sparse import measured_columns
 from tallybayes.sources.names import numbered
 
 try:
     from scipy.sparse import csr_array
     from sklearn.base import BaseEstimator, ClassifierMixin
-    from sklearn.utils.multiclass import check_classification_targets, unique_labels
-    from sklearn.utils.validation import (
-        _check_sample_weight,
-        check_array,
-        check_consistent_length,
-        check_is_fitted,
-        column_or_1d,
-        validate_data,
-    )
+    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+    from tallybayes.sklearn import inputs
+    from tallybayes.sklearn.inputs import InputError
 except ImportError as missing:
     raise ImportError(f"tallybayes.sklearn needs an extra. {install_advice('sklearn')}") from missing
 _PLAIN_OPTIONS = "method", "smoothing", "max_lines", "max_joins", "points", "text_model"
 
 __all__ = ["InputError", "NaiveBayes"]
-
-
-class InputError(TallybayesError, ValueError):
-    """Bad data or a bad parameter. scikit-learn and its users expect a ValueError."""
-
-
-@contextmanager
-def _input_errors() -> Iterator[None]:
-    try:
-        yield
-    except (TallybayesError, ValueError) as error:
-        raise InputError(str(error)) from error
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -167,25 +147,25 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         found: Floats = np.array([shares.get(name, 0.0) for name in names]) + words
         return found
 
-    @_input_errors()
+    @inputs.input_errors()
     def _learn(self, X: Any, y: Any, weights: Any, classes: Any, fewest_classes: int) -> Self:
         first = not hasattr(self, "model_")
-        X = _checked(X)
+        X = inputs.checked_table(X)
         if first:
             validate_data(self, X, y, skip_check_array=True)
             self._is_classic = self.method == "classic" or (self.smoothing, self.text_model) != (None, None)
             self._measured = self._beside_words(X)
-            self._named = _has_names(X)
+            self._named = inputs.has_names(X)
             if self._named:  # scikit-learn before 1.9 misses those of a Polars table.
                 self.feature_names_in_ = np.asarray(X.columns, object)
-        title, y = getattr(y, "name", None), _labels(X, y)
+        title, y = getattr(y, "name", None), inputs.checked_labels(X, y)
         more = [] if classes is None else [np.asarray(classes)]
-        labels = _sorted_labels([y, *more] if first else [y, *more, self.classes_])
+        labels = inputs.sorted_labels([y, *more] if first else [y, *more, self.classes_])
         names = xy.class_names(labels.tolist(), {} if first else self._names)
         targets = xy.Targets(
             title if title and isinstance(title, str) else "class",
             [names[label] for label in labels.tolist()],
-            _codes(labels, y),
+            inputs.label_codes(labels, y),
             None
             if weights is None
             else _check_sample_weight(weights, X, dtype=float, ensure_non_negative=True),
@@ -214,7 +194,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _beside_words(self, X: Any) -> Ints | None:
         """Where X is read as counts of words, the columns that are numbers all the same."""
         if self.text_model is not None:
-            return np.arange(0) if is_sparse(X) or _is_numeric(X) else None
+            return np.arange(0) if is_sparse(X) or inputs.is_numeric(X) else None
         return measured_columns(X, by_presence=not self._is_classic) if is_sparse(X) else None
 
     def _source(self, X: Any, may_be_whole: bool, first: bool = False) -> xy.Features:
@@ -222,8 +202,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         A matrix that `may_be_whole` is taken as it is, if no column needs a reading of its own.
         """
-        by_name = self._named and _has_names(X) and not self._counted
-        if not (first or by_name) and (self._named or _is_frame(X) or X.shape[1] != self.n_features_in_):
+        by_name = self._named and inputs.has_names(X) and not self._counted
+        if not (first or by_name) and (
+            self._named or inputs.is_frame(X) or X.shape[1] != self.n_features_in_
+        ):
             validate_data(self, X, skip_check_array=True, reset=False)
         if self._counted:
             X = X if is_sparse(X) else csr_array(np.asarray(X, float))
@@ -238,7 +220,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return rows
         check_polars_works()
         source = (
-            _words_source(X, self._measured)
+            inputs.words_source(X, self._measured)
             if self._measured is not None
             else by_position(X, names, ReadOptions())
         )
@@ -316,9 +298,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise OptionError(f"class_weight names {listed(strays)}, but the classes are {listed(names)}.")
         return {name: given.get(label, 1) for label, name in names.items()}
 
-    @_input_errors()
+    @inputs.input_errors()
     def _scored(self, X: Any, pick: Callable[[Scored], Floats]) -> Floats:
-        source = self._source(_checked(X), self._is_classic or not self._counted)
+        source = self._source(inputs.checked_table(X), self._is_classic or not self._counted)
         return xy.scored(self.model_.fitted, source, pick)
 
     def _by_class(self, values: Floats, unseen: float) -> Floats:
@@ -328,70 +310,3 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         spread = np.full((len(self.classes_), values.shape[1]), unseen, float)
         spread[self._places] = values
         return spread.T
-
-
-def _words_source(X: Any, measured: Ints) -> FrameSource:
-    numbers = {}
-    if len(measured):
-        names = numbered(X.shape[1])
-        numbers = dict(zip([names[at] for at in measured], X[:, measured].toarray().T, strict=True))
-        X = X.copy()
-        X.data[np.isin(X.indices, measured)] = 0
-        X.eliminate_zeros()
-    source = object_source({COUNTS: X, **numbers}, ReadOptions())
-    assert isinstance(source, FrameSource)
-    return source
-
-
-def _is_frame(X: Any) -> bool:
-    return isinstance(X, pl.DataFrame) or (is_pandas(X) and X.ndim == 2)
-
-
-def _checked(X: Any) -> Any:
-    if type(X) is np.ndarray and X.ndim == 2 and holds_numbers(X):
-        return X
-    if hasattr(X, "column_names"):  # An Arrow table.
-        check_polars_works()
-        X = pl.DataFrame(X)
-    if _is_frame(X) and all(X.shape):
-        return X
-    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
-
-
-def _has_names(X: Any) -> bool:
-    return _is_frame(X) and all(isinstance(name, str) for name in X.columns)
-
-
-def _is_numeric(X: Any) -> bool:
-    if isinstance(X, pl.DataFrame):
-        return all(dtype.is_numeric() or dtype == pl.Boolean for dtype in X.dtypes)
-    return all(dtype.kind in "biuf" for dtype in (X.dtypes if _is_frame(X) else [X.dtype]))
-
-
-def _labels(X: Any, y: Any) -> Any:
-    if hasattr(y, "to_numpy"):
-        y = y.to_numpy()  # scikit-learn would make floats of pandas' nullable integers.
-    # Checking costs a pass over the labels, and these dtypes hold neither blanks nor fractions.
-    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuU"):
-        try:
-            y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-            check_classification_targets(y)
-        except TypeError as error:
-            raise InputError("y has blanks, or labels of several types. Drop or fill those rows.") from error
-    if X.shape[0] != len(y):
-        check_consistent_length(X, y)  # It refuses, in the words that scikit-learn's users know.
-    return y
-
-
-def _codes(labels: Any, y: Any) -> Any:
-    """Each row's place among the sorted labels. Labels that count from 0 are their own places."""
-    if y.dtype.kind == "i" and (labels == np.arange(len(labels))).all():
-        return y
-    return np.searchsorted(labels, y)
-
-
-def _sorted_labels(parts: list[Any]) -> Any:
-    if len({part.dtype for part in parts}) > 1 or (len(parts) > 1 and parts[0].dtype == object):
-        unique_labels(*parts)  # It refuses to mix numbers and strings.
-    labels = np.concatenate(parts) if len(parts) > 1 else parts[0]
-    return np.unique(labels, return_counts=True)[0]  # Asking for counts picks NumPy's faster way.

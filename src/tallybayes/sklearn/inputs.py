@@ -1,0 +1,98 @@
+"""X and y as scikit-learn's users give them, checked with its own functions and in its words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from tallybayes.core.batch import Ints
+from tallybayes.core.errors import TallybayesError
+from tallybayes.core.forks import check_polars_works
+from tallybayes.sources import ReadOptions
+from tallybayes.sources.memory.arrays import COUNTS, holds_numbers
+from tallybayes.sources.memory.frames import FrameSource
+from tallybayes.sources.memory.objects import is_pandas, object_source
+from tallybayes.sources.names import numbered
+
+
+class InputError(TallybayesError, ValueError):
+    """Bad data or a bad parameter. scikit-learn and its users expect a ValueError."""
+
+
+@contextmanager
+def input_errors() -> Iterator[None]:
+    try:
+        yield
+    except (TallybayesError, ValueError) as error:
+        raise InputError(str(error)) from error
+
+
+def words_source(X: Any, measured: Ints) -> FrameSource:
+    numbers = {}
+    if len(measured):
+        names = numbered(X.shape[1])
+        numbers = dict(zip([names[at] for at in measured], X[:, measured].toarray().T, strict=True))
+        X = X.copy()
+        X.data[np.isin(X.indices, measured)] = 0
+        X.eliminate_zeros()
+    source = object_source({COUNTS: X, **numbers}, ReadOptions())
+    assert isinstance(source, FrameSource)
+    return source
+
+
+def is_frame(X: Any) -> bool:
+    return isinstance(X, pl.DataFrame) or (is_pandas(X) and X.ndim == 2)
+
+
+def checked_table(X: Any) -> Any:
+    if type(X) is np.ndarray and X.ndim == 2 and holds_numbers(X):
+        return X
+    if hasattr(X, "column_names"):  # An Arrow table.
+        check_polars_works()
+        X = pl.DataFrame(X)
+    if is_frame(X) and all(X.shape):
+        return X
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def has_names(X: Any) -> bool:
+    return is_frame(X) and all(isinstance(name, str) for name in X.columns)
+
+
+def is_numeric(X: Any) -> bool:
+    if isinstance(X, pl.DataFrame):
+        return all(dtype.is_numeric() or dtype == pl.Boolean for dtype in X.dtypes)
+    return all(dtype.kind in "biuf" for dtype in (X.dtypes if is_frame(X) else [X.dtype]))
+
+
+def checked_labels(X: Any, y: Any) -> Any:
+    if hasattr(y, "to_numpy"):
+        y = y.to_numpy()  # scikit-learn would make floats of pandas' nullable integers.
+    # Checking costs a pass over the labels, and these dtypes hold neither blanks nor fractions.
+    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuU"):
+        try:
+            y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+            check_classification_targets(y)
+        except TypeError as error:
+            raise InputError("y has blanks, or labels of several types. Drop or fill those rows.") from error
+    if X.shape[0] != len(y):
+        check_consistent_length(X, y)  # It refuses, in the words that scikit-learn's users know.
+    return y
+
+
+def label_codes(labels: Any, y: Any) -> Any:
+    """Each row's place among the sorted labels. Labels that count from 0 are their own places."""
+    if y.dtype.kind == "i" and (labels == np.arange(len(labels))).all():
+        return y
+    return np.searchsorted(labels, y)
+
+
+def sorted_labels(parts: list[Any]) -> Any:
+    if len({part.dtype for part in parts}) > 1 or (len(parts) > 1 and parts[0].dtype == object):
+        unique_labels(*parts)  # It refuses to mix numbers and strings.
+    labels = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return np.unique(labels, return_counts=True)[0]  # Asking for counts picks NumPy's faster way.
