@@ -117,10 +117,7 @@ class _MaskedSample:
         self._base = self._start + imputer.biases
         terms = [*imputer.terms, *imputer.alone]
         about = min(HYPER.imputation_rows, HYPER.imputation_cells // (len(terms) * sample.classes))
-        # Rare classes are drawn more often, and weighted back.
-        sizes = sample.loss_weights / np.sqrt(sample.shares[sample.y])
-        drawn, inclusion = sample.poisson_sample(sizes / sizes.mean(), max(about, 200))
-        weights = sample.loss_weights[drawn] / inclusion
+        drawn, weights = sample.balanced_sample(max(about, 200))
         self._weights: Floats = weights / weights.mean()
         self._y: Ints = sample.y[drawn]
         self._batch: Batch = sample.batch.take(drawn)

@@ -16,7 +16,7 @@ from tallybayes.core.batch import Floats, Ints
 @dataclass(frozen=True)
 class Entries:
     positions: Ints  # In the source, from 0.
-    actual: Ints  # An index into the ledger's `names`.
+    actual: Ints  # An index into the store's `names`.
     weights: Floats
     probabilities: Floats  # [class, row]
 

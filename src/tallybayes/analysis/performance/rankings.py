@@ -53,7 +53,7 @@ class Ranking:
         return float(self.hits @ (self.caught / (self.caught + self.false_alarms)) / self.hits.sum())
 
 
-class _Histogram:
+class _LogOddsBins:
     """Hits and others by probability. Only filled bins are kept, and they widen when there are too many."""
 
     def __init__(self, room: int) -> None:
@@ -71,7 +71,7 @@ class _Histogram:
         counts = [np.outer(side, sums) for side, (_, sums) in zip(np.eye(2), sides, strict=True)]
         self._merge([bins for bins, _ in sides], counts)
 
-    def absorb(self, other: "_Histogram") -> None:
+    def absorb(self, other: "_LogOddsBins") -> None:
         halvings = max(self._halvings, other._halvings)
         self._bins, self._halvings = self._bins >> (halvings - self._halvings), halvings
         self._merge([other._bins >> (halvings - other._halvings)], [other._counts])
@@ -108,7 +108,7 @@ class Rankings:
     def __init__(self, classes: int, memory: float = 1) -> None:
         self._classes, self._memory = classes, memory
         self._parts: list[tuple[Floats, Ints, Floats]] = []
-        self._histograms: list[_Histogram] = []
+        self._histograms: list[_LogOddsBins] = []
 
     def add(self, probabilities: Floats, y: Ints, weights: Floats) -> None:
         self._parts.append((probabilities, y, weights))
@@ -124,9 +124,9 @@ class Rankings:
         for part in other._parts:
             self.add(*part)
 
-    def _condense(self) -> list[_Histogram]:
+    def _condense(self) -> list[_LogOddsBins]:
         room = int(self._memory * min(2**18, 2**22 // self._classes))
-        self._histograms = self._histograms or [_Histogram(room) for _ in range(self._classes)]
+        self._histograms = self._histograms or [_LogOddsBins(room) for _ in range(self._classes)]
         if self._parts:
             probabilities, y, weights = self._joined()
             for index, histogram in enumerate(self._histograms):

@@ -38,12 +38,10 @@ class TunedFit:
     def held_out(self) -> tuple[HeldOutPredictions, Ints]:
         """With the rows of the tuning sample that they are for."""
         sample = self.design.sample
-        # Rare classes are drawn more often, and weighted back.
-        sizes = sample.loss_weights / np.sqrt(sample.shares[sample.y])
         about = max(min(5_000, 30_000 // sample.classes), 500)
-        drawn, inclusion = sample.poisson_sample(sizes / sizes.mean(), about)
+        drawn, weights = sample.balanced_sample(about)
         scores = approximate_loo(self.design.problem, self.design.solution, drawn)
-        return HeldOutPredictions(scores, sample.y[drawn], sample.loss_weights[drawn] / inclusion), drawn
+        return HeldOutPredictions(scores, sample.y[drawn], weights), drawn
 
 
 def fit_tuned(

@@ -49,10 +49,12 @@ class TuningSample:
         places = mixed(np.arange(sample.batch.size, dtype=np.uint64))
         for _, key in sorted(self._singles.items()):
             placed = Placer(sample.batch)(key)
-            marks = _row_hashes(placed, sample.batch.size)
-            self.original[key] = originals.setdefault((type(key), int(mixed(marks + places).sum())), key)
+            slot_hashes = _slot_hashes(placed, sample.batch.size)
+            self.original[key] = originals.setdefault(
+                (type(key), int(mixed(slot_hashes + places).sum())), key
+            )
             if self.original[key] is key:
-                hashes = mixed(hashes + marks)
+                hashes = mixed(hashes + slot_hashes)
             if placed.x is None:
                 slots[key] = placed.slots.astype(np.min_scalar_type(key.size))
             elif isinstance(placed, PlacedText):
@@ -179,15 +181,21 @@ class TuningSample:
         kept = np.flatnonzero(sizes > np.float32(bar) * self._uniforms[turn : turn + len(sizes)])
         return kept, np.minimum(sizes[kept] / bar, 1)
 
+    def balanced_sample(self, about: int) -> tuple[Ints, Floats]:
+        """About so many rows, with their weights. Rare classes are drawn more often, and weighted back."""
+        sizes = self.loss_weights / np.sqrt(self.shares[self.y])
+        drawn, inclusion = self.poisson_sample(sizes / sizes.mean(), about)
+        return drawn, self.loss_weights[drawn] / inclusion
 
-def _row_hashes(placed: Placed, size: int) -> Ints:
-    marks = placed.slots.astype(np.uint64)
+
+def _slot_hashes(placed: Placed, size: int) -> Ints:
+    slot_hashes = placed.slots.astype(np.uint64)
     if placed.x is not None:
-        marks += placed.x.view(np.uint64)
+        slot_hashes += placed.x.view(np.uint64)
     if placed.rows is None:
-        return marks
+        return slot_hashes
     sums = np.zeros(size, np.uint64)
-    np.add.at(sums, placed.rows, mixed(marks))
+    np.add.at(sums, placed.rows, mixed(slot_hashes))
     if isinstance(placed, PlacedText):
         # The order of the words matters too.
         texts = placed.texts
