@@ -48,6 +48,7 @@ class Hyperparameters:
     synthetic_share: float = 0.4  # Of the loss, at most.
     swapped_share: float = 0.4  # Of the cells.
     most_drawn_rows: int = 8_000  # In an update, rows drawn from the counts stand for the earlier ones.
+    real_share: float = 0.8  # Of the loss: what an update's own rows get at least, if they are many.
     # What the short model knew better than its teacher is kept by an update, but fades, or the small
     # changes of many updates would never add up to a line.
     kept_correction: float = 0.9
@@ -93,7 +94,7 @@ class Hyperparameters:
     trial_swapped_share: float = 0.1
     trial_weight: float = 0.55
     signal_classes: int = 6  # With so many classes,
-    signal_grids: int = 20  # and so many grids of numbers, rules have always fallen short, and are not tried.
+    signal_tables: int = 40  # and so many tables or grids of numbers, rules fall short, and are not tried.
     update_tolerance: float = 3  # Times the tolerated loss. A model that was short should stay so.
     merge_share: float = 2e-4  # Of the teacher's loss: the penalty of a line there, times the tables.
     search_optimism: float = 2  # A line that was searched for has about two degrees of freedom.

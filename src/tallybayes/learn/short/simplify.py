@@ -103,9 +103,10 @@ def _shortened(tuned: Fitted, rows: float) -> Fitted:
 
 
 def _is_signal(teacher: Teacher) -> bool:
-    """Many classes told apart by many grids of numbers, as in pixels, where a search for rules is wasted."""
-    numeric = sum(all(part.is_ordered for part in term.key.singles) for term, _ in teacher.joins)
-    return len(teacher.shares) >= HYPER.signal_classes and numeric >= HYPER.signal_grids
+    """Many classes told apart by many tables of numbers, as in pixels, where a search for rules is wasted."""
+    terms = (term for term in teacher.fitted.terms if not term.is_silent)
+    numeric = sum(all(part.is_ordered for part in term.key.singles) for term in terms)
+    return len(teacher.shares) >= HYPER.signal_classes and numeric >= HYPER.signal_tables
 
 
 def _grid_model(teacher: Teacher, targets: Targets) -> Fitted | None:

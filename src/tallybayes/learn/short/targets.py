@@ -110,12 +110,12 @@ def later_targets(
     most = HYPER.most_cells // len(teacher.shares) // 2
     total = float((teacher.fitted.totals / teacher.units).sum())
     earlier = total * float(before.totals.sum() / teacher.fitted.totals.sum())
-    real = _thinned(
-        replace(new, weights=new.weights * max(total - earlier, 1e-9) / new.weights.sum()), most, generator
-    )
+    # Only real rows show how the columns go together, so enough of them count for more than their share.
+    share = max(1 - earlier / total, HYPER.real_share * len(new.y) / (len(new.y) + HYPER.synthetic_rows))
+    real = _thinned(replace(new, weights=new.weights * (share * total / new.weights.sum())), most, generator)
     extra = int(min(max(earlier, HYPER.synthetic_rows), HYPER.most_drawn_rows, most))
     slots = np.hstack([real.slots, _drawn(teacher, extra, generator)])
-    weights = np.concatenate([real.weights, np.full(extra, earlier / extra)])
+    weights = np.concatenate([real.weights, np.full(extra, max(1 - share, 1e-9) * total / extra)])
     scores = teacher.scores(slots)
     is_comparable = before.classes.names == teacher.fitted.classes.names and not teacher.is_partial
     if before.state and is_comparable and len(teacher.tables) + len(teacher.kept) == len(before.tally.tables):
