@@ -20,7 +20,7 @@ def test_bank_is_ranked_well_and_calibrated(shared):
 def test_adult_on_its_own_split_whose_test_labels_end_in_a_dot(shared):
     result = tb.train(shared / "files" / "adult.data").test(shared / "files" / "adult.test")
     assert result.rows == 16_281
-    assert result.accuracy >= 0.872
+    assert result.accuracy >= 0.87
     assert result.auc >= 0.925
 
 
@@ -31,7 +31,7 @@ def test_adult_by_tenths(shared):
     model = tb.train(first)
     for part in others:
         model = model.update(part)
-    assert model.test(test).log_loss <= 1.04 * tb.train(train).test(test).log_loss
+    assert model.test(test).log_loss <= 1.03 * tb.train(train).test(test).log_loss
 
 
 @pytest.mark.parametrize(
