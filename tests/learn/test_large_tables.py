@@ -29,3 +29,9 @@ def test_a_column_that_the_first_sample_missed_gets_its_bins(tmp_path):
     table = pl.DataFrame({"x": pl.Series(np.where(filled, x, np.nan), nan_to_null=True), "y": y})
     model = tb.train(as_parquet(table, tmp_path), "y")
     assert chance(model, True, x=-1) < 0.1 < 0.9 < chance(model, True, x=1)
+
+
+def test_many_separate_rows_are_not_taken_for_copies():
+    dice = np.random.default_rng(0)
+    y = dice.random(99_000) < 0.1
+    assert tb.train({"x": dice.normal(y), "y": y}, "y", max_joins=0).notes == []

@@ -71,11 +71,11 @@ class Observations:
     @cached_property
     def units(self) -> Floats:
         """By class, the weight that is worth one observation. Uneven weights are worth fewer (Kish, 1965)."""
-        rows = self._rows
-        squares = np.bincount(rows.y, rows.each_weight / rows.totals[rows.y] * self.weights, self._classes)
-        return np.where(
-            squares > 0, squares.round(12) if self._weights_count_rows else squares, squares.max()
-        )
+        rows, largest = self._rows, self.weights.max()
+        # Dividing last keeps the unit of plain rows at exactly 1, however many they are.
+        squares = np.bincount(rows.y, rows.each_weight * (self.weights / largest), self._classes)
+        units = squares / rows.totals.clip(1e-300) * largest
+        return np.where(units > 0, units, units.max())
 
     @cached_property
     def _weights_count_rows(self) -> bool:

@@ -70,6 +70,7 @@ class Hyperparameters:
     entry_share: float = 0.5  # Of its penalty, to be tried. A better edge can then push out its neighbour.
     rounds: int = 8
     least_progress: float = 1.5  # In lines' penalties. A round that gains less is the last.
+    free_rounds: int = 3  # Before a limit on lines applies: for tables, for rules, and to settle them.
     limited_rounds: int = 12  # At a limit, each round can only trade a few lines.
     most_indicators: int = 250  # Unless `max_lines=` asks for more. Newton's step is cubic in these.
     work: float = 0.6e9  # Classes × candidates² × rows, over all rounds: a bound on time.

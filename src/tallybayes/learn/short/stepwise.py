@@ -67,7 +67,12 @@ class Stepwise:
             )
             pool = [one for one in dict.fromkeys([*student.indicators, *offered, *new]) if limits.allows(one)]
             work += len(student.inverses) * len(pool) ** 2 * (4 * len(pool) + self._rows.size / 12)
-            before, student = student, self._reworded(self._round(student, pool))
+            # Lines that a limit forces out too early could be the ones that rules would have built on.
+            is_free = bool(limits.most_lines and limits.most_rules) and turn < HYPER.free_rounds
+            before = student
+            student = self._reworded(self._round(student, pool, replace(limits, most_lines=None) if is_free else limits))
+            if is_free:
+                continue
             # A correction of the teacher has changed what the earlier students are judged by.
             gain = self._loss.at(before.fit.coefficients, before.design).loss - student.fit.loss
             best = replace(best, fit=self._loss.at(best.fit.coefficients, best.design))
@@ -97,7 +102,7 @@ class Stepwise:
         hessians[:, np.arange(len(design)), np.arange(len(design))] += ridges
         return hessians
 
-    def _round(self, student: Student, pool: list[Indicator]) -> Student:
+    def _round(self, student: Student, pool: list[Indicator], limits: Constraints) -> Student:
         """The pool starts with the student's own indicators."""
         old, size = len(student.indicators), len(pool)
         design: Floats = np.empty((size, self._rows.size), np.float32)
@@ -110,7 +115,7 @@ class Stepwise:
         # Candidates are judged without the ridge's gradient, which would reward a copy of a line.
         losses = [self._loss, self._labels] if self._penalties.labels else [self._loss]
         gradients = np.array([loss.gradients(student.fit) @ design.T for loss in losses])
-        selection = Selection(pool, old, self._constraints, design @ self._shares, self._penalties)
+        selection = Selection(pool, old, limits, design @ self._shares, self._penalties)
         most = min(HYPER.additions * self._most // HYPER.most_indicators, self._most - old)
         inverses = selection.add(hessians, gradients, most)
         coefficients = np.zeros((len(hessians), size))
