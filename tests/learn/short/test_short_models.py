@@ -251,3 +251,10 @@ def test_many_classes_get_short_tables_too():
     assert model.summary.lines < 150
     assert np.exp(model.fitted.base) == pytest.approx(model.fitted.priors)
     assert not keys(model, Join)
+
+
+@pytest.mark.parametrize("lines", [6, 9, 12, 14])
+def test_a_tight_limit_keeps_the_strongest_rule(lines):
+    model = tb.train(tb.example("customers"), "left", max_lines=lines)
+    assert model.summary.lines <= lines
+    assert "contract is monthly and support_calls from 3" in str(model)

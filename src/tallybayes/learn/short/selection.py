@@ -176,10 +176,11 @@ class Selection:
             losses[self._signs[items] * slopes < 0] *= -1
             if np.count_nonzero(self._is_rule & self.chosen) > limits.most_rules:
                 losses[~self._is_rule[items]] = np.inf
-            elif losses[left[1:]].min() > penalty and (
-                limits.most_lines is None or self.lines <= limits.most_lines
-            ):
-                break
+            elif losses[left[1:]].min() > penalty:
+                if limits.most_lines is None or self.lines <= limits.most_lines:
+                    break
+                # All pay their way, so a rule is now dearer than a range only by its lines.
+                losses = np.where(self._is_rule[items], sweep.changes[0], losses)
             worst = left[1 + losses[left[1:]].astype(np.float32).argmin()]
             self._set(items[worst], False)
             sweep.take(worst)

@@ -70,7 +70,9 @@ class Stepwise:
             # Lines that a limit forces out too early could be the ones that rules would have built on.
             is_free = bool(limits.most_lines and limits.most_rules) and turn < HYPER.free_rounds
             before = student
-            student = self._reworded(self._round(student, pool, replace(limits, most_lines=None) if is_free else limits))
+            student = self._reworded(
+                self._round(student, pool, replace(limits, most_lines=None) if is_free else limits)
+            )
             if is_free:
                 continue
             # A correction of the teacher has changed what the earlier students are judged by.
