@@ -74,8 +74,9 @@ class Observations:
         rows, largest = self._rows, self.weights.max()
         # Dividing last keeps the unit of plain rows at exactly 1, however many they are.
         squares = np.bincount(rows.y, rows.each_weight * (self.weights / largest), self._classes)
-        units = squares / rows.totals.clip(1e-300) * largest
-        return np.where(units > 0, units, units.max())
+        units: Floats = squares / rows.totals.clip(1e-300) * largest
+        units[units == 0] = units.max()  # A class with no rows here.
+        return units
 
     @cached_property
     def _weights_count_rows(self) -> bool:
