@@ -163,7 +163,7 @@ class _Page:
 
     def _title(self, view: TableView) -> list[str]:
         value = [] if view.information_value is None else [f"({_information(view)})"]
-        return wrap(view.title, _LABEL_WIDTH * 2 // 3, break_on_hyphens=False) + value
+        return wrap(view.title, _LABEL_WIDTH * 2 // 3, break_long_words=False) + value
 
     def _heads(self) -> tuple[list[str], str]:
         if self._fitted.is_classic:
