@@ -112,7 +112,7 @@ def metrics_of(outcomes: Outcomes, plan: Plan, notes: list[str]) -> Metrics:
         log_loss=float(outcomes.losses[0] / rows),
         auc=_mean([ranking.auc for ranking in judged]),
         classes=labels,
-        confusion=[[plain(cell) for cell in line] for line in confusion.tolist()],
+        confusion=[[plain(cell) if cell else 0 for cell in line] for line in confusion.tolist()],
         positive=None if hit is None else labels[hit],
         by_class=[
             ClassMetrics(

@@ -184,7 +184,7 @@ def seriation(scores: Floats, weights: Floats, depth: int = 4) -> Ints:
         return np.argsort((scores[:, 1] - scores[:, 0]).round(9), kind="stable")
     scores = scores - scores.mean(axis=1, keepdims=True)
     scores -= weights @ scores / weights.sum()
-    direction = np.linalg.eigh((scores.T * weights) @ scores)[1][:, -1]
+    direction = np.linalg.svd(scores * np.sqrt(weights)[:, None], full_matrices=False)[2][0]
     along = (scores @ direction * np.sign(direction[abs(direction).round(6).argmax()])).round(9)
     order = np.argsort(along, kind="stable")
     if len(order) <= 6 or depth == 1:
