@@ -334,7 +334,9 @@ def test_ctrl_c_ends_a_slow_query(engine):
             process.stdout.readline()
             time.sleep(1)
             process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=20)[1].endswith("KeyboardInterrupt\n")
+            # PostgreSQL's driver takes the signal itself, and has the server cancel the query.
+            endings = ("KeyboardInterrupt\n", "canceling statement due to user request.\n")
+            assert process.communicate(timeout=20)[1].endswith(endings)
         finally:
             process.kill()
     # A query that ran on would hold its lock on the table.
