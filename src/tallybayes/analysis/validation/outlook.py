@@ -5,7 +5,6 @@ from tallybayes.analysis.performance.outcomes import Outcomes
 from tallybayes.analysis.predictions.decisions import Decision
 from tallybayes.core.batch import Floats
 from tallybayes.core.fitted import Fitted, Outlook
-from tallybayes.core.priors import class_weights
 from tallybayes.core.scoring import softmax
 from tallybayes.families.base import log
 from tallybayes.learn.sampling import HeldOutPredictions
@@ -16,7 +15,7 @@ _TIE_BREAK = 1e-7  # Far above rounding error, and far below any real difference
 def outlook_of(
     fitted: Fitted, held_out: HeldOutPredictions, known_groups: HeldOutPredictions | None = None
 ) -> Outlook:
-    by_class = class_weights(fitted.plan, fitted.classes, fitted.totals)
+    by_class = fitted.class_weights
 
     def judged(scores: Floats) -> Metrics:
         outcomes, y = Outcomes(fitted.classes, Decision()), held_out.y
